@@ -1,0 +1,1 @@
+"""Find the best object detector for your dataset and edge board."""

@@ -1,0 +1,1 @@
+"""Errors, files and progress, as every layer needs them."""

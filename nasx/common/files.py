@@ -1,0 +1,85 @@
+"""Reading users' files within limits, and writing ours whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from nasx.common.errors import NasxError
+
+MB = 1_000_000
+MAX_JSON_BYTES = 4000 * MB
+
+
+def read_bytes(path: str | Path, limit_bytes: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit_bytes:
+                raise NasxError(
+                    f"{path} is {size / MB:,.0f} MB, past the limit of {limit_bytes / MB:,.0f} MB "
+                    "for such a file. Check that it is the file you mean."
+                )
+            return file.read(size)
+    except OSError as error:
+        raise NasxError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: str | Path, limit_bytes: int) -> str:
+    try:
+        return read_bytes(path, limit_bytes).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise NasxError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def read_json(path: str | Path, hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    try:
+        return json.loads(read_bytes(path, MAX_JSON_BYTES), object_hook=hook)
+    except UnicodeDecodeError as error:
+        raise NasxError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise NasxError(f"{path} is not valid JSON: {error}.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: object, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(value, indent=indent) + "\n")
+
+
+def cache_folder(name: str) -> Path:
+    """A folder for things that can be made again. NASX_CACHE moves it."""
+    root = Path(os.environ.get("NASX_CACHE") or platformdirs.user_cache_dir("nasx"))
+    # Private, because it holds copies of the user's images.
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (root / name).mkdir(mode=0o700, exist_ok=True)
+    return root / name
+
+
+def digest(*parts: object) -> str:
+    """A short stable name for bytes and JSON values."""
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
+    return total.hexdigest()[:20]

@@ -1,0 +1,25 @@
+"""How long jobs tell their caller what they are doing."""
+
+
+class Progress:
+    """Silent. The command line, or a program that wants to listen, overrides the methods."""
+
+    def note(self, text: str) -> None:
+        """Something worth keeping on the screen."""
+
+    def status(self, text: str) -> None:
+        """What is happening now. It replaces the last status."""
+
+
+SILENT = Progress()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def count(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith(("x", "ss")) else "s"
+    return f"{number:,} {noun}{ending}"

@@ -1,0 +1,1 @@
+"""COCO, YOLO and VOC folders as one dataset type."""

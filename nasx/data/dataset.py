@@ -1,0 +1,116 @@
+"""The one dataset type. Boxes are in pixels of the upright image, counted from 0."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nasx.common.errors import NasxError, suggest
+from nasx.common.files import digest
+
+SPLITS = ("train", "val", "test")
+BOX = np.dtype(
+    [
+        ("image", np.int32),  # index into the split's images, ascending
+        ("label", np.int32),  # index into the dataset's classes
+        ("xyxy", np.float64, 4),
+        ("area", np.float64),  # COCO's mask area where it is given
+        ("crowd", np.bool_),
+        ("difficult", np.bool_),
+    ]
+)
+Boxes = NDArray[np.void]
+ImageId = int | str
+
+
+@dataclass(frozen=True)
+class Problem:
+    action: Literal["repaired", "left out", "warning"]
+    cause: str
+    file: str
+    line: int | None = None
+    value: str = ""
+
+    def __str__(self) -> str:
+        line = f", line {self.line}" if self.line else ""
+        return f"{self.file}{line}: {self.cause}" + (f" ({self.value})" if self.value else "")
+
+
+@dataclass(frozen=True)
+class Split:
+    paths: list[str]
+    image_ids: list[ImageId]  # the user's own, for results files
+    category_ids: list[ImageId]  # likewise, one per class
+    sizes_wh: NDArray[np.int64]
+    boxes: Boxes
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def boxes_of(self, image: int) -> Boxes:
+        start, end = np.searchsorted(self.boxes["image"], [image, image + 1])
+        return self.boxes[start:end]
+
+    def subset(self, keep: NDArray[np.bool_]) -> Self:
+        boxes = self.boxes[keep[self.boxes["image"]]]
+        boxes["image"] = (np.cumsum(keep) - 1)[boxes["image"]]
+        kept = np.flatnonzero(keep).tolist()
+        return replace(
+            self,
+            paths=[self.paths[i] for i in kept],
+            image_ids=[self.image_ids[i] for i in kept],
+            sizes_wh=self.sizes_wh[keep],
+            boxes=boxes,
+        )
+
+    def joined(self, other: "Split") -> Self:
+        boxes = other.boxes.copy()
+        boxes["image"] += len(self)
+        return replace(
+            self,
+            paths=self.paths + other.paths,
+            image_ids=self.image_ids + other.image_ids,
+            sizes_wh=np.concatenate([self.sizes_wh, other.sizes_wh]),
+            boxes=np.concatenate([self.boxes, boxes]),
+        )
+
+    @property
+    def most_objects(self) -> int:
+        return int(np.bincount(self.boxes["image"], minlength=1).max())
+
+
+@dataclass(frozen=True)
+class Dataset:
+    path: str
+    format: str
+    classes: list[str]
+    splits: dict[str, Split]
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # decisions taken for the user
+
+    def split(self, name: str) -> Split:
+        """A split by name; "all" joins them."""
+        if name == "all":
+            whole, *others = self.splits.values()
+            for other in others:
+                whole = whole.joined(other)
+            return whole
+        found = self.splits.get({"valid": "val", "validation": "val"}.get(name, name))
+        if found is None:
+            raise NasxError(f"{self.path} has no '{name}' split. {suggest(name, self.splits)}")
+        return found
+
+    @property
+    def aspect(self) -> float:
+        """The usual width over height."""
+        sizes = next(iter(self.splits.values())).sizes_wh
+        return float(np.quantile(sizes[:, 0] / sizes[:, 1], 0.5, method="higher"))
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with what training and validation see, but not when the folder moves."""
+        parts: list[object] = [self.classes]
+        for split in (self.splits[name] for name in ("train", "val") if name in self.splits):
+            parts += [split.image_ids, split.sizes_wh.tobytes(), split.boxes.tobytes()]
+        return digest(*parts)

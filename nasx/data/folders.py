@@ -1,0 +1,96 @@
+"""Looking around a dataset's folders, keeping track of everything that the answer rests on."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from nasx.common.errors import NasxError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
+MAX_DEPTH = 8
+_SKIPPED = {"__MACOSX", "__pycache__", "SegmentationClass", "SegmentationObject", "node_modules"}
+_SPLIT_WORD = re.compile(
+    r"(?<![a-z])(?:(train(?:val|ing)?)|(val(?:id|idation)?)|(test(?:ing)?))(?![a-z])", re.IGNORECASE
+)
+
+
+class Folders:
+    """Lists each folder once. `seen` is what a cached index has to watch for changes."""
+
+    def __init__(self) -> None:
+        self.seen: set[str] = set()
+        self._listings: dict[str, tuple[dict[str, str], list[str]]] = {}
+
+    def listing(self, folder: str) -> tuple[dict[str, str], list[str]]:
+        """The paths of a folder's files, by name, and of its subfolders."""
+        if folder not in self._listings:
+            self.seen.add(folder)
+            try:
+                with os.scandir(folder or ".") as scan:
+                    entries = sorted(scan, key=lambda entry: entry.name)
+            except (FileNotFoundError, NotADirectoryError):
+                entries = []
+            except OSError as error:
+                raise NasxError(f"Cannot read {folder}: {error.strerror}.") from error
+            shown = [e for e in entries if e.name[0] != "." and e.name not in _SKIPPED]
+            self._listings[folder] = (
+                {normal(e.name): e.path for e in shown if not e.is_dir()},
+                [e.path for e in shown if e.is_dir()],
+            )
+        return self._listings[folder]
+
+    def walk(self, root: str, depth: int = MAX_DEPTH) -> Iterator[str]:
+        """`root` and the folders under it, nearest first. Links are followed, each once."""
+        level, visited = [root], set()
+        for _ in range(depth + 1):
+            below = []
+            for folder in level:
+                if (real := os.path.realpath(folder)) not in visited:
+                    visited.add(real)
+                    yield folder
+                    below += self.listing(folder)[1]
+            level = below
+
+    def files(self, root: str, suffixes: tuple[str, ...], depth: int = MAX_DEPTH) -> list[str]:
+        return [
+            path
+            for folder in self.walk(root, depth)
+            for path in self.listing(folder)[0].values()
+            if path.lower().endswith(suffixes)
+        ]
+
+    def find(self, path: str) -> str | None:
+        """The file at `path`, however its accents are encoded."""
+        folder, _, name = path.rpartition("/")
+        return self.listing(folder)[0].get(normal(name))
+
+    def exists(self, path: str) -> bool:
+        self.seen.add(path)
+        return os.path.exists(path)
+
+
+def normal(name: str) -> str:
+    """macOS stores accents apart from their letters; label files usually do not."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
+
+
+def stem(path: str) -> str:
+    return normal(path.rpartition("/")[2].rpartition(".")[0])
+
+
+def split_named(text: str) -> str | None:
+    """The split that the last such word in a name or a relative path stands for."""
+    matches = list(_SPLIT_WORD.finditer(text))
+    return ("train", "val", "test")[(matches[-1].lastindex or 1) - 1] if matches else None
+
+
+def siblings(path: str, split: str) -> list[str]:
+    """Where `split` would lie if it is laid out like the split at `path`."""
+    parts = path.split("/")
+    named = [i for i in range(max(len(parts) - 2, 0), len(parts)) if split_named(parts[i])]
+    words = {"train": ["train"], "val": ["val", "valid", "validation"], "test": ["test"]}[split]
+    return [
+        "/".join(_SPLIT_WORD.sub(word, part) if i in named else part for i, part in enumerate(parts))
+        for word in (words if named else [])
+    ]

@@ -1,0 +1,73 @@
+"""Labels as a reader found them, before they are checked against the images."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nasx.common.files import MB
+from nasx.data.dataset import ImageId, Problem
+from nasx.data.folders import stem
+
+MAX_LABEL_BYTES = 20 * MB
+MAX_CLASSES = 50_000
+
+
+class RawBox(NamedTuple):
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    label: int
+    line: int | None
+    value: str  # as the user wrote it, for messages
+    area: float = math.nan
+    crowd: bool = False
+    difficult: bool = False
+
+
+@dataclass(slots=True)
+class RawImage:
+    path: str
+    source: str  # the file that holds its labels
+    boxes: list[RawBox] = field(default_factory=list)
+    declared_wh: tuple[float, float] | None = None
+    id: ImageId | None = None
+
+
+@dataclass
+class RawSplit:
+    images: list[RawImage] = field(default_factory=list)
+    category_ids: list[ImageId] | None = None
+    bad_images: list[Problem] = field(default_factory=list)
+    bad_boxes: list[Problem] = field(default_factory=list)
+
+    def image_ids(self) -> list[ImageId]:
+        """The user's ids; else file names without their ending, numbered where they repeat."""
+        ids: list[ImageId] = []
+        uses: dict[str, int] = {}
+        for image in self.images:
+            name = stem(image.path)
+            uses[name] = uses.get(name, 0) + 1
+            own = name if uses[name] == 1 else f"{name}/{uses[name]}"
+            ids.append(own if image.id is None else image.id)
+        return ids
+
+
+@dataclass
+class RawDataset:
+    format: str
+    classes: list[str]
+    splits: dict[str, RawSplit]
+    fractions: bool = False  # boxes are shares of the image's sides, not pixels
+    warnings: list[Problem] = field(default_factory=list)
+
+
+def number(text: str) -> float:
+    """A finite number with a decimal point or comma. "1,234" could be either, so it is refused."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text.strip()):
+        raise ValueError(text)
+    value = float(text.replace(",", "."))
+    if not math.isfinite(value):
+        raise ValueError(text)
+    return value

@@ -1,0 +1,106 @@
+"""From a path to a checked dataset."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from nasx.common.errors import NasxError
+from nasx.common.progress import SILENT, Progress
+from nasx.data import index_cache
+from nasx.data.checking import check_split
+from nasx.data.dataset import SPLITS, Dataset, Problem
+from nasx.data.demo import DEMO, demo_folder
+from nasx.data.folders import Folders
+from nasx.data.layout import read_labels
+from nasx.data.splitting import separate
+
+
+def locate(path: str | Path) -> str:
+    """An absolute path, or DEMO for the generated set unless a folder here has that name."""
+    if str(path) == DEMO and not os.path.exists(path):
+        return DEMO
+    found = os.path.abspath(os.path.expanduser(path))
+    if not str(path) or not os.path.exists(found):
+        raise NasxError(f"There is no folder or file '{path}'. Check the path to the dataset.")
+    return found
+
+
+def load_dataset(path: str | Path | None, progress: Progress = SILENT) -> Dataset:
+    """Read and check a dataset; None is the demo set. The user's files are only read."""
+    place = DEMO if path is None else locate(path)
+    place = str(demo_folder()) if place == DEMO else place
+    if dataset := index_cache.recall(place):
+        return dataset
+    progress.status(f"Reading {place}")
+    folders = Folders()
+    dataset = index(place, folders)
+    watched = sorted(folders.seen)
+    stamped = index_cache.stamp(watched)
+    dataset = separate(dataset, progress)
+    dataset.problems.extend(_class_warnings(dataset))
+    index_cache.remember(dataset, watched, stamped)
+    return dataset
+
+
+def load_labels(path: str | Path, progress: Progress = SILENT) -> Dataset:
+    """For scoring detections: as `load_dataset`, but a COCO file may come without its images."""
+    try:
+        return load_dataset(path, progress)
+    except NasxError:
+        dataset = index(locate(path), Folders(), pictures=False)
+        if any(os.path.exists(image) for image in dataset.split("all").paths):
+            raise
+        return dataset
+
+
+def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
+    """Labels checked against the images' headers. No image is decoded."""
+    raw = read_labels(path, folders)
+    problems = list(raw.warnings)
+    splits = {}
+    for name in (name for name in SPLITS if name in raw.splits):
+        given = raw.splits[name]
+        folders.seen.update(image.path for image in given.images)
+        try:
+            split = check_split(name, raw, problems, pictures=pictures)
+        except NasxError as error:
+            # Downloads often list a test split without its images, and a search never reads it.
+            if name != "test" or not splits:
+                raise
+            problems.append(Problem("left out", "the whole test split", path, value=str(error)))
+            continue
+        if name != "test" and not len(split.boxes):
+            where = "No label file matches its images" if len(split) else "It has no images"
+            labelled = any(image.source != image.path for image in given.images)
+            raise NasxError(
+                f"The {name} split of {path} has no boxes at all. "
+                f"{'Its labels are all empty' if labelled else where}."
+            )
+        if len(split):
+            splits[name] = split
+    if not splits:
+        raise NasxError(f"{path} has no images with labels.")
+    return Dataset(path, raw.format, raw.classes, splits, problems)
+
+
+def _class_warnings(dataset: Dataset) -> list[Problem]:
+    found = []
+    spellings = defaultdict(list)
+    for name in dataset.classes:
+        spellings[name.casefold()].append(name)
+    for names in spellings.values():
+        if len(names) > 1:
+            cause = "classes with the same name, letter case aside, are kept apart"
+            found.append(Problem("warning", cause, dataset.path, value=", ".join(names)))
+    if "train" in dataset.splits:
+        train, val = (dataset.splits[name].boxes["label"] for name in ("train", "val"))
+        for labels, cause in [
+            (np.setdiff1d(val, train), "classes that are in val but never in train score 0"),
+            (np.setdiff1d(train, val), "classes that are in train but never in val are not scored"),
+        ]:
+            if len(labels):
+                value = ", ".join(dataset.classes[label] for label in labels)
+                found.append(Problem("warning", cause, dataset.path, value=value))
+    return found

@@ -1,0 +1,165 @@
+"""Pascal VOC: an XML file per image."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+
+from lxml import etree
+
+from nasx.common.errors import NasxError
+from nasx.common.files import read_bytes, read_text
+from nasx.data.dataset import SPLITS, Problem
+from nasx.data.folders import IMAGE_SUFFIXES, Folders, normal, split_named, stem
+from nasx.data.labels import MAX_LABEL_BYTES, RawBox, RawDataset, RawImage, RawSplit, number
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_PARSER = etree.XMLParser(
+    resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+)
+
+
+def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
+    images = folders.files(root, IMAGE_SUFFIXES)
+    reader = _Reader(root, _by_stem(images), {})
+    splits: dict[str, RawSplit] = defaultdict(RawSplit)
+    folders.seen.update(xml_files)
+    lists = [f for f in folders.walk(root, 4) if f.lower().endswith("/imagesets/main")]
+    assigned = _listed(lists, xml_files, folders, splits) or [
+        (split_named(os.path.dirname(file)[len(root) :]) or "train", file) for file in xml_files
+    ]
+    for name, file in assigned:
+        reader.add(file, splits[name])
+
+    classes = sorted(reader.labels)
+    labels = {reader.labels[name]: label for label, name in enumerate(classes)}
+    used = set()
+    for split in splits.values():
+        used |= {problem.file for problem in split.bad_images}
+        for image in split.images:
+            image.boxes = [RawBox(*b[:4], labels[b.label], *b[5:]) for b in image.boxes]
+            used |= {image.path, image.source}
+    dataset = RawDataset("voc", classes, dict(splits))
+    described = {stem(file) for file in xml_files}
+    for path in images:
+        if path not in used and stem(path) not in described:
+            dataset.warnings.append(Problem("left out", "the image has no XML file", path))
+    for path in xml_files:
+        if path not in used:
+            dataset.warnings.append(Problem("left out", "not in any ImageSets/Main list", path))
+    return dataset
+
+
+def _by_stem(paths: list[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for path in paths:
+        found[stem(path)].append(path)
+    return found
+
+
+def _listed(
+    list_folders: list[str], xml_files: list[str], folders: Folders, splits: dict[str, RawSplit]
+) -> list[tuple[str, str]]:
+    """Split and XML file for every name in the ImageSets/Main lists, year by year."""
+    assigned = []
+    for folder in list_folders:
+        year = os.path.dirname(os.path.dirname(folder)) + "/"
+        own = {stem(file): file for file in xml_files if file.startswith(year)}
+        lists = {name: folders.find(f"{folder}/{name}.txt") for name in SPLITS}
+        lists["val"] = lists["val"] or folders.find(f"{folder}/valid.txt")
+        if not (lists["train"] and lists["val"]):
+            lists["train"] = folders.find(f"{folder}/trainval.txt") or lists["train"]
+        for split, file in lists.items():
+            if not file:
+                continue
+            folders.seen.add(file)
+            for line, text in enumerate(read_text(file, MAX_LABEL_BYTES).splitlines(), 1):
+                name = normal(text.strip())
+                if xml := own.get(name) or own.get(stem(name.replace("\\", "/"))):
+                    assigned.append((split, xml))
+                elif name:
+                    problem = Problem("left out", "no XML file of that name", file, line, name)
+                    splits[split].bad_images.append(problem)
+    return assigned
+
+
+@dataclass
+class _Reader:
+    root: str
+    images: dict[str, list[str]]
+    labels: dict[str, int]
+
+    def add(self, file: str, split: RawSplit) -> None:
+        try:
+            tree = etree.fromstring(read_bytes(file, MAX_LABEL_BYTES).lstrip(), _PARSER)
+            if (dtd := tree.getroottree().docinfo.internalDTD) is not None and dtd.entities():
+                raise NasxError("XML entities are not allowed")
+            if tree.tag.lower() != "annotation":
+                raise NasxError(f"the XML starts with <{tree.tag}>, not VOC's <annotation>")
+            image = RawImage(self._image_for(file, tree.findtext("filename") or ""), file)
+        except etree.XMLSyntaxError as error:
+            problem = Problem("left out", "not valid XML", file, error.lineno, error.msg)
+            split.bad_images.append(problem)
+            return
+        except NasxError as error:
+            split.bad_images.append(Problem("left out", str(error).rstrip("."), file))
+            return
+        size = _children(_children(tree).get("size"))
+        try:
+            image.declared_wh = number(_text(size, "width")), number(_text(size, "height"))
+        except ValueError:
+            image.declared_wh = None
+        for element in tree:
+            if element.tag.lower() == "object":
+                box = self._box(element, file)
+                if isinstance(box, Problem):
+                    split.bad_boxes.append(box)
+                else:
+                    image.boxes.append(box)
+        split.images.append(image)
+
+    def _image_for(self, file: str, named: str) -> str:
+        """The XML's own name wins: <filename> is often stale after a renaming."""
+        found = self.images.get(stem(file)) or self.images.get(stem(stem(file)))
+        named = normal(named.strip().replace("\\", "/").rpartition("/")[2])
+        found = found or self.images.get(stem(named) or named)
+        if not found:
+            raise NasxError("the image is missing")
+        if len(found) == 1:
+            return found[0]
+        inner = set(file[len(self.root) :].split("/")[:-1])
+
+        def nearness(path: str) -> tuple[int, bool]:
+            shared = inner & set(path[len(self.root) :].split("/")[:-1])
+            return len(shared), normal(path).endswith(f"/{named}")
+
+        first, second = sorted(found, key=nearness, reverse=True)[:2]
+        if nearness(first) == nearness(second):
+            raise NasxError(f"it could describe {first} or {second}")
+        return first
+
+    def _box(self, element: etree._Element, file: str) -> RawBox | Problem:
+        tags = _children(element)
+        corners = _children(tags.get("bndbox"))
+        texts = [_text(corners, corner) for corner in _CORNERS]
+        name = normal(" ".join(_text(tags, "name").split()))
+        line, value = element.sourceline, f"{name} {' '.join(texts)}".strip()
+        if not name:
+            return Problem("left out", "the object has no <name>", file, line, value)
+        try:
+            x0, y0, x1, y1 = map(number, texts)
+        except ValueError:
+            cause = "<bndbox> needs xmin, ymin, xmax and ymax as plain numbers"
+            return Problem("left out", cause, file, line, value)
+        label = self.labels.setdefault(name, len(self.labels))
+        # VOC counts pixels from 1 and includes both ends. Equal ends are a stray click.
+        x0, y0 = x0 - (x1 > x0), y0 - (y1 > y0)
+        difficult = _text(tags, "difficult").lower() in ("1", "1.0", "true")
+        return RawBox(x0, y0, x1, y1, label, line, value, difficult=difficult)
+
+
+def _children(element: etree._Element | None) -> dict[str, etree._Element]:
+    return {} if element is None else {child.tag.lower(): child for child in element}
+
+
+def _text(children: dict[str, etree._Element], tag: str) -> str:
+    return (children[tag].text or "").strip() if tag in children else ""

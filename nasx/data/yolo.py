@@ -1,0 +1,124 @@
+"""YOLO: a text file per image, a row per object, in fractions of the image's sides."""
+
+import os
+from collections import Counter
+
+from nasx.common.errors import NasxError
+from nasx.common.files import read_text
+from nasx.data.dataset import Problem
+from nasx.data.folders import Folders, stem
+from nasx.data.labels import (
+    MAX_CLASSES,
+    MAX_LABEL_BYTES,
+    RawBox,
+    RawDataset,
+    RawImage,
+    RawSplit,
+    number,
+)
+from nasx.data.yolo_config import YoloConfig
+
+_UNNAMED = "the class id is past the class names"
+_NOT_LABELS = {"classes", "train", "val", "valid", "test"}
+
+
+def read_yolo(config: YoloConfig, folders: Folders) -> RawDataset:
+    dataset = RawDataset("yolo", config.names or [], {}, fractions=True, warnings=config.warnings)
+    label_files: dict[str, dict[str, str]] = {}
+    used = set()
+    for name, paths in config.images.items():
+        split = dataset.splits[name] = RawSplit()
+        for path in paths:
+            folder = path.rpartition("/")[0]
+            if folder not in label_files:
+                label_files[folder] = _label_files(folder, folders)
+            file = label_files[folder].get(stem(path))
+            image = RawImage(path, file or path)
+            try:
+                if file:
+                    used.add(file)
+                    _read_rows(image, split, config)
+                split.images.append(image)
+            except NasxError as error:
+                cause = str(error).removeprefix(f"{file} ").rstrip(".")
+                split.bad_images.append(Problem("left out", f"the file {cause}", image.source))
+        bare = [image.path for image in split.images if image.source == image.path]
+        if len(bare) < len(split.images):
+            cause = "no label file, so it counts as background"
+            dataset.warnings += [Problem("warning", cause, path) for path in bare]
+    folders.seen |= used
+    # A list of images picks from its folder, so there spare label files are no surprise.
+    for folder, files in label_files.items():
+        present = {stem(path) for path in folders.listing(folder)[0] if path[-4:].lower() != ".txt"}
+        for name, file in files.items():
+            if name not in present and name not in _NOT_LABELS:
+                dataset.warnings.append(Problem("left out", "the label file has no image", file))
+    _settle_classes(dataset)
+    return dataset
+
+
+def _label_files(image_folder: str, folders: Folders) -> dict[str, str]:
+    """Label files by stem: in the matching `labels` folder, or else beside the images."""
+    parts = image_folder.split("/")
+    places = [
+        "/".join([*parts[:i], word, *parts[i + 1 :]])
+        for i in reversed(range(len(parts)))
+        if parts[i].lower() in ("images", "jpegimages")
+        for word in ("labels", "Labels")
+    ]
+    for place in (*places, image_folder, os.path.join(image_folder, "labels")):
+        files = folders.listing(place)[0].values()
+        if found := {stem(file): file for file in files if file[-4:].lower() == ".txt"}:
+            return found
+    return {}
+
+
+def _read_rows(image: RawImage, split: RawSplit, config: YoloConfig) -> None:
+    classes = len(config.names) if config.names else MAX_CLASSES
+    for line, row in enumerate(read_text(image.source, MAX_LABEL_BYTES).splitlines(), 1):
+        words = row.partition("#")[0].split()
+        if not words:
+            continue
+        try:
+            image.boxes.append(_box(words[:5] if config.keypoints else words, classes, line, row))
+        except NasxError as error:
+            split.bad_boxes.append(Problem("left out", str(error), image.source, line, row[:80]))
+
+
+def _box(words: list[str], classes: int, line: int, row: str) -> RawBox:
+    try:
+        label, *values = map(number if "," in row else float, words)
+    except ValueError:
+        raise NasxError("a row must be numbers with spaces between them") from None
+    if len(values) == 4:
+        x, y, w, h = values
+        corners = x - w / 2, y - h / 2, x + w / 2, y + h / 2
+    elif len(values) >= 6 and len(values) % 2 == 0:
+        xs, ys = values[::2], values[1::2]
+        corners = min(xs), min(ys), max(xs), max(ys)
+    else:
+        raise NasxError("a row must be 'class x y width height', or a class and a polygon")
+    if max(values) >= 2:
+        raise NasxError("pixels where fractions of the image (0 to 1) belong")
+    if label < 0 or not label.is_integer():
+        raise NasxError("the class id must be a whole number from 0")
+    if label >= classes:
+        raise NasxError(_UNNAMED)
+    return RawBox(*corners, int(label), line, row[:80])
+
+
+def _settle_classes(dataset: RawDataset) -> None:
+    splits = dataset.splits.values()
+    uses = Counter(box.label for split in splits for image in split.images for box in image.boxes)
+    unnamed = [p for split in splits for p in split.bad_boxes if p.cause == _UNNAMED]
+    # One stray id is a slip. More, or an unused class 0, means that the names do not fit the ids.
+    if unnamed and (len(unnamed) > max(1, uses.total() // 1000) or not uses[0]):
+        raise NasxError(
+            f"{len(unnamed):,} boxes have a class id past the {len(dataset.classes)} class names, "
+            f"first {unnamed[0]}. Ids count from 0; add the missing names or correct the ids."
+        )
+    if uses and not dataset.classes:
+        dataset.classes = [str(label) for label in range(max(uses) + 1)]
+        first = next(image.source for split in splits for image in split.images if image.boxes)
+        cause = "no data.yaml or classes.txt names the classes, so they go by their ids"
+        dataset.warnings.append(Problem("warning", cause, os.path.dirname(first)))

@@ -1,0 +1,161 @@
+"""Which images and class names a YOLO dataset has: from its data.yaml, or from its folders."""
+
+import difflib
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from nasx.common.errors import NasxError
+from nasx.common.files import MB, read_text
+from nasx.common.yamlfile import read_yaml
+from nasx.data.dataset import SPLITS, Problem
+from nasx.data.folders import IMAGE_SUFFIXES, Folders, normal, siblings, split_named
+from nasx.data.labels import MAX_CLASSES
+
+_NOTHING = (None, "", "null", "Null", "NULL", "~", "None", [])
+_KEYS = ("train", "val", "valid", "validation", "test", "names", "nc", "path")
+
+
+@dataclass
+class YoloConfig:
+    images: dict[str, list[str]]
+    names: list[str] | None
+    keypoints: bool = False
+    warnings: list[Problem] = field(default_factory=list)
+
+
+def from_folder(root: str, folders: Folders) -> YoloConfig:
+    images: dict[str, list[str]] = defaultdict(list)
+    for name, file in folders.listing(root)[0].items():
+        if name.lower() in ("train.txt", "val.txt", "valid.txt", "test.txt"):
+            images[split_named(name) or "train"] = _images_at(file, root, folders)
+    if "train" not in images:
+        images.clear()
+        found = folders.files(root, IMAGE_SUFFIXES)
+        # Pictures beside an images folder are previews and plots, not data.
+        for path in [p for p in found if "/images/" in p[len(root) :].lower()] or found:
+            images[split_named(os.path.dirname(path)[len(root) :]) or "train"].append(path)
+    return YoloConfig(dict(images), _names_near(root, folders))
+
+
+def from_yaml(file: str, folders: Folders) -> YoloConfig:
+    folders.seen.add(file)
+    here = os.path.dirname(file)
+    values = {
+        key.strip().lower(): value
+        for key, value in read_yaml(file, as_text=True).items()
+        if value not in _NOTHING
+    }
+    for key in values.keys() - _KEYS:
+        for meant in difflib.get_close_matches(key, _KEYS, n=1, cutoff=0.75):
+            if meant not in values and key != "trainval":
+                raise NasxError(f"{file}: unknown key '{key}'. Did you mean '{meant}'?")
+    values["val"] = values.get("val") or values.get("valid") or values.get("validation")
+    if not any(values.get(split) for split in SPLITS):
+        raise NasxError(f"{file} names no images. It needs a line such as 'train: images/train'.")
+    config = YoloConfig({}, _names(values, file, folders), "kpt_shape" in values)
+    base = str(values.get("path", "")).replace("\\", "/")
+    first = None
+    for split in SPLITS:
+        entries = values.get(split) or []
+        places = []
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if place := _resolve(str(entry), base, here, folders):
+                places.append(place)
+            elif split == "test":
+                config.warnings.append(Problem("warning", "no such test split", file, value=entry))
+            else:
+                raise NasxError(
+                    f"{file}: '{split}: {entry}' does not exist, nor any ending of that path under "
+                    f"{here}. Correct the path."
+                )
+        if not entries and first and split != "train":
+            places = [place for place in siblings(first, split) if folders.exists(place)][:1]
+        if places:
+            first = first or places[0]
+            images = [path for place in places for path in _images_at(place, here, folders)]
+            config.images[split] = list(dict.fromkeys(images))
+    return config
+
+
+def _endings(path: str) -> list[str]:
+    """Ever shorter endings of a stale path. They keep its split, or val could become train."""
+    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
+    endings = ["/".join(parts[start:]) for start in range(len(parts))]
+    split = split_named("/".join(parts[-3:]))
+    return [ending for ending in endings if not split or split_named(ending) == split]
+
+
+def _resolve(entry: str, base: str, here: str, folders: Folders) -> str | None:
+    entry = os.path.expanduser(entry.strip().replace("\\", "/"))
+    written = os.path.join(os.path.expanduser(base), entry)
+    options = [os.path.join(here, path) for path in (written, *_endings(written))]
+    if base:
+        options += [os.path.join(here, "..", path) for path in (written, entry)]
+    return next(filter(folders.exists, map(os.path.normpath, options)), None)
+
+
+def _images_at(place: str, root: str, folders: Folders) -> list[str]:
+    """The images in a folder, or those that a text file lists."""
+    if os.path.isdir(place):
+        return folders.files(place, IMAGE_SUFFIXES)
+    if place.lower().endswith(IMAGE_SUFFIXES):
+        return [place]
+    folders.seen.add(place)
+    here, images = os.path.dirname(place), []
+    resolved: dict[str, str] = {}
+    for line in read_text(place, 500 * MB).splitlines():
+        line = line.strip().strip('"').replace("\\", "/")
+        if line and not line.startswith("#"):
+            folder, name = os.path.split(line)
+            if folder not in resolved:
+                found = _resolve(folder, "", here, folders) or _resolve(folder, "", root, folders)
+                resolved[folder] = found or folder
+            path = f"{resolved[folder]}/{name}"
+            images.append(folders.find(path) or path)
+    return images
+
+
+def _names(values: dict[str, Any], file: str, folders: Folders) -> list[str] | None:
+    here, names, declared = os.path.dirname(file), values.get("names"), values.get("nc")
+    if isinstance(names, dict):
+        by_id = {int(key): name for key, name in names.items() if key.isdecimal()}
+        if sorted(by_id) != list(range(len(names))):
+            raise NasxError(f"{file}: 'names' must be numbered 0, 1, 2 and so on, without gaps.")
+        names = [by_id[i] for i in sorted(by_id)]
+    elif isinstance(names, str):
+        if not (place := _resolve(names, "", here, folders)):
+            raise NasxError(f"{file}: 'names' must be a list such as [cat, dog], not '{names}'.")
+        names = _names_in(place, folders)
+    names = names or _names_near(here, folders)
+    if names and not all(isinstance(name, str) and name.strip() for name in names):
+        raise NasxError(f"{file}: every entry of 'names' must be one class name.")
+    if declared is not None:
+        digits = str(declared).strip().removesuffix(".0")
+        if not digits.isdecimal() or int(digits) > MAX_CLASSES:
+            raise NasxError(f"{file}: 'nc' must be a count up to {MAX_CLASSES:,}, not '{declared}'.")
+        if names and int(digits) != len(names):
+            raise NasxError(f"{file}: 'nc' is {digits}, but there are {len(names)} names.")
+        names = names or [str(label) for label in range(int(digits))]
+    return [normal(name.strip()) for name in names] if names else None
+
+
+def _names_near(root: str, folders: Folders) -> list[str] | None:
+    files = folders.files(root, ("/classes.txt", ".names", "/_darknet.labels"), depth=2)
+    lists = [_names_in(file, folders) for file in files]
+    for file, names in zip(files, lists, strict=True):
+        if names != lists[0]:
+            raise NasxError(f"{files[0]} and {file} list different classes. Make them the same.")
+    return lists[0] if lists else None
+
+
+def _names_in(file: str, folders: Folders) -> list[str]:
+    folders.seen.add(file)
+    names = [normal(line.strip()) for line in read_text(file, MB).rstrip().splitlines()]
+    if "" in names:
+        raise NasxError(
+            f"{file}, line {names.index('') + 1} is empty, so the ids of the classes after it are "
+            "in doubt. Remove the line, or name the class."
+        )
+    return names

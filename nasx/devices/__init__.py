@@ -1,0 +1,1 @@
+"""Latency, measured on this machine or on a board over SSH."""

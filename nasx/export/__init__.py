@@ -1,0 +1,1 @@
+"""ONNX files, and parameter and MAC counts."""

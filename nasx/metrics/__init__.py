@@ -1,0 +1,1 @@
+"""AP and Pareto fronts."""

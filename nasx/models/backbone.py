@@ -1,0 +1,30 @@
+"""YOLOv5's CSP backbone, which is YOGA's CSPGhostNet at a Ghost ratio above 1."""
+
+from torch import Tensor, nn
+
+from nasx.models.blocks import CSP, SPPF, Conv, conv
+from nasx.spec.model import ModelSpec
+
+
+class CSPBackbone(nn.Module):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        widths, ratio = spec.channels, spec.backbone_ghost_ratio
+        self.stem = Conv(3, widths[0], 6, 2)
+        stages = [
+            nn.Sequential(
+                conv(inputs, outputs, 3, 2, ratio),
+                CSP(outputs, outputs, repeats, ratio, residual=True),
+            )
+            for inputs, outputs, repeats in zip(widths[:-1], widths[1:], spec.repeats, strict=True)
+        ]
+        stages[-1].append(SPPF(widths[-1]))
+        self.stages = nn.ModuleList(stages)
+        self.channels = widths[2:]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """Maps at strides 8, 16 and 32."""
+        maps = [self.stem(images)]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return maps[2:]

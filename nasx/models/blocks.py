@@ -1,0 +1,121 @@
+"""Convolution blocks. Every map is [batch, channels, height, width]."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nasx.models.layers import BatchNorm, Conv2d
+
+
+class Conv(nn.Module):
+    """Convolution, batch norm and, unless `linear`, SiLU."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 1,
+        stride: int = 1,
+        *,
+        groups: int = 1,
+        linear: bool = False,
+        bias: bool = False,
+    ) -> None:
+        super().__init__()
+        padding = (kernel - 1) // 2
+        self.conv = Conv2d(inputs, outputs, kernel, stride, padding, groups=groups, bias=bias)
+        self.norm: nn.Module = BatchNorm(outputs, eps=1e-3, momentum=0.03)
+        self.linear = linear
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.norm(self.conv(x))
+        return x if self.linear else F.silu(x)
+
+    def fold(self) -> None:
+        """Merge the batch norm into the convolution, for inference."""
+        if isinstance(self.norm, nn.BatchNorm2d):
+            self.conv = nn.utils.fuse_conv_bn_eval(self.conv, self.norm)
+            self.norm = nn.Identity()
+
+
+class GhostConv(nn.Module):
+    """One channel in `ratio` comes from a full convolution, the rest cheaply from those."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 1,
+        stride: int = 1,
+        *,
+        ratio: int,
+        linear: bool = False,
+    ) -> None:
+        super().__init__()
+        real = math.ceil(outputs / ratio)
+        self.primary = Conv(inputs, real, kernel, stride, linear=linear)
+        self.cheap = Conv(real, real * (ratio - 1), 5, groups=real, linear=linear)
+        self.surplus = real * ratio - outputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        real = self.primary(x)
+        both = torch.cat([real, self.cheap(real)], 1)
+        return both[:, : -self.surplus] if self.surplus else both
+
+
+def conv(inputs: int, outputs: int, kernel: int, stride: int, ghost_ratio: int) -> nn.Module:
+    if ghost_ratio == 1:
+        return Conv(inputs, outputs, kernel, stride)
+    return GhostConv(inputs, outputs, kernel, stride, ratio=ghost_ratio)
+
+
+class Bottleneck(nn.Module):
+    def __init__(self, channels: int, ghost_ratio: int, residual: bool) -> None:
+        super().__init__()
+        if ghost_ratio == 1:
+            self.body = nn.Sequential(Conv(channels, channels), Conv(channels, channels, 3))
+        else:
+            self.body = nn.Sequential(
+                GhostConv(channels, channels // 2, ratio=ghost_ratio),
+                GhostConv(channels // 2, channels, ratio=ghost_ratio, linear=True),
+            )
+        # A Ghost bottleneck keeps its residual in the neck too.
+        self.residual = residual or ghost_ratio > 1
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.body(x)
+        return x + y if self.residual else y
+
+
+class CSP(nn.Module):
+    """Half of the channels pass through bottlenecks. With Ghost bottlenecks this is CSPGhost."""
+
+    def __init__(
+        self, inputs: int, outputs: int, repeats: int, ghost_ratio: int, residual: bool
+    ) -> None:
+        super().__init__()
+        half = outputs // 2
+        bottlenecks = [Bottleneck(half, ghost_ratio, residual) for _ in range(repeats)]
+        self.deep = nn.Sequential(Conv(inputs, half), *bottlenecks)
+        self.shallow = Conv(inputs, half)
+        self.merge = Conv(2 * half, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        merged: Tensor = self.merge(torch.cat([self.deep(x), self.shallow(x)], 1))
+        return merged
+
+
+class SPPF(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.reduce = Conv(channels, channels // 2)
+        self.merge = Conv(channels // 2 * 4, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        maps = [self.reduce(x)]
+        for _ in range(3):
+            maps.append(F.max_pool2d(maps[-1], 5, 1, 2))
+        merged: Tensor = self.merge(torch.cat(maps, 1))
+        return merged

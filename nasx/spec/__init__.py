@@ -1,0 +1,1 @@
+"""Models, recipes and search spaces as plain typed values."""

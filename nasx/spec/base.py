@@ -1,0 +1,75 @@
+"""What all settings share: they are frozen, strict about keys, and explain their errors."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+
+from nasx.common.errors import NasxError, suggest
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any, info: ValidationInfo) -> Any:
+        for key, value in values.items() if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                comma = str(key).isdigit() and value is None
+                hint = "Write decimals with a point." if comma else ""
+                raise ValueError(
+                    f"unknown key '{key}'. {hint or suggest(str(key), cls.model_fields)}"
+                )
+            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                raise ValueError(f"'{key}' cannot be true or false")
+        return values
+
+    @classmethod
+    def parse(cls, values: object, source: object) -> Self:
+        """Validate `values`; an error names `source` and the field."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))
+            message = first["msg"].removeprefix("Value error, ")
+            if first["type"] not in ("value_error", "missing"):
+                message += f", not {first['input']!r}"
+            text = ": ".join(filter(None, [str(source), field, message]))
+            raise NasxError(text if text.endswith((".", "?")) else f"{text}.") from error
+
+    @classmethod
+    def paths(cls) -> list[str]:
+        """The dotted path of every field that holds a value."""
+        found = []
+        for name, field in cls.model_fields.items():
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+                found += [f"{name}.{path}" for path in field.annotation.paths()]
+            else:
+                found.append(name)
+        return found
+
+    def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
+        """A validated copy with the fields at these dotted paths replaced."""
+        values = self.model_dump()
+        for path, value in flatten(changes).items():
+            if path not in self.paths():
+                raise NasxError(f"{source}: unknown key '{path}'. {suggest(path, self.paths())}")
+            *parents, name = path.split(".")
+            part = values
+            for parent in parents:
+                part = part[parent]
+            part[name] = value
+        return self.parse(values, source)
+
+
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested maps as one map with dotted keys."""
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping) and value:
+            flat |= {f"{key}.{path}": inner for path, inner in flatten(value).items()}
+        elif value != {}:
+            flat[str(key)] = value
+    return flat

@@ -1,0 +1,20 @@
+"""Anchors fitted to a dataset's boxes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SAMPLE = 20_000
+
+
+def fit_anchors(boxes_xyxy: NDArray[np.float64]) -> list[list[list[float]]]:
+    """Nine k-means centres of log width and height, three a scale, smallest first."""
+    sides = np.log(np.maximum(boxes_xyxy[:, 2:] - boxes_xyxy[:, :2], 2.0))
+    sides = sides[np.argsort(sides.sum(1), kind="stable")][:: len(sides) // _SAMPLE + 1]
+    # Starting from quantiles needs no seed, and works with fewer than nine distinct boxes.
+    centres = sides[((np.arange(9) + 0.5) / 9 * len(sides)).astype(int)]
+    for _ in range(30):
+        members = np.square(sides[:, None] - centres).sum(2).argmin(1) == np.arange(9)[:, None]
+        counts = members.sum(1, keepdims=True)
+        centres = np.where(counts, members @ sides / np.maximum(counts, 1), centres)
+    anchors = np.exp(centres[np.argsort(centres.sum(1), kind="stable")]).round(1)
+    return anchors.reshape(3, 3, 2).tolist()  # type: ignore[no-any-return]

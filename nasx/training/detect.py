@@ -1,0 +1,73 @@
+"""From a network's output to detections."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import nms
+
+from nasx.common.errors import NasxError
+from nasx.data.letterbox import Letterbox
+from nasx.metrics.coco import detection_cap
+from nasx.metrics.detections import DETECTION, Detections
+from nasx.training.frames import Frames, Indices, as_input
+
+# Images [batch, 3, height, width] to the exported layout, [batch, 4 + classes, boxes].
+Network = Callable[[Tensor], Tensor]
+
+CONFIDENCE = 0.001
+NMS_IOU = 0.65
+MOST = 300  # detections an image
+_BATCH_PIXELS = 1_000_000
+
+
+class NotFinite(NasxError):
+    pass
+
+
+def suppress(
+    output: Tensor,
+    images: Indices,
+    letterbox: Letterbox,
+    confidence: float = CONFIDENCE,
+    most: int = MOST,
+) -> Detections:
+    """Per-class NMS on a batch. A box may carry several labels."""
+    if not output.isfinite().all():
+        raise NotFinite("The model's output is not finite (NaN), so it has no score.")
+    count, _, boxes = output.shape
+    scores = output[:, 4:].flatten(1)
+    scores, best = scores.topk(min(10 * most, scores.shape[1]))
+    labels = best // boxes
+    xy, wh = output[:, :4].gather(2, (best % boxes)[:, None].expand(-1, 4, -1)).mT.split(2, 2)
+    corners = torch.cat([xy - wh / 2, xy + wh / 2], 2).cpu()
+    scores, labels = scores.cpu(), labels.cpu()
+    place, rank = torch.nonzero(scores > confidence, as_tuple=True)
+    corners, scores, labels = corners[place, rank], scores[place, rank], labels[place, rank]
+    # NMS takes time in the square of its boxes, so each image's classes are passed one by one.
+    groups, order = (labels * count + place).sort(stable=True)
+    sizes = groups.unique_consecutive(return_counts=True)[1].tolist()
+    keep = torch.zeros(len(order), dtype=torch.bool)
+    for group in order.split(sizes) if sizes else ():
+        keep[group[nms(corners[group], scores[group], NMS_IOU)]] = True
+    kept_place = place[keep].numpy()
+    within = np.arange(len(kept_place)) - np.searchsorted(kept_place, kept_place) < most
+    found = np.empty(len(kept_place), DETECTION)
+    found["image"], found["label"] = images[kept_place], labels[keep].numpy()
+    found["xyxy"] = letterbox.to_image(found["image"], corners[keep].numpy())
+    found["score"] = scores[keep].numpy()
+    return found[within]
+
+
+@torch.no_grad()
+def detect(network: Network, frames: Frames, device: torch.device) -> Detections:
+    """Everything that `network` finds in a split, as AP is computed from it."""
+    width, height = frames.letterbox.input_wh
+    batches = frames.in_order(max(_BATCH_PIXELS // (width * height), 1))
+    most = max(MOST, 2 * detection_cap(frames.split))
+    found = [
+        suppress(network(as_input(pixels.to(device))), batch, frames.letterbox, most=most)
+        for batch, pixels in zip(batches, frames.images(batches), strict=True)
+    ]
+    return np.concatenate(found)
