@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nasx.models.layers import BatchNorm, Conv2d
+from nasx.models.layers import Conv2d
 
 
 class Conv(nn.Module):
@@ -26,7 +26,7 @@ class Conv(nn.Module):
         super().__init__()
         padding = (kernel - 1) // 2
         self.conv = Conv2d(inputs, outputs, kernel, stride, padding, groups=groups, bias=bias)
-        self.norm: nn.Module = BatchNorm(outputs, eps=1e-3, momentum=0.03)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.03)
         self.linear = linear
 
     def forward(self, x: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from nasx.models.backbone import CSPBackbone
-from nasx.models.blocks import Conv
+from nasx.models.blocks import Bottleneck, Conv
 from nasx.models.head import AnchorHead
 from nasx.models.neck import PANet
 from nasx.spec.model import ModelSpec
@@ -24,6 +24,19 @@ class Detector(nn.Module):
         """The head's logits for RGB images in 0..1, [batch, 3, height, width]."""
         logits: list[Tensor] = self.head(self.neck(self.backbone(images)))
         return logits
+
+    def features(self, images: Tensor) -> dict[str, list[Tensor]]:
+        """The maps at each scale, as they leave each part before the head."""
+        maps = self.backbone(images)
+        return {"backbone": maps, "neck": self.neck(maps)}
+
+    def scale_residuals(self, scale: float) -> None:
+        """Start plain residual blocks near the identity, which speeds up the first steps."""
+        for block in self.modules():
+            if isinstance(block, Bottleneck) and block.residual:
+                last = block.body[-1]
+                if isinstance(last, Conv) and isinstance(last.norm, nn.BatchNorm2d):
+                    nn.init.constant_(last.norm.weight, scale)
 
     def set_norm_momentum(self, momentum: float) -> None:
         for module in self.modules():

@@ -18,14 +18,22 @@ class Augmentation(Settings):
 class Recipe(Settings):
     epochs: int | None = Field(None, ge=1)  # None follows from the dataset and the budget
     batch_size: int = Field(8, ge=2)  # attention fusion normalises over the batch
-    optimizer: Literal["adamw", "muon"] = "adamw"
-    learning_rate: float = Field(0.005, gt=0)
+    optimizer: Literal["adamw", "muon"] = "muon"
+    learning_rate: float = Field(0.02, gt=0)
     weight_decay: float = Field(0.02, ge=0)
     warmup: float = Field(0.1, ge=0, lt=1)  # share of the steps
     batch_norm_momentum: float = Field(0.1, gt=0, le=1)
+    residual_scale: float = Field(0.1, gt=0)  # where plain bottlenecks' last batch norm starts
     fit_anchors: bool = True
     anchor_ratio: float = Field(4.0, gt=1, le=4)  # the head cannot stretch an anchor further
     box_gain: float = Field(0.05, ge=0)
-    objectness_gain: float = Field(0.25, ge=0)
-    class_gain: float = Field(0.05, ge=0)
+    objectness_gain: float = Field(1.0, ge=0)  # at 640x640; scales with the input's area
+    class_gain: float = Field(1.2, ge=0)  # at 80 classes; scales with their number
     augment: Augmentation = Augmentation()
+
+    def steps_per_epoch(self, images: int, processes: int = 1) -> int:
+        return -(-images // (self.batch_size * processes))
+
+    def full_epochs(self, images: int) -> int:
+        """For a model that is to ship: about 2,500 steps, within 50 to 300 epochs."""
+        return min(max(round(2500 / self.steps_per_epoch(images)), 50), 300)

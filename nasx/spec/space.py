@@ -100,6 +100,19 @@ class Space(Settings):
                 params[name] = axis.at(rng.random() * (1.0 if axis.choices else reach))
         return params
 
+    def capped(self, caps: Mapping[str, float]) -> Self:
+        """With these axes cut off at a value, as far as that leaves them something."""
+        axes = dict(self.vary)
+        for name in caps.keys() & axes.keys():
+            axis = axes[name]
+            if axis.choices:
+                small = [c for c in axis.choices if isinstance(c, int | float) and c <= caps[name]]
+                axes[name] = axis.model_copy(update={"choices": tuple(small) or axis.choices})
+            elif axis.low is not None and axis.high is not None:
+                high = max(axis.low, min(axis.high, caps[name]))
+                axes[name] = axis.model_copy(update={"high": high})
+        return self.model_copy(update={"vary": axes})
+
     def checked(self, source: object) -> Self:
         """This space, once every choice and the ends of every range are known to be valid."""
         axes: dict[str, Axis] = {}

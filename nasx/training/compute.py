@@ -1,12 +1,76 @@
 """Where and how training computes. Rules decide, not timings, so that a run can be repeated."""
 
 import ctypes
+import os
 import platform
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from nasx.spec.model import ModelSpec
+
+COMPILE_STEPS = 20_000  # compiling takes minutes, which only a run this long earns back
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    # torchrun's ranks cannot share Apple's GPU.
+    alone = int(os.environ.get("WORLD_SIZE", 1)) == 1
+    return torch.device("mps" if alone and torch.backends.mps.is_available() else "cpu")
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    channels_last: bool
+    bfloat16: bool
+    compiled: bool = False
+
+    @classmethod
+    def choose(cls, spec: ModelSpec, steps: int) -> Self:
+        device = best_device()
+        if device.type == "cuda":
+            bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+            return cls(device, True, bfloat16, compiled=steps >= COMPILE_STEPS)
+        # On a CPU, channels-last batch norm is slow unless the channels fill whole vectors, and
+        # Ghost convolutions halve them into odd counts.
+        plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1
+        regular = device.type == "cpu" and plain and all(c % 16 == 0 for c in spec.channels)
+        return cls(device, regular, regular and torch.cpu._is_avx512_bf16_supported())
+
+    @property
+    def layout(self) -> torch.memory_format:
+        return torch.channels_last if self.channels_last else torch.contiguous_format
+
+    def record(self) -> dict[str, object]:
+        return {
+            "device": device_name(self.device),
+            "threads": torch.get_num_threads(),
+            "channels_last": self.channels_last,
+            "precision": "bfloat16" if self.bfloat16 else "float32",
+            "compiled": self.compiled,
+            "torch": torch.__version__,
+        }
+
+    def prepare(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.set_device(self.device)
+            torch.backends.cudnn.benchmark = True
+        elif platform.libc_ver()[0] == "glibc":
+            # Or glibc unmaps every freed tensor and faults it back in on the next step.
+            libc = ctypes.CDLL(None)
+            libc.mallopt(-3, 2**28)  # M_MMAP_THRESHOLD
+            libc.mallopt(-1, 2**30)  # M_TRIM_THRESHOLD
 
 
 def upload(values: NDArray[Any], device: torch.device) -> Tensor:
@@ -15,11 +79,3 @@ def upload(values: NDArray[Any], device: torch.device) -> Tensor:
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from unmapping each freed tensor and faulting it back in on the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(-3, 2**30)  # M_MMAP_THRESHOLD
-        libc.mallopt(-1, 2**31 - 1)  # M_TRIM_THRESHOLD

@@ -99,7 +99,7 @@ def detection_loss(
     return torch.stack(
         [
             box_term * recipe.box_gain,
-            object_term * recipe.objectness_gain,
-            class_term * recipe.class_gain,
+            object_term * (recipe.objectness_gain * math.prod(head.grids_wh[-1]) / 20**2),
+            class_term * (recipe.class_gain * class_logits.shape[1] / 80),
         ]
     )

@@ -1,0 +1,102 @@
+"""TensorRT, through trtexec."""
+
+from nasx.common.errors import NasxError
+from nasx.devices import trtexec_log
+from nasx.devices.records import Measurement, Setup
+from nasx.devices.runtime import (
+    NOISY,
+    Outcome,
+    Step,
+    Timing,
+    log_of,
+    raise_if_ended_early,
+    spread,
+    time_of,
+)
+
+WARMUP_MS = 500
+_PRECISION = {"fp32": [], "fp16": ["--fp16"], "int8": ["--fp16", "--int8"]}
+
+
+class TensorRT:
+    def __init__(self, trtexec: str, setup: Setup) -> None:
+        self._trtexec, self._setup = trtexec, setup
+        self._version = tuple(map(int, setup.version.split(".")))
+        if not (8,) <= self._version < (11,):
+            raise NasxError(
+                f"The board has TensorRT {setup.version}, and nasx knows trtexec's flags for 8.0 "
+                "to 10.x only. Name such a trtexec with --trtexec, or use --runtime onnxruntime."
+            )
+
+    def steps(self, models: list[str], layers: bool) -> list[Step]:
+        (model,) = models
+        # The GPU shares the board's memory, and builds with a large workspace get killed.
+        workspace_mib = min(max(self._setup.board.memory_mb // 8, 256), 2048)
+        workspace = "--workspace=" if self._version < (8, 4) else "--memPoolSize=workspace:"
+        build = [
+            self._trtexec,
+            f"--onnx={model}",
+            "--saveEngine=model.engine",
+            *_PRECISION[self._setup.precision],
+            f"{workspace}{workspace_mib}",
+            f"--timingCacheFile=../../tensorrt-{self._setup.version}-{self._setup.board.id}.cache",
+            *("--warmUp=0", "--duration=0", "--iterations=1"),
+        ]
+        load = [self._trtexec, "--loadEngine=model.engine", f"--warmUp={WARMUP_MS}"]
+        # Below 100 runs, p99 would be the maximum.
+        time = [*load, "--duration=3", "--iterations=100", "--exportTimes=times.json"]
+        profile = [*load, "--separateProfileRun", "--exportProfile=layers.json"]
+        steps = [
+            Step("build", "building the engine, which takes minutes", build, 4 * 3600, once=True),
+            Step("time", "timing", time, collect=["times.json"], watch=True),
+            Step("layers", "timing each layer", profile, collect=["layers.json"], once=True),
+        ]
+        return steps if layers else steps[:2]
+
+    def read(self, outcomes: dict[str, Outcome]) -> list[Timing]:
+        logs = {name: self._checked(outcome) for name, outcome in outcomes.items()}
+        log, timed = logs["time"], outcomes["time"]
+        if not log.gpu_compute_ms or "median" not in log.gpu_compute_ms or not log.queries:
+            raise NasxError(
+                "trtexec said PASSED but printed no timings, so there is no latency. It does that "
+                "when profiling is on: check that --trtexec is not a wrapper that adds flags."
+            )
+        scatter = spread(trtexec_log.compute_times_ms(timed["files"]["times.json"], WARMUP_MS))
+        noisy = max(scatter or 0, (log.unstable_cv_percent or 0) / 100) > NOISY
+        exported = outcomes["layers"]["files"]["layers.json"] if "layers" in outcomes else ""
+        measurement = Measurement(
+            latency_ms=log.gpu_compute_ms["median"],
+            p99_ms=log.gpu_compute_ms.get("p99"),
+            samples=log.queries,
+            spread=scatter,
+            end_to_end_ms=(log.latency_ms or {}).get("median"),
+            build_s=logs["build"].build_s,
+            flags=("noisy",) * noisy + ("low memory in build",) * bool(logs["build"].tactics_skipped),
+            layers=trtexec_log.layers(exported),
+        )
+        start = time_of(timed, "Starting inference") + WARMUP_MS / 1000
+        period_ms = 1000 / log.throughput_qps if log.throughput_qps else measurement.latency_ms
+        return [Timing(measurement, (start, time_of(timed, "Warmup completed")), period_ms)]
+
+    def _checked(self, outcome: Outcome) -> trtexec_log.TrtexecLog:
+        raise_if_ended_early(outcome, "trtexec")
+        text = log_of(outcome)
+        log = trtexec_log.read_log(text)
+        if log.status == "PASSED" and not outcome["code"]:
+            return log
+        if log.cause == "out of memory":
+            raise NasxError(
+                "TensorRT ran out of memory. Close other programs on the board, or use a smaller "
+                "model or image size."
+            )
+        if log.cause == "unsupported operator":
+            raise NasxError(
+                f"TensorRT {self._setup.version} does not support "
+                f"{f'the operator {log.operator}' if log.operator else 'an operator of the model'}. "
+                "Export the model with opset 13, or use --runtime onnxruntime."
+            )
+        said = log.errors[0] if log.errors else text.rpartition("\n")[2]
+        raise NasxError(
+            f"trtexec failed with status {outcome['code']}: {said.rstrip('.')}. Run it by hand on "
+            "the board with --verbose for more."
+        )

@@ -1,0 +1,69 @@
+"""A detector as an ONNX file that every JetPack since 4.6 reads."""
+
+import io
+import json
+import warnings
+
+import numpy as np
+import onnx
+import torch
+
+from nasx.common.errors import NasxError
+from nasx.data.letterbox import PAD
+from nasx.export.onnx_file import open_session
+from nasx.models.detector import Deployed, Detector
+from nasx.spec.model import STRIDES
+
+OPSET, IR_VERSION = 13, 7
+BOX_TOLERANCE, SCORE_TOLERANCE = 1e-3, 1e-3  # boxes as a share of the input's long side
+PREPROCESSING = {
+    "colour": "RGB",
+    "range": [0, 1],
+    "layout": "NCHW",
+    "resize": "letterbox, centred, bilinear with antialiasing",
+    "pad": PAD,
+}
+
+
+def to_onnx(detector: Detector, classes: list[str]) -> onnx.ModelProto:
+    """The graph, once ONNX Runtime has given torch's output with it."""
+    width, height = detector.spec.input_wh
+    image = torch.rand(1, 3, height, width, generator=torch.Generator().manual_seed(0))
+    file = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # torch calls this exporter legacy; the new one needs opset 18
+        torch.onnx.export(
+            Deployed(detector),
+            (image,),
+            file,  # type: ignore[arg-type]
+            input_names=["images"],
+            output_names=["output0"],
+            opset_version=OPSET,
+            dynamo=False,
+        )
+        expected = detector.head.decode(detector.eval()(image)).numpy()
+    model = onnx.load_from_string(file.getvalue())
+    for dim, size in zip(model.graph.output[0].type.tensor_type.shape.dim, expected.shape, strict=True):
+        dim.dim_value = size
+    # The first five keys, and their spelling, are what code written for YOLOv8 files looks for.
+    metadata = {
+        "names": repr(dict(enumerate(classes))),
+        "imgsz": str([height, width]),
+        "stride": str(STRIDES[-1]),
+        "task": "detect",
+        "batch": "1",
+        "preprocessing": json.dumps(PREPROCESSING),
+    }
+    onnx.helper.set_model_props(model, metadata)
+    onnx.checker.check_model(model)
+    if (model.opset_import[0].version, model.ir_version) != (OPSET, IR_VERSION):
+        raise NasxError(f"torch {torch.__version__} did not write opset {OPSET}. Use torch 2.14.")
+    found = open_session(model).run(None, {"images": image.numpy()})[0]
+    error = np.abs(found - expected)
+    box_error, score_error = error[:, :4].max() / max(width, height), error[:, 4:].max()
+    if not (box_error <= BOX_TOLERANCE and score_error <= SCORE_TOLERANCE):
+        raise NasxError(
+            f"The exported graph differs from torch (boxes by {box_error:.1e} of the input, scores "
+            f"by {score_error:.1e}), so it was not written. The weights may have diverged."
+        )
+    return model

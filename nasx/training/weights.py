@@ -1,0 +1,62 @@
+"""Weights in safetensors files, and starting one model from another's."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from nasx.common.errors import NasxError
+from nasx.common.files import replacing
+from nasx.models.detector import Detector
+from nasx.models.head import ANCHORS
+from nasx.spec.trained import TrainedModel
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as scratch:
+        scratch.write_bytes(safetensors.torch.save(plain))
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise NasxError(f"Cannot read the weights in {path}: {error}.") from error
+
+
+def load_detector(trained: TrainedModel) -> Detector:
+    detector = Detector(trained.candidate, len(trained.classes))
+    try:
+        detector.load_state_dict(load_tensors(trained.weights))
+    except RuntimeError as error:
+        raise NasxError(f"{trained.weights} does not fit the spec.yaml beside it.") from error
+    return detector.eval()
+
+
+@torch.no_grad()
+def start_from(model: Detector, classes: list[str], source: TrainedModel) -> float:
+    """Copy what fits, and return its share of the model. Classes carry over by name."""
+    theirs, own = load_tensors(source.weights), model.state_dict()
+    pairs = [(i, i) for i in range(5)]
+    pairs += [(5 + i, 5 + source.classes.index(n)) for i, n in enumerate(classes) if n in source.classes]
+    own_fields, their_fields = map(list, zip(*pairs, strict=True))
+    copied = 0
+    for name in own.keys() & theirs.keys():
+        target, found = own[name], theirs[name].to(own[name].device)
+        if name.startswith("head.") and target.shape[1:] == found.shape[1:]:
+            rows = found.unflatten(0, (ANCHORS, -1))[:, their_fields]
+            target.unflatten(0, (ANCHORS, -1))[:, own_fields] = rows
+            copied += rows.numel()
+        elif target.shape == found.shape:
+            copied += target.copy_(found).numel()
+    share = copied / sum(tensor.numel() for tensor in own.values())
+    if share < 0.5:
+        raise NasxError(
+            f"Only {share:.0%} of the model's weights are in {source.folder}, which is a different "
+            "network. Start from a model of the same width, Ghost ratio and fusion."
+        )
+    return share
