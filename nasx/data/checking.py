@@ -20,7 +20,8 @@ def check_split(
 ) -> Split:
     """The usable part of a split. Without `pictures`, sizes in the labels are taken on trust."""
     raw = dataset.splits[name]
-    paths, ids, sizes, rows = [], [], [], []
+    paths: list[str] = []
+    ids, sizes, rows = [], [], []
     total_images = len(raw.images) + len(raw.bad_images)
     for image, own_id in zip(raw.images, raw.image_ids(), strict=True):
         try:

@@ -105,7 +105,9 @@ def _by_id(entries: list[dict[str, Any]], needs: str, file: str) -> dict[str, di
     found: dict[str, dict[str, Any]] = {}
     for entry in entries:
         if not isinstance(entry.get("id"), int | float | str) or entry.get(needs) in (None, ""):
-            raise NasxError(f"{file}: this entry needs an 'id' and a '{needs}': {str(entry)[:120]}.")
+            raise NasxError(
+                f"{file}: this entry needs an 'id' and a '{needs}': {str(entry)[:120]}."
+            )
         key = _key(entry["id"])
         if found.setdefault(key, entry)[needs] != entry[needs]:
             raise NasxError(
@@ -176,7 +178,10 @@ def _add_boxes(
         if image is None:
             cause, value = "no image has that image_id", f"{value}, image {entry.get('image_id')}"
         elif label is None:
-            cause, value = "no category has that id", f"{value}, category {entry.get('category_id')}"
+            cause, value = (
+                "no category has that id",
+                f"{value}, category {entry.get('category_id')}",
+            )
             unnamed.append(value)
         else:
             try:

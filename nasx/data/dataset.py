@@ -10,6 +10,7 @@ from nasx.common.errors import NasxError, suggest
 from nasx.common.files import digest
 
 SPLITS = ("train", "val", "test")
+COCO_CAP = 100
 BOX = np.dtype(
     [
         ("image", np.int32),  # index into the split's images, ascending
@@ -78,6 +79,12 @@ class Split:
     @property
     def most_objects(self) -> int:
         return int(np.bincount(self.boxes["image"], minlength=1).max())
+
+    @property
+    def detection_cap(self) -> int:
+        """COCO's 100 an image, or half again as many as the fullest image has objects."""
+        most = self.most_objects
+        return COCO_CAP if most <= COCO_CAP else -(-most * 3 // 200) * 100
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from nasx.common.files import cache_folder, digest
 from nasx.common.yamlfile import write_yaml
 
-DEMO = "demo"
+DEMO = "nasx:demo"
 SIDE = 192
 IMAGES = {"train": 600, "val": 100}
 _HEIGHTS = (26, 72)  # pixels; the small ones are unreadable at small input sizes

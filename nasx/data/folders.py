@@ -91,6 +91,8 @@ def siblings(path: str, split: str) -> list[str]:
     named = [i for i in range(max(len(parts) - 2, 0), len(parts)) if split_named(parts[i])]
     words = {"train": ["train"], "val": ["val", "valid", "validation"], "test": ["test"]}[split]
     return [
-        "/".join(_SPLIT_WORD.sub(word, part) if i in named else part for i, part in enumerate(parts))
+        "/".join(
+            _SPLIT_WORD.sub(word, part) if i in named else part for i, part in enumerate(parts)
+        )
         for word in (words if named else [])
     ]

@@ -47,7 +47,9 @@ def _opened(path: str) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise BadImage(path, too_large)
             if image.mode == "F":
-                raise BadImage(path, "the image has floating-point pixels; save it with 8 or 16 bits")
+                raise BadImage(
+                    path, "the image has floating-point pixels; save it with 8 or 16 bits"
+                )
             yield image
     except Image.DecompressionBombError as error:
         raise BadImage(path, too_large) from error

@@ -30,16 +30,15 @@ class Letterbox:
     def draw(self, image: int, pixels: Pixels) -> Pixels:
         (w, h), (x, y) = self.fitted_wh[image], self.corners_xy[image]
         canvas = np.full((*self.input_wh[::-1], 3), PAD, np.uint8)
-        canvas[y : y + h, x : x + w] = Image.fromarray(pixels).resize(
-            (w, h), Image.Resampling.BILINEAR
-        )
+        resized = Image.fromarray(pixels).resize((w, h), Image.Resampling.BILINEAR)
+        canvas[y : y + h, x : x + w] = np.asarray(resized)
         return canvas
 
     def to_input(
         self, images: NDArray[np.integer], boxes_xyxy: NDArray[np.floating]
     ) -> NDArray[np.float64]:
         scale = self.fitted_wh[images] / self.sizes_wh[images]
-        return boxes_xyxy * np.tile(scale, 2) + np.tile(self.corners_xy[images], 2)
+        return np.asarray(boxes_xyxy * np.tile(scale, 2) + np.tile(self.corners_xy[images], 2))
 
     def to_image(
         self, images: NDArray[np.integer], boxes_xyxy: NDArray[np.floating]

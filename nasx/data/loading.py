@@ -10,7 +10,7 @@ from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.data import index_cache
 from nasx.data.checking import check_split
-from nasx.data.dataset import SPLITS, Dataset, Problem
+from nasx.data.dataset import SPLITS, Dataset, Problem, Split
 from nasx.data.demo import DEMO, demo_folder
 from nasx.data.folders import Folders
 from nasx.data.layout import read_labels
@@ -18,8 +18,8 @@ from nasx.data.splitting import separate
 
 
 def locate(path: str | Path) -> str:
-    """An absolute path, or DEMO for the generated set unless a folder here has that name."""
-    if str(path) == DEMO and not os.path.exists(path):
+    """An absolute path, or DEMO, which no path can be mistaken for."""
+    if path == DEMO:
         return DEMO
     found = os.path.abspath(os.path.expanduser(path))
     if not str(path) or not os.path.exists(found):
@@ -27,9 +27,9 @@ def locate(path: str | Path) -> str:
     return found
 
 
-def load_dataset(path: str | Path | None, progress: Progress = SILENT) -> Dataset:
-    """Read and check a dataset; None is the demo set. The user's files are only read."""
-    place = DEMO if path is None else locate(path)
+def load_dataset(path: str | Path, progress: Progress = SILENT) -> Dataset:
+    """Read and check a dataset. The user's files are only read."""
+    place = locate(path)
     place = str(demo_folder()) if place == DEMO else place
     if dataset := index_cache.recall(place):
         return dataset
@@ -59,7 +59,7 @@ def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
     """Labels checked against the images' headers. No image is decoded."""
     raw = read_labels(path, folders)
     problems = list(raw.warnings)
-    splits = {}
+    splits: dict[str, Split] = {}
     for name in (name for name in SPLITS if name in raw.splits):
         given = raw.splits[name]
         folders.seen.update(image.path for image in given.images)

@@ -61,7 +61,9 @@ def compare(thumbs: NDArray[np.uint8], splits: NDArray[np.int64]) -> Likeness:
             local = csgraph.connected_components(graph, directed=False)[1]
             links.append((block, block[np.unique(local, return_index=True)[1]][local]))
             later = splits[block[a]] > splits[block[b]]
-            twins = dict(zip(block[a[later]].tolist(), block[b[later]].tolist(), strict=True)) | twins
+            twins = (
+                dict(zip(block[a[later]].tolist(), block[b[later]].tolist(), strict=True)) | twins
+            )
     a, b = (np.concatenate(ends) for ends in zip(*links, strict=True))
     graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(thumbs),) * 2)
     return Likeness(csgraph.connected_components(graph, directed=False)[1], twins)

@@ -58,7 +58,9 @@ def _without_shared_files(given: dict[str, Split], notes: list[str]) -> dict[str
         notes.append("The validation split lists the training images, so it is not used.")
     elif shared.any():
         splits["train"] = splits["train"].subset(~shared)
-        notes.append(f"{count(shared.sum(), 'image')} listed in both train and val: used for val only.")
+        notes.append(
+            f"{count(shared.sum(), 'image')} listed in both train and val: used for val only."
+        )
     return splits
 
 
@@ -67,11 +69,11 @@ def _file(path: str) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _hold_out(split: Split, groups: NDArray[np.int32], notes: list[str]) -> NDArray[np.bool_]:
+def _hold_out(split: Split, alike: NDArray[np.int32], notes: list[str]) -> NDArray[np.bool_]:
     """Whole groups, in an order that their names fix, so that every command gets the same split."""
     wanted = min(max(round(VAL_SHARE * len(split)), 1), MAX_VAL_IMAGES)
     labelled = np.bincount(split.boxes["image"], minlength=len(split)) > 0
-    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    _, firsts, groups = np.unique(alike, return_index=True, return_inverse=True)
     sizes, useful = np.bincount(groups), np.bincount(groups, labelled) > 0
     order = sorted(range(len(sizes)), key=lambda group: digest(split.image_ids[firsts[group]]))
     chosen: list[int] = []

@@ -36,7 +36,7 @@ def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
     for split in splits.values():
         used |= {problem.file for problem in split.bad_images}
         for image in split.images:
-            image.boxes = [RawBox(*b[:4], labels[b.label], *b[5:]) for b in image.boxes]
+            image.boxes = [box._replace(label=labels[box.label]) for box in image.boxes]
             used |= {image.path, image.source}
     dataset = RawDataset("voc", classes, dict(splits))
     described = {stem(file) for file in xml_files}
@@ -93,8 +93,8 @@ class _Reader:
             tree = etree.fromstring(read_bytes(file, MAX_LABEL_BYTES).lstrip(), _PARSER)
             if (dtd := tree.getroottree().docinfo.internalDTD) is not None and dtd.entities():
                 raise NasxError("XML entities are not allowed")
-            if tree.tag.lower() != "annotation":
-                raise NasxError(f"the XML starts with <{tree.tag}>, not VOC's <annotation>")
+            if str(tree.tag).lower() != "annotation":
+                raise NasxError(f"the XML starts with <{tree.tag!s}>, not VOC's <annotation>")
             image = RawImage(self._image_for(file, tree.findtext("filename") or ""), file)
         except etree.XMLSyntaxError as error:
             problem = Problem("left out", "not valid XML", file, error.lineno, error.msg)
@@ -109,7 +109,7 @@ class _Reader:
         except ValueError:
             image.declared_wh = None
         for element in tree:
-            if element.tag.lower() == "object":
+            if str(element.tag).lower() == "object":
                 box = self._box(element, file)
                 if isinstance(box, Problem):
                     split.bad_boxes.append(box)
@@ -158,7 +158,7 @@ class _Reader:
 
 
 def _children(element: etree._Element | None) -> dict[str, etree._Element]:
-    return {} if element is None else {child.tag.lower(): child for child in element}
+    return {} if element is None else {str(child.tag).lower(): child for child in element}
 
 
 def _text(children: dict[str, etree._Element], tag: str) -> str:

@@ -13,7 +13,7 @@ from nasx.data.dataset import SPLITS, Problem
 from nasx.data.folders import IMAGE_SUFFIXES, Folders, normal, siblings, split_named
 from nasx.data.labels import MAX_CLASSES
 
-_NOTHING = (None, "", "null", "Null", "NULL", "~", "None", [])
+_NOTHING: tuple[object, ...] = (None, "", "null", "Null", "NULL", "~", "None", [])
 _KEYS = ("train", "val", "valid", "validation", "test", "names", "nc", "path")
 
 
@@ -134,7 +134,9 @@ def _names(values: dict[str, Any], file: str, folders: Folders) -> list[str] | N
     if declared is not None:
         digits = str(declared).strip().removesuffix(".0")
         if not digits.isdecimal() or int(digits) > MAX_CLASSES:
-            raise NasxError(f"{file}: 'nc' must be a count up to {MAX_CLASSES:,}, not '{declared}'.")
+            raise NasxError(
+                f"{file}: 'nc' must be a count up to {MAX_CLASSES:,}, not '{declared}'."
+            )
         if names and int(digits) != len(names):
             raise NasxError(f"{file}: 'nc' is {digits}, but there are {len(names)} names.")
         names = names or [str(label) for label in range(int(digits))]

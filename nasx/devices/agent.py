@@ -25,7 +25,9 @@ Json = Dict[str, Any]
 
 MARK = "nasx-reply "  # login scripts may print to the same stream
 BOARD_LOCK = "/tmp/nasx-board.lock"
-HOME = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "nasx-agent")
+HOME = os.path.join(
+    os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "nasx-agent"
+)
 SPARE_BYTES = 100 * 1000 * 1000
 STALE_SECONDS = 3 * 24 * 3600
 SAMPLE_SECONDS = 0.1
@@ -138,7 +140,7 @@ def start_reader(stream: IO[bytes], lines: List[Tuple[float, str]]) -> threading
 
 
 def run_step(step: Json) -> Json:
-    """Run one command. Lines and samples carry their time, so the host can cut out the timed part."""
+    """Run one command. Output and samples are dated, so the host can cut out the timed part."""
     argv = [sys.executable if word == "{python}" else word for word in step["argv"]]
     result: Json = {"lines": [], "tegrastats": [], "samples": []}
     monitor, tegrastats = None, which("tegrastats") if step["watch"] else None
@@ -197,7 +199,7 @@ def work(task: str) -> None:
 
 
 def claim(folder: str) -> Optional[int]:
-    """The job's lock, unless a worker holds it. A worker inherits it, so it dies with the worker."""
+    """The job's lock, unless a worker holds it. A worker inherits it and takes it along."""
     lock = os.open(os.path.join(folder, "lock"), os.O_RDWR | os.O_CREAT)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

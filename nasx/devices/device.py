@@ -59,7 +59,12 @@ class Device:
         self.is_here = not options.remote or (bool(own_boot) and facts["boot_id"] == own_boot)
 
     def measure(
-        self, graph: Graph, *, fresh: bool = False, layers: bool = False, progress: Progress = SILENT
+        self,
+        graph: Graph,
+        *,
+        fresh: bool = False,
+        layers: bool = False,
+        progress: Progress = SILENT,
     ) -> Measurement:
         if not self.setup.remote:  # this machine's timings drift, so they are never reused
             return self._run([graph], None, layers, progress)[0]
@@ -111,8 +116,9 @@ class Device:
             if now != (before := getattr(self.setup.board, key)):
                 job.remove()
                 raise Unavailable(
-                    f"On {self.transport.name}, {key.replace('_', ' ')} went from {before} to {now}, "
-                    "so its timings no longer compare. Restore it with nvpmodel or jetson_clocks."
+                    f"On {self.transport.name}, {key.replace('_', ' ')} went from {before} to "
+                    f"{now}, so its timings no longer compare. Restore it with nvpmodel or "
+                    "jetson_clocks."
                 )
 
 
@@ -123,7 +129,9 @@ def _doubts(run: list[Measurement]) -> tuple[int, float]:
 
 def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> Setup:
     board = read_board(facts)
-    if options.runtime == "tensorrt" or (not options.runtime and (facts["trtexec"] or options.trtexec)):
+    if options.runtime == "tensorrt" or (
+        not options.runtime and (facts["trtexec"] or options.trtexec)
+    ):
         if not facts["trtexec"]:
             raise NasxError(
                 f"There is no {options.trtexec or 'trtexec'} on {name}. Install TensorRT there "
@@ -131,7 +139,9 @@ def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> S
             )
         if not board.tensorrt:
             said = facts["trtexec_help"].strip().partition("\n")[0] or "it printed nothing"
-            raise NasxError(f"{facts['trtexec']} on {name} gives no version ({said}). Reinstall it.")
+            raise NasxError(
+                f"{facts['trtexec']} on {name} gives no version ({said}). Reinstall it."
+            )
         if options.precision == "int8" and not has_int8(facts):
             raise NasxError(f"{board.model} has no INT8 hardware. Use --precision fp16.")
         if options.threads:

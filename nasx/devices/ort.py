@@ -40,7 +40,9 @@ class OnnxRuntime:
         durations_us = defaultdict(list)
         for name, duration_us in found["events"]:
             durations_us[name.removesuffix("_kernel_time")].append(duration_us)
-        layers = tuple(Layer(name=n, ms=float(np.median(us)) / 1000) for n, us in durations_us.items())
+        layers = tuple(
+            Layer(name=n, ms=float(np.median(us)) / 1000) for n, us in durations_us.items()
+        )
         window = time_of(outcome, "Starting inference"), time_of(outcome, "Finished inference")
         timings = []
         for times_ms in found["times_ms"]:

@@ -21,7 +21,7 @@ class DeviceOptions(Settings):
     ssh_config: str | None = None
     runtime: RuntimeName | None = None  # None takes TensorRT where there is one
     precision: Precision | None = None
-    threads: int | None = Field(None, ge=1, le=256)
+    threads: int | None = Field(default=None, ge=1, le=256)
     trtexec: str | None = None
     python: str | None = None
 

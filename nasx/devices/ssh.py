@@ -95,7 +95,9 @@ class Ssh:
     def _log_in(self) -> None:
         """Without prompts if that works, and otherwise as the user's own ssh would."""
         said = self._connect(prompts=False)
-        can_ask = (sys.stdin and sys.stdin.isatty()) or os.environ.get("SSH_ASKPASS_REQUIRE") == "force"
+        can_ask = (sys.stdin and sys.stdin.isatty()) or os.environ.get(
+            "SSH_ASKPASS_REQUIRE"
+        ) == "force"
         if said and can_ask and re.search("Permission denied|Host key verification", said):
             said = self._connect(prompts=True)
             self.can_reconnect = not said and self._unattended("none", "true").returncode == 0
@@ -147,7 +149,12 @@ class Ssh:
         )
 
     def _argv(self, socket: Path | str, command: str, role: str, *, prompts: bool) -> list[str]:
-        options = [*_OPTIONS, role, f"ControlPath={socket}", *([] if prompts else ["BatchMode=yes"])]
+        options = [
+            *_OPTIONS,
+            role,
+            f"ControlPath={socket}",
+            *([] if prompts else ["BatchMode=yes"]),
+        ]
         flags = [f"-o{option}" for option in options]
         return ["ssh", "-T", *flags, *self._route, "--", self._destination, command]
 

@@ -65,12 +65,14 @@ def _flags(samples: list[dict[str, Any]]) -> tuple[str, ...]:
     ends = samples[0], samples[-1]
     before, after = (s["memory"].get("pswpin", 0) + s["memory"].get("pswpout", 0) for s in ends)
     overcurrents = [[v for p, v in s["files"].items() if p.endswith("event_cnt")] for s in ends]
-    throttled = overcurrents[0] != overcurrents[1]
+    throttled: bool = overcurrents[0] != overcurrents[1]
     for files in (sample["files"] for sample in samples):
-        throttled |= any(on > 0 and _THROTTLES.search(kind) for kind, on in _typed(files, "cur_state"))
+        throttled |= any(
+            on > 0 and _THROTTLES.search(kind) for kind, on in _typed(files, "cur_state")
+        )
         # A Raspberry Pi's low four bits are about now; the others are about the past.
         throttled |= any(int(v or "0", 16) & 0xF for p, v in files.items() if "get_throttled" in p)
-    return ("throttled",) * throttled + ("swapping",) * (after - before > _SWAPPED_PAGES)
+    return ("throttled",) * throttled + ("swapping",) * bool(after - before > _SWAPPED_PAGES)
 
 
 def with_telemetry(timing: Timing, outcome: Outcome) -> Measurement:
@@ -83,7 +85,9 @@ def with_telemetry(timing: Timing, outcome: Outcome) -> Measurement:
     figures = {
         "power_w": power_w,
         "energy_mj": power_w and power_w * timing.period_ms,
-        "temperature_c": max((c for r in readings for c in r.temperatures_c.values()), default=None),
+        "temperature_c": max(
+            (c for r in readings for c in r.temperatures_c.values()), default=None
+        ),
         "peak_ram_mb": max((r.ram_mb for r in readings if r.ram_mb is not None), default=None),
         "peak_swap_mb": max((r.swap_mb for r in readings if r.swap_mb is not None), default=None),
         "flags": timing.measurement.flags + _flags(samples),

@@ -71,7 +71,8 @@ class TensorRT:
             spread=scatter,
             end_to_end_ms=(log.latency_ms or {}).get("median"),
             build_s=logs["build"].build_s,
-            flags=("noisy",) * noisy + ("low memory in build",) * bool(logs["build"].tactics_skipped),
+            flags=("noisy",) * noisy
+            + ("low memory in build",) * bool(logs["build"].tactics_skipped),
             layers=trtexec_log.layers(exported),
         )
         start = time_of(timed, "Starting inference") + WARMUP_MS / 1000
@@ -90,9 +91,9 @@ class TensorRT:
                 "model or image size."
             )
         if log.cause == "unsupported operator":
+            which = f"the operator {log.operator}" if log.operator else "an operator of the model"
             raise NasxError(
-                f"TensorRT {self._setup.version} does not support "
-                f"{f'the operator {log.operator}' if log.operator else 'an operator of the model'}. "
+                f"TensorRT {self._setup.version} does not support {which}. "
                 "Export the model with opset 13, or use --runtime onnxruntime."
             )
         said = log.errors[0] if log.errors else text.rpartition("\n")[2]

@@ -39,7 +39,9 @@ def read_log(text: str) -> TrtexecLog:
         return float(found) if found else None
 
     errors = re.findall(r"\[E\] (?:\[TRT\] )?(.*)", text)
-    operator = first(r"could not find plugin: (\w+)") or first(r"No importer registered for op: (\w+)")
+    operator = first(r"could not find plugin: (\w+)") or first(
+        r"No importer registered for op: (\w+)"
+    )
     cause = None
     # Running out of memory also ends in "Could not find any implementation", so it comes first.
     if re.search(r"(?i)out ?of ?memory", "\n".join(errors)) or "std::bad_alloc" in text:

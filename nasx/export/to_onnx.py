@@ -31,7 +31,9 @@ def to_onnx(detector: Detector, classes: list[str]) -> onnx.ModelProto:
     image = torch.rand(1, 3, height, width, generator=torch.Generator().manual_seed(0))
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # torch calls this exporter legacy; the new one needs opset 18
+        warnings.simplefilter(
+            "ignore"
+        )  # torch calls this exporter legacy; the new one needs opset 18
         torch.onnx.export(
             Deployed(detector),
             (image,),
@@ -43,8 +45,11 @@ def to_onnx(detector: Detector, classes: list[str]) -> onnx.ModelProto:
         )
         expected = detector.head.decode(detector.eval()(image)).numpy()
     model = onnx.load_from_string(file.getvalue())
-    for dim, size in zip(model.graph.output[0].type.tensor_type.shape.dim, expected.shape, strict=True):
+    for dim, size in zip(
+        model.graph.output[0].type.tensor_type.shape.dim, expected.shape, strict=True
+    ):
         dim.dim_value = size
+    _constants_to_initializers(model.graph)
     # The first five keys, and their spelling, are what code written for YOLOv8 files looks for.
     metadata = {
         "names": repr(dict(enumerate(classes))),
@@ -67,3 +72,11 @@ def to_onnx(detector: Detector, classes: list[str]) -> onnx.ModelProto:
             f"by {score_error:.1e}), so it was not written. The weights may have diverged."
         )
     return model
+
+
+def _constants_to_initializers(graph: onnx.GraphProto) -> None:
+    """TensorRT 8 wants the arguments of Resize, Slice and Split as initializers."""
+    for node in [node for node in graph.node if node.op_type == "Constant"]:
+        graph.initializer.append(node.attribute[0].t)
+        graph.initializer[-1].name = node.output[0]
+        graph.node.remove(node)

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from nasx.data.dataset import Split
 from nasx.metrics.detections import Detections, xywh
 
-COCO_CAP = 100
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -34,15 +32,9 @@ class Scores:
     cap: int
 
 
-def detection_cap(split: Split) -> int:
-    """COCO's 100, or half again as many as the fullest image has objects."""
-    most = split.most_objects
-    return COCO_CAP if most <= COCO_CAP else -(-most * 3 // 200) * 100
-
-
 def score(detections: Detections, split: Split, *, fast: bool = False) -> Scores:
     """By pycocotools or, if `fast`, by hotcoco, which the tests hold equal to it."""
-    cap = detection_cap(split)
+    cap = split.detection_cap
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = _evaluation(detections, split, fast)
         evaluation.params.maxDets = [1, 10, cap]
@@ -109,7 +101,8 @@ def _document(split: Split, rows: NDArray[np.void], **extra: NDArray[Any]) -> di
     values = zip(*(column.tolist() for column in columns.values()), strict=True)
     return {
         "images": [
-            {"id": i, "width": w, "height": h} for i, (w, h) in enumerate(split.sizes_wh.tolist(), 1)
+            {"id": i, "width": w, "height": h}
+            for i, (w, h) in enumerate(split.sizes_wh.tolist(), 1)
         ],
         "categories": [{"id": i + 1, "name": str(i)} for i in range(len(split.category_ids))],
         "annotations": [dict(zip(columns, row, strict=True)) for row in values],

@@ -53,9 +53,10 @@ class Settings(BaseModel):
     def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
         """A validated copy with the fields at these dotted paths replaced."""
         values = self.model_dump()
+        known = self.paths()
         for path, value in flatten(changes).items():
-            if path not in self.paths():
-                raise NasxError(f"{source}: unknown key '{path}'. {suggest(path, self.paths())}")
+            if path not in known:
+                raise NasxError(f"{source}: unknown key '{path}'. {suggest(path, known)}")
             *parents, name = path.split(".")
             part = values
             for parent in parents:

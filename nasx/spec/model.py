@@ -36,8 +36,8 @@ class HeadSpec(Settings):
 
 
 class ModelSpec(Settings):
-    depth: float = Field(1.0, gt=0, le=4)
-    width: float = Field(1.0, gt=0, le=4)
+    depth: float = Field(default=1.0, gt=0, le=4)
+    width: float = Field(default=1.0, gt=0, le=4)
     ghost_ratio: GhostRatio = 1  # 1 means YOLOv5's plain convolutions and bottlenecks
     backbone: BackboneSpec = BackboneSpec()
     neck: NeckSpec = NeckSpec()

@@ -8,27 +8,31 @@ from nasx.spec.base import Settings
 
 
 class Augmentation(Settings):
-    flip: float = Field(0.5, ge=0, le=1)  # chance of a left-right flip
-    vertical_flip: float = Field(0.0, ge=0, le=1)
-    scale: float = Field(1.25, ge=1, le=4)  # zoom between 1 / scale and scale
-    shift: float = Field(0.1, ge=0, le=0.5)  # as a share of each side
-    colour: float = Field(0.1, ge=0, le=1)  # change of brightness and saturation
+    flip: float = Field(default=0.5, ge=0, le=1)  # chance of a left-right flip
+    vertical_flip: float = Field(default=0.0, ge=0, le=1)
+    scale: float = Field(default=1.25, ge=1, le=4)  # zoom between 1 / scale and scale
+    shift: float = Field(default=0.1, ge=0, le=0.5)  # as a share of each side
+    colour: float = Field(default=0.1, ge=0, le=1)  # change of brightness and saturation
 
 
 class Recipe(Settings):
-    epochs: int | None = Field(None, ge=1)  # None follows from the dataset and the budget
-    batch_size: int = Field(8, ge=2)  # attention fusion normalises over the batch
+    epochs: int | None = Field(default=None, ge=1)  # None follows from the dataset and the budget
+    batch_size: int = Field(default=8, ge=2)  # attention fusion normalises over the batch
     optimizer: Literal["adamw", "muon"] = "muon"
-    learning_rate: float = Field(0.02, gt=0)
-    weight_decay: float = Field(0.02, ge=0)
-    warmup: float = Field(0.1, ge=0, lt=1)  # share of the steps
-    batch_norm_momentum: float = Field(0.1, gt=0, le=1)
-    residual_scale: float = Field(0.1, gt=0)  # where plain bottlenecks' last batch norm starts
+    learning_rate: float = Field(default=0.02, gt=0)
+    weight_decay: float = Field(default=0.02, ge=0)
+    warmup: float = Field(default=0.1, ge=0, lt=1)  # share of the steps
+    batch_norm_momentum: float = Field(default=0.1, gt=0, le=1)
+    residual_scale: float = Field(
+        default=0.1, gt=0
+    )  # where plain bottlenecks' last batch norm starts
     fit_anchors: bool = True
-    anchor_ratio: float = Field(4.0, gt=1, le=4)  # the head cannot stretch an anchor further
-    box_gain: float = Field(0.05, ge=0)
-    objectness_gain: float = Field(1.0, ge=0)  # at 640x640; scales with the input's area
-    class_gain: float = Field(1.2, ge=0)  # at 80 classes; scales with their number
+    anchor_ratio: float = Field(
+        default=4.0, gt=1, le=4
+    )  # the head cannot stretch an anchor further
+    box_gain: float = Field(default=0.05, ge=0)
+    objectness_gain: float = Field(default=1.0, ge=0)  # at 640x640; scales with the input's area
+    class_gain: float = Field(default=1.2, ge=0)  # at 80 classes; scales with their number
     augment: Augmentation = Augmentation()
 
     def steps_per_epoch(self, images: int, processes: int = 1) -> int:

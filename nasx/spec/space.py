@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from nasx.common.errors import NasxError, suggest
 from nasx.common.yamlfile import read_yaml
-from nasx.spec.base import Settings
+from nasx.spec.base import Settings, flatten
 from nasx.spec.candidate import Candidate
 
 Value = bool | int | float | str | None
@@ -56,6 +56,12 @@ class Axis(Settings):
         steps = min(round((value - low) / self.step), math.floor((high - low) / self.step + 1e-9))
         return round(low + steps * self.step, 10)
 
+    def share(self, value: Value) -> float:
+        """How far along a range `value` lies: the inverse of `at`."""
+        assert self.low is not None and self.high is not None and isinstance(value, int | float)
+        low, high, value = map(math.log if self.log else float, (self.low, self.high, value))
+        return (value - low) / (high - low) if high > low else 0.5
+
     def applies(self, params: Mapping[str, Value]) -> bool:
         return all(
             name in params and params[name] in (wanted if isinstance(wanted, list) else [wanted])
@@ -90,14 +96,14 @@ class Space(Settings):
         return {n: {"choices": a} if isinstance(a, list) else a for n, a in axes.items()}
 
     def candidate(self, params: Mapping[str, Value], source: object = "space") -> Candidate:
-        return Candidate.preset(self.base, source).changed(self.set, source).changed(params, source)
+        return Candidate.preset(self.base, source).changed(flatten(self.set) | dict(params), source)
 
-    def draw(self, rng: random.Random, reach: float = 1.0) -> Params:
-        """A random point. `reach` below 1 keeps ranges to that share of their low end."""
+    def draw(self, rng: random.Random, bias: float = 1.0) -> Params:
+        """A random point. A `bias` above 1 favours the low end of every range."""
         params: Params = {}
         for name, axis in self.vary.items():
             if axis.applies(params):
-                params[name] = axis.at(rng.random() * (1.0 if axis.choices else reach))
+                params[name] = axis.at(rng.random() ** (1.0 if axis.choices else bias))
         return params
 
     def capped(self, caps: Mapping[str, float]) -> Self:

@@ -9,7 +9,7 @@ from nasx.common.files import read_json, write_json
 from nasx.spec.candidate import Candidate
 
 FORMAT = 1
-BEST, LAST = "best.safetensors", "last.safetensors"
+BEST, LAST, CHECKPOINT = "best.safetensors", "last.safetensors", "checkpoint.safetensors"
 
 
 @dataclass(frozen=True)

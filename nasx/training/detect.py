@@ -9,7 +9,6 @@ from torchvision.ops import nms
 
 from nasx.common.errors import NasxError
 from nasx.data.letterbox import Letterbox
-from nasx.metrics.coco import detection_cap
 from nasx.metrics.detections import DETECTION, Detections
 from nasx.training.frames import Frames, Indices, as_input
 
@@ -65,7 +64,7 @@ def detect(network: Network, frames: Frames, device: torch.device) -> Detections
     """Everything that `network` finds in a split, as AP is computed from it."""
     width, height = frames.letterbox.input_wh
     batches = frames.in_order(max(_BATCH_PIXELS // (width * height), 1))
-    most = max(MOST, 2 * detection_cap(frames.split))
+    most = max(MOST, 2 * frames.split.detection_cap)
     found = [
         suppress(network(as_input(pixels.to(device))), batch, frames.letterbox, most=most)
         for batch, pixels in zip(batches, frames.images(batches), strict=True)

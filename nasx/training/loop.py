@@ -105,7 +105,7 @@ class Trainer:
         return losses.detach()
 
     def validate(self) -> tuple[Scores, Detections]:
-        """In float32, on the model as it would ship. The figures go into the last epoch's record."""
+        """In float32, on the model as it would ship. The last epoch's record gets the figures."""
         detections = detect(Deployed(self.model), self.val, self.compute.device)
         scores = score(detections, self.val.split, fast=True)
         self.history[-1].ap, self.history[-1].ap50 = scores.ap, scores.ap50

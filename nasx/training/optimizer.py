@@ -6,6 +6,7 @@ no convolutions and works in bfloat16, which most CPUs only emulate.
 """
 
 from collections import defaultdict
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,10 +22,12 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     """Push the singular values of [count, rows, columns] towards 1, by Newton-Schulz steps."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
-    x = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-7)
+    x: Tensor = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(3):
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        x = torch.baddbmm(
+            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
+        )
     return x
 
 
@@ -42,11 +45,15 @@ class Optimizer:
         for name, weight in model.named_parameters():
             if weight.ndim == 1 or name.startswith("head."):
                 free.append(weight)
-            elif recipe.optimizer == "muon" and weight.shape[1] > 1 and weight.numel() <= MUON_WEIGHTS:
+            elif (
+                recipe.optimizer == "muon"
+                and weight.shape[1] > 1
+                and weight.numel() <= MUON_WEIGHTS
+            ):
                 by_shape[weight.shape].append(weight)
             else:
                 decayed.append(weight)
-        groups = [{"params": decayed}, {"params": free, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": decayed}, {"params": free, "weight_decay": 0.0}]
         self._adamw = torch.optim.AdamW(
             groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
         )

@@ -87,7 +87,9 @@ class Predictor:
 
     def _input(self, pixels: Pixels) -> tuple[Letterbox, Tensor]:
         letterbox = Letterbox.fit(np.array([pixels.shape[1::-1]]), self.input_wh)
-        return letterbox, as_input(torch.from_numpy(letterbox.draw(0, pixels)[None])).to(self.device)
+        return letterbox, as_input(torch.from_numpy(letterbox.draw(0, pixels)[None])).to(
+            self.device
+        )
 
     def _matching_classes(self, dataset: Dataset, progress: Progress) -> tuple[Tensor, Tensor]:
         """Paired labels of the dataset and the model: by name, since their order may differ."""

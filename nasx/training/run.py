@@ -8,11 +8,10 @@ import torch
 
 from nasx.common.files import write_json
 from nasx.common.progress import Progress, duration
-from nasx.spec.trained import BEST, LAST
+from nasx.spec.trained import BEST, CHECKPOINT, LAST
 from nasx.training.loop import Epoch, Trainer
 from nasx.training.weights import load_tensors, save_tensors
 
-CHECKPOINT = "checkpoint.safetensors"
 _VALIDATE_STEPS = 100  # at least, between two validations
 
 

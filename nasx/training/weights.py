@@ -42,7 +42,9 @@ def start_from(model: Detector, classes: list[str], source: TrainedModel) -> flo
     """Copy what fits, and return its share of the model. Classes carry over by name."""
     theirs, own = load_tensors(source.weights), model.state_dict()
     pairs = [(i, i) for i in range(5)]
-    pairs += [(5 + i, 5 + source.classes.index(n)) for i, n in enumerate(classes) if n in source.classes]
+    pairs += [
+        (5 + i, 5 + source.classes.index(n)) for i, n in enumerate(classes) if n in source.classes
+    ]
     own_fields, their_fields = map(list, zip(*pairs, strict=True))
     copied = 0
     for name in own.keys() & theirs.keys():

@@ -1,0 +1,3 @@
+from nasx.cli.main import main
+
+main()

@@ -1,0 +1,46 @@
+"""The Python API. The command line only parses, calls these and prints.
+
+torch is imported inside the functions that need it, so that reading a study starts at once.
+"""
+
+from nasx.api.datasets import DataReport, check_data
+from nasx.api.evaluation import Evaluation, evaluate
+from nasx.api.exporting import Exported, Inspection, export, inspect
+from nasx.api.prediction import Box, Prediction, predict
+from nasx.api.profiling import Profile, profile
+from nasx.api.searching import plan, search, spaces
+from nasx.api.studies import pareto, write_report
+from nasx.api.training import Trained, train
+from nasx.common.errors import NasxError
+from nasx.common.progress import Progress
+from nasx.devices.records import DeviceOptions
+from nasx.search.options import SearchOptions
+from nasx.study.results import Results
+
+__all__ = [
+    "Box",
+    "DataReport",
+    "DeviceOptions",
+    "Evaluation",
+    "Exported",
+    "Inspection",
+    "NasxError",
+    "Prediction",
+    "Profile",
+    "Progress",
+    "Results",
+    "SearchOptions",
+    "Trained",
+    "check_data",
+    "evaluate",
+    "export",
+    "inspect",
+    "pareto",
+    "plan",
+    "predict",
+    "profile",
+    "search",
+    "spaces",
+    "train",
+    "write_report",
+]

@@ -1,0 +1,77 @@
+"""Checking a dataset."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nasx.common.errors import NasxError
+from nasx.common.progress import SILENT, Progress
+from nasx.data.dataset import Dataset
+from nasx.data.loading import load_dataset
+from nasx.data.summary import caveats, problem_lines, too_small_share
+
+REPORTS = Path("reports")
+USUAL_SIZES = (160, 320, 640)
+
+
+@dataclass(frozen=True)
+class DataReport:
+    dataset: Dataset
+    class_counts: dict[str, list[int]]  # per split, in the order of the classes
+    box_sizes: dict[str, int]  # COCO's small, medium and large
+    too_small: dict[str, float]  # share of the boxes, per image size
+    caveats: list[str]
+    picture: Path
+
+
+def check_data(
+    path: str | Path,
+    *,
+    image_sizes: Iterable[int | str] = USUAL_SIZES,
+    picture: Path | None = None,
+    progress: Progress = SILENT,
+) -> DataReport:
+    """Read a dataset as `search` and `train` do, and draw some samples with their boxes."""
+    from nasx.report.pictures import save_samples
+
+    dataset, sizes = load_dataset(path, progress), list(image_sizes)
+    too_small = {str(size): too_small_share(dataset, size) for size in sizes}
+    picture = picture or REPORTS / "datasets" / f"{Path(data_root(dataset)).name}.jpg"
+    save_samples(picture, dataset)
+    areas = np.bincount(
+        np.digitize(dataset.split("all").boxes["area"], [32**2, 96**2]), minlength=3
+    )
+    return DataReport(
+        dataset,
+        {
+            name: np.bincount(split.boxes["label"], minlength=len(dataset.classes)).tolist()
+            for name, split in dataset.splits.items()
+        },
+        dict(zip(("small", "medium", "large"), areas.tolist(), strict=True)),
+        too_small,
+        caveats(dataset, sizes),
+        picture,
+    )
+
+
+def data_root(dataset: Dataset) -> str:
+    return dataset.path if os.path.isdir(dataset.path) else os.path.dirname(dataset.path)
+
+
+def announce(dataset: Dataset, image_sizes: Iterable[int | str], progress: Progress) -> None:
+    """Say what is doubtful, before anything is trained on it."""
+    for line in [
+        *problem_lines(dataset.problems, data_root(dataset), 2),
+        *caveats(dataset, image_sizes),
+    ]:
+        progress.note(line)
+
+
+def load_for_training(data: str, progress: Progress) -> Dataset:
+    dataset = load_dataset(data, progress)
+    if "train" not in dataset.splits:
+        raise NasxError(f"{data} has no training split, only {' and '.join(dataset.splits)}.")
+    return dataset

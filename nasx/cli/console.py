@@ -1,0 +1,70 @@
+"""Printing. Results go to standard output and progress to standard error, both as plain text."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Self
+
+from nasx.common.progress import Progress
+
+_LOG_SECONDS = 30  # between two statuses in a log file
+
+
+def _plain(text: str) -> str:
+    """Names from users' files must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def show(*lines: str) -> None:
+    print(_plain("\n".join(lines)), flush=True)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=1, default=str))
+
+
+def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
+    """The first `left` columns are text and the others figures."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    gap = "  " if sum(widths) + 2 * len(widths) <= 82 else " "
+    for row in rows:
+        cells = enumerate(zip(row, widths, strict=True))
+        show(gap.join(c.ljust(w) if i < left else c.rjust(w) for i, (c, w) in cells).rstrip())
+
+
+def complain(text: str) -> None:
+    print(_plain(f"Error: {text}"), file=sys.stderr)
+
+
+class Terminal(Progress):
+    def __init__(self) -> None:
+        from rich.console import Console
+
+        self._console = Console(
+            stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        # It starts with the first status, so that it cannot draw over ssh's password prompt.
+        self._spinner = self._console.status("")
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self._spinner.stop()
+
+    def note(self, text: str) -> None:
+        self._console.print(_plain(text))
+        self._logged = time.monotonic()
+
+    def status(self, text: str) -> None:
+        from rich.text import Text
+
+        if self._console.is_terminal:
+            self._spinner.update(Text(_plain(text)))
+            self._spinner.start()
+        elif time.monotonic() - self._logged > _LOG_SECONDS:
+            self.note(text)

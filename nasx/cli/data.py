@@ -1,0 +1,51 @@
+"""nasx data"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nasx.cli import options as o
+from nasx.cli.console import Terminal, show, show_json, show_table
+
+
+def data(
+    path: Annotated[
+        str, Argument(metavar="PATH", help="A folder, a data.yaml or a COCO JSON file.")
+    ],
+    image_size: Annotated[
+        list[str] | None,
+        Option(metavar="N", help="Sizes to check boxes at. Default: 160, 320, 640."),
+    ] = None,
+    json: o.Json = False,
+) -> None:
+    """Check a dataset, and draw samples with their boxes."""
+    from nasx import api
+    from nasx.api.datasets import USUAL_SIZES, data_root
+    from nasx.data.summary import problem_lines
+
+    with Terminal() as progress:
+        report = api.check_data(path, image_sizes=image_size or USUAL_SIZES, progress=progress)
+    dataset = report.dataset
+    splits = {n: {"images": len(s), "boxes": len(s.boxes)} for n, s in dataset.splits.items()}
+    if json:
+        about = {"format": dataset.format, "classes": dataset.classes, "splits": splits}
+        problems = [vars(problem) | {"message": str(problem)} for problem in dataset.problems]
+        rest = {key: value for key, value in vars(report).items() if key != "dataset"}
+        show_json(about | {"problems": problems} | rest)
+        return
+    show(f"{dataset.path}: {dataset.format.upper()}", "")
+    rows = [["", *splits]]
+    rows += [
+        [kind, *(f"{split[kind]:,}" for split in splits.values())] for kind in ("images", "boxes")
+    ]
+    for label, name in enumerate(dataset.classes):
+        rows.append(
+            [f"  {name}", *(f"{counts[label]:,}" for counts in report.class_counts.values())]
+        )
+    show_table(rows)
+    sizes = ", ".join(f"{number:,} {name}" for name, number in report.box_sizes.items())
+    show("", f"Box sizes: {sizes} (COCO's limits: 32 and 96 px)", *report.caveats, "")
+    show(
+        *problem_lines(dataset.problems, data_root(dataset), examples=10) or ["No problems found."]
+    )
+    show("", f"Samples: {report.picture}")

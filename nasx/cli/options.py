@@ -1,0 +1,39 @@
+"""Arguments that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+MODEL_HELP = "A preset (yoga-n), a trial (run1:7), a spec file or a trained model's folder"
+
+Model = Annotated[str, Argument(metavar="MODEL", help=f"{MODEL_HELP}.", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Data = Annotated[
+    str | None,
+    Option(metavar="PATH", help="A YOLO, COCO or VOC folder, a data.yaml or a COCO JSON file."),
+]
+ImageSize = Annotated[
+    str | None, Option(metavar="N", help="The input's long side, or both sides as in 640x384.")
+]
+Classes = Annotated[
+    int | None, Option(metavar="N", help="For a model without weights. Default: 80.")
+]
+Seed = Annotated[int | None, Option(metavar="N", help="Default: 0.")]
+MaxLatency = Annotated[float | None, Option(metavar="MS", help="Leave out slower models.")]
+
+Remote = Annotated[
+    str | None, Option(metavar="USER@HOST", help="The board to time on. Default: this machine.")
+]
+SshConfig = Annotated[str | None, Option(metavar="FILE", help="Instead of ~/.ssh/config.")]
+Runtime = Annotated[
+    str | None, Option(metavar="NAME", help="tensorrt (the default where found) or onnxruntime.")
+]
+Precision = Annotated[
+    str | None,
+    Option(metavar="NAME", help="For TensorRT: fp16 (default), fp32, or int8 (speed only)."),
+]
+Threads = Annotated[int | None, Option(metavar="N", help="For ONNX Runtime. Default: 1.")]
+Trtexec = Annotated[str | None, Option(metavar="PATH", help="Where trtexec is on the device.")]
+Python = Annotated[
+    str | None, Option(metavar="PATH", help="The Python to use on the device. Default: python3.")
+]

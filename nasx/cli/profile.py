@@ -1,0 +1,132 @@
+"""nasx profile"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option
+
+from nasx.cli import options as o
+from nasx.cli.console import Terminal, complain, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from nasx.api import Profile
+
+_COLUMNS = {
+    "ms": ("latency_ms", ".2f"),
+    "p99": ("p99_ms", ".2f"),
+    "IQR": ("spread", ".0%"),
+    "runs": ("samples", "d"),
+    "+copies": ("end_to_end_ms", ".2f"),
+    "W": ("power_w", ".1f"),
+    "mJ": ("energy_mj", ".1f"),
+    "°C": ("temperature_c", ".0f"),
+    "RAM MB": ("peak_ram_mb", "d"),
+}
+_SLOWEST_LAYERS = 15
+
+
+def profile(
+    context: Context,
+    models: Annotated[
+        list[str] | None,
+        Argument(metavar="[MODEL...]", help=f"{o.MODEL_HELP}, or an ONNX file. Default: yoga-n."),
+    ] = None,
+    remote: o.Remote = None,
+    ssh_config: o.SshConfig = None,
+    study: Annotated[
+        str | None, Option(metavar="NAME", help="Time its trials, for a front on this device.")
+    ] = None,
+    runtime: o.Runtime = None,
+    precision: o.Precision = None,
+    threads: o.Threads = None,
+    trtexec: o.Trtexec = None,
+    python: o.Python = None,
+    image_size: o.ImageSize = None,
+    classes: o.Classes = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Measure again instead of using the cache.")
+    ] = False,
+    layers: Annotated[bool, Option("--layers", help="Also show the time of each layer.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Measure latency here, or on a board over SSH."""
+    from nasx import api
+    from nasx.report.tables import device_json
+
+    flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
+    with Terminal() as progress:
+        found = api.profile(
+            models or [],
+            api.DeviceOptions.parse(flags, "profile"),
+            study=study,
+            image_size=image_size,
+            classes=classes,
+            fresh=fresh,
+            layers=layers,
+            progress=progress,
+        )
+    if json:
+        results = [
+            {"model": r.model, "input_size": r.input_size, **r.measurement.model_dump()}
+            for r in found.results
+        ]
+        show_json(
+            {"device": device_json(found.device), "results": results, "failures": found.failures}
+        )
+    else:
+        _show_device(found)
+        _show_results(found)
+    for model, error in found.failures.items():
+        complain(f"{model}: {error}")
+    if found.failures:
+        raise Exit(1)
+
+
+def _show_device(found: "Profile") -> None:
+    board = found.device.board
+    software = {
+        "JetPack": board.jetpack,
+        "L4T": board.l4t,
+        "TensorRT": board.tensorrt,
+        "Python": board.python,
+    }
+    show(
+        str(found.device),
+        f"{board.cores} cores, {board.memory_mb:,} MB of RAM, {board.free_disk_mb:,} MB of disk free",
+        ", ".join(f"{name} {version}" for name, version in software.items() if version),
+    )
+    if board.l4t and board.clocks_locked is False:
+        show("For steadier figures, run `sudo jetson_clocks` on the board.")
+
+
+def _show_results(found: "Profile") -> None:
+    figures = [result.measurement.model_dump() for result in found.results]
+    columns = {name: c for name, c in _COLUMNS.items() if any(f[c[0]] is not None for f in figures)}
+    rows = [["model", "input", *columns]]
+    for result, values in zip(found.results, figures, strict=True):
+        cells = [
+            "" if values[key] is None else format(values[key], form)
+            for key, form in columns.values()
+        ]
+        rows.append([result.model, result.input_size, *cells])
+    show("")
+    show_table(rows)
+    show("", "ms is the median for the network only: batch 1, no image decoding, no NMS.")
+    for result in found.results:
+        measured = result.measurement
+        if measured.flags:
+            show(f"{result.model} is flagged: {', '.join(measured.flags)}.")
+        if measured.cached:
+            show(
+                f"{result.model} was timed on {measured.measured_at[:10]}; --fresh times it again."
+            )
+        if total := sum(layer.ms for layer in measured.layers):
+            slowest = sorted(measured.layers, key=lambda layer: -layer.ms)[:_SLOWEST_LAYERS]
+            show(
+                "",
+                f"The slowest of {result.model}'s {len(measured.layers)} layers (--json has all):",
+            )
+            rows = [
+                [layer.name[-62:], f"{layer.ms:.3f}", f"{layer.ms / total:.0%}"]
+                for layer in slowest
+            ]
+            show_table([["layer", "ms", "share"], *rows])

@@ -1,0 +1,80 @@
+"""nasx search"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Exit, Option
+
+from nasx.cli import options as o
+from nasx.cli.console import Terminal, complain, show_json
+
+
+def search(
+    context: Context,
+    space: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="See `nasx spaces`. Default: yoga_scaling.")
+    ] = None,
+    data: o.Data = None,
+    study: Annotated[
+        str | None, Option(metavar="NAME", help="An existing study is continued. Default: runN.")
+    ] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="Stop when the study has this many.")
+    ] = None,
+    time: Annotated[
+        str | None,
+        Option(metavar="20m", help="Stop within this time. Default: 30m; 6m for the demo."),
+    ] = None,
+    epochs: Annotated[
+        int | None, Option(metavar="N", help="A trial's. Default: from the data and the budget.")
+    ] = None,
+    seed: o.Seed = None,
+    max_latency: o.MaxLatency = None,
+    max_params: Annotated[
+        float | None, Option(metavar="MILLIONS", help="Leave out larger models.")
+    ] = None,
+    remote: o.Remote = None,
+    ssh_config: o.SshConfig = None,
+    runtime: o.Runtime = None,
+    precision: o.Precision = None,
+    threads: o.Threads = None,
+    trtexec: o.Trtexec = None,
+    python: o.Python = None,
+    remeasure: Annotated[
+        bool, Option("--remeasure", help="Continue a study whose device has changed.")
+    ] = False,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="These options as YAML. Flags override it.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and stop.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Search for the best trade-offs of AP and latency."""
+    from nasx import api
+    from nasx.cli.front import show_next_steps, show_results
+    from nasx.report.tables import results_json
+
+    flags = {key: context.params[key] for key in api.SearchOptions.model_fields}
+    base = api.SearchOptions.read(config) if config else api.SearchOptions()
+    options = base.changed(
+        {k: v for k, v in flags.items() if v is not None and v is not False}, "search"
+    )
+    try:
+        with Terminal() as progress:
+            outcome = (api.plan if dry_run else api.search)(options, progress)
+    except KeyboardInterrupt:
+        complain("Interrupted. Finished trials are kept; `nasx search --study NAME` carries on.")
+        raise Exit(130) from None
+    if not isinstance(outcome, api.Results):
+        if json:
+            settings = outcome.settings.model_dump(mode="json")
+            plan = vars(outcome) | {"settings": settings, "budget": vars(outcome.budget)}
+            show_json({"plan": plan, "front": [], "trials": []})
+        return
+    if json:
+        show_json(results_json(outcome))
+    else:
+        show_results(outcome)
+        show_next_steps(outcome, report=True)
+    if not any(trial.trained for trial in outcome.trials):
+        raise Exit(1)

@@ -1,0 +1,24 @@
+"""nasx spaces"""
+
+from nasx.cli import options as o
+from nasx.cli.console import show, show_json, show_table
+
+
+def spaces(json: o.Json = False) -> None:
+    """List the built-in search spaces."""
+    from nasx import api
+    from nasx.spec.space import builtin_spaces
+
+    files = builtin_spaces()
+    found = api.spaces()
+    if json:
+        listed = [
+            {"name": n, "file": files[n], **s.model_dump(exclude_defaults=True)}
+            for n, s in found.items()
+        ]
+        show_json({"spaces": listed})
+        return
+    for name, space in found.items():
+        show(name, f"  {space.description}", "")
+        show_table([[f"  {path}", str(axis)] for path, axis in space.vary.items()], left=2)
+        show("", f"  To make your own, copy {files[name]}")

@@ -1,0 +1,69 @@
+"""nasx train"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from nasx.cli import options as o
+from nasx.cli.console import Terminal, complain, show, show_json
+from nasx.common.progress import duration
+
+
+def train(
+    model: o.Model,
+    data: o.Data = None,
+    epochs: Annotated[
+        int | None, Option(metavar="N", help="Default: 50 to 300, by the data's size.")
+    ] = None,
+    image_size: o.ImageSize = None,
+    batch_size: Annotated[
+        int | None, Option(metavar="N", help="For each process. Default: 8.")
+    ] = None,
+    seed: o.Seed = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: a new folder in models/.")
+    ] = None,
+    init: Annotated[
+        str | None, Option(metavar="MODEL", help="Start from this trained model's weights.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on an interrupted training.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Train a preset, a spec or a trial on a full schedule."""
+    from nasx import api
+
+    try:
+        with Terminal() as progress:
+            done = api.train(
+                model,
+                data,
+                epochs=epochs,
+                image_size=image_size,
+                batch_size=batch_size,
+                seed=seed,
+                out=out,
+                init=init,
+                resume=resume,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        complain("Interrupted. The same command with --resume carries on from the last epoch.")
+        raise Exit(130) from None
+    if done.rank:
+        return
+    if json:
+        show_json(vars(done))
+        return
+    folder = shlex.quote(str(done.folder))
+    show(
+        "",
+        f"Validation AP {done.ap:.3f}, AP50 {done.ap50:.3f}, at epoch {done.best_epoch} of "
+        f"{done.epochs}. It took {duration(done.seconds)}.",
+        f"The weights and history.png are in {done.folder}.",
+        "",
+        "Next:",
+        f"  nasx predict {folder} IMAGE",
+        f"  nasx export {folder}",
+    )

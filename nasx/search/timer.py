@@ -1,0 +1,84 @@
+"""Timing on a thread of its own, so that a board works while this machine trains."""
+
+import queue
+import threading
+import time
+
+from nasx.common.errors import NasxError
+from nasx.common.progress import Progress
+from nasx.devices import jobs
+from nasx.devices.device import Device
+from nasx.devices.graph import Graph
+from nasx.devices.records import Unavailable
+from nasx.study.folder import Study
+
+
+class Timer:
+    """Measurements go straight into the study's record, whenever they arrive."""
+
+    def __init__(self, device: Device, study: Study, progress: Progress) -> None:
+        self._device, self._study, self._progress = device, study, progress
+        self._queue: queue.SimpleQueue[Graph | None] = queue.SimpleQueue()
+        self._changed = threading.Condition()
+        self._pending: list[str] = []
+        self._closed = threading.Event()
+        self._crash: Exception | None = None
+        self.errors: dict[str, str] = {}  # by graph
+        self.away = False
+        self.durations_s: list[float] = []
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    @property
+    def backlog(self) -> int:
+        return len(self._pending)
+
+    def submit(self, graph: Graph) -> None:
+        with self._changed:
+            if graph.key not in self._pending:
+                self._pending.append(graph.key)
+                self._queue.put(graph)
+
+    def wait(self, deadline: float, backlog: int = 0) -> None:
+        """Until at most `backlog` graphs are left, the board is away, or the deadline passes."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self.backlog <= backlog or self.away or self._crash,
+                min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX),
+            )
+        if self._crash:
+            raise self._crash
+
+    def close(self) -> None:
+        self._closed.set()
+        self._queue.put(None)
+
+    def _serve(self) -> None:
+        while (graph := self._queue.get()) and not self._closed.is_set():
+            try:
+                self._measure(graph)
+            except NasxError as error:
+                self.errors[graph.key] = str(error)
+            except Exception as error:  # such as a full disk; the search's thread raises it
+                self._crash = error
+            with self._changed:
+                self._pending.remove(graph.key)
+                self.away = False
+                self._changed.notify_all()
+
+    def _measure(self, graph: Graph) -> None:
+        while not self._closed.is_set():
+            started = time.monotonic()
+            try:
+                measurement = self._device.measure(graph)
+            except Unavailable as error:
+                if not self.away and not self._closed.is_set():
+                    self._progress.note(f"{error} Training goes on, and its results are kept.")
+                with self._changed:
+                    self.away = True
+                    self._changed.notify_all()
+                self._closed.wait(5 * jobs.RETRY_S)
+                continue
+            if not measurement.cached and not self.away:
+                self.durations_s.append(time.monotonic() - started)
+            self._study.add_measurement(graph.key, self._device.setup, measurement)
+            return

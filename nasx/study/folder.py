@@ -1,0 +1,118 @@
+"""A study's folder. docs/studies.md describes what is in it."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from nasx.common.errors import NasxError, suggest
+from nasx.common.files import write_text
+from nasx.common.yamlfile import read_yaml, write_yaml
+from nasx.devices.records import Measurement, Record, Setup
+from nasx.study.records import FORMAT, StudySettings, Timed, Trial
+
+STUDIES = Path("studies")
+_R = TypeVar("_R", bound=Record)
+
+
+class Study:
+    def __init__(self, name: str) -> None:
+        unusable = not name.strip() or not name.isprintable() or len(name.encode()) > 200
+        if unusable or name[0] in ".-" or set(name) & set("/\\:"):
+            raise NasxError(
+                f"'{name}' cannot be a study's name. Use a plain name such as run1: no slash or "
+                "colon, and no dot or dash at the start."
+            )
+        self.name, self.folder = name, STUDIES / name
+        self._settings = self.folder / "settings.yaml"
+        self._measurements = self.folder / "measurements.jsonl"
+
+    @classmethod
+    def open(cls, name: str | None) -> Self:
+        """An existing study; the one last worked on if `name` is None."""
+        files = sorted(STUDIES.glob("*/settings.yaml"), key=lambda file: file.stat().st_mtime)
+        names = [file.parent.name for file in files]
+        if name is None and names:
+            return cls(names[-1])
+        if name is not None and (study := cls(name.removeprefix("studies/").rstrip("/"))).exists:
+            return study
+        hint = suggest(name or "", names) or "Start one with `nasx search`."
+        wanted = f"study '{name}'" if name else "study"
+        raise NasxError(f"There is no {wanted} in {STUDIES.resolve()}. {hint}")
+
+    @classmethod
+    def next_free(cls) -> Self:
+        return next(s for n in itertools.count(1) if not (s := cls(f"run{n}")).folder.exists())
+
+    @property
+    def exists(self) -> bool:
+        return self._settings.is_file()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For the one search that may write trials. The lock ends with its process."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.folder / "lock").acquire(blocking=False)
+        except Timeout:
+            raise NasxError(f"Another search is running on the study '{self.name}'.") from None
+        with held:
+            yield
+
+    def settings(self) -> StudySettings:
+        values = read_yaml(self._settings)
+        if isinstance(values.get("format"), int) and values["format"] > FORMAT:
+            raise NasxError(f"{self.folder} was written by a newer nasx. Upgrade to open it.")
+        return _validated(StudySettings, values, self._settings)
+
+    def save_settings(self, settings: StudySettings) -> None:
+        write_yaml(self._settings, settings.model_dump(mode="json"))
+
+    def trial_folder(self, number: int) -> Path:
+        return self.folder / "trials" / str(number)
+
+    def save_trial(self, trial: Trial) -> None:
+        text = trial.model_dump_json(indent=1, exclude={"measurement"})
+        write_text(self.trial_folder(trial.trial) / "trial.json", text)
+
+    def trials(self, device: Setup) -> list[Trial]:
+        """Each with its latest measurement on `device`, and `untimed` if it lacks only that."""
+        latest = {t.graph: t.measurement for t in self.measurements() if t.device.key == device.key}
+        trials = []
+        for file in self.folder.glob("trials/*/trial.json"):
+            trial = _validated(Trial, file.read_bytes(), file)
+            measurement = latest.get(trial.graph or "")
+            state = ("complete" if measurement else "untimed") if trial.trained else trial.state
+            trials.append(trial.model_copy(update={"measurement": measurement, "state": state}))
+        return sorted(trials, key=lambda trial: trial.trial)
+
+    def add_measurement(self, graph: str, device: Setup, measurement: Measurement) -> None:
+        line = Timed(graph=graph, device=device, measurement=measurement).model_dump_json()
+        # The line break comes first, so that a line cut short by a crash spoils no other.
+        with self._measurements.open("ab", buffering=0) as file:
+            file.write(f"\n{line}".encode())
+
+    def measurements(self) -> list[Timed]:
+        found = []
+        lines = self._measurements.read_bytes().splitlines() if self._measurements.exists() else []
+        for line in lines:
+            try:
+                found.append(Timed.model_validate_json(line))
+            except ValidationError:  # empty, or cut short
+                continue
+        return found
+
+
+def _validated(kind: type[_R], values: object, file: Path) -> _R:
+    try:
+        if isinstance(values, bytes):
+            return kind.model_validate_json(values)
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise NasxError(f"{file} is damaged: {where} {first['msg']}.") from error
