@@ -91,7 +91,7 @@ def _show_device(found: "Profile") -> None:
     }
     show(
         str(found.device),
-        f"{board.cores} cores, {board.memory_mb:,} MB of RAM, {board.free_disk_mb:,} MB of disk free",
+        f"{board.cores} cores, {board.memory_mb:,} MB RAM, {board.free_disk_mb:,} MB free disk",
         ", ".join(f"{name} {version}" for name, version in software.items() if version),
     )
     if board.l4t and board.clocks_locked is False:

@@ -20,7 +20,7 @@ def read_yaml(path: str | Path, *, as_text: bool = False) -> dict[Any, Any]:
         if not isinstance(root, yaml.MappingNode):
             raise NasxError(f"{path} must hold lines of the form 'key: value'.")
         _check_nodes(root, path)
-        document: dict[Any, Any] = loader.construct_document(root)  # type: ignore[no-untyped-call]
+        document: dict[Any, Any] = loader.construct_document(root)
     except yaml.reader.ReaderError as error:
         raise NasxError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except yaml.MarkedYAMLError as error:

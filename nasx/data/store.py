@@ -36,8 +36,8 @@ class ImageStore:
                 if self._starts[-1] > shutil.disk_usage(folder).free / 2:
                     progress.note(
                         f"The decoded images need {self._starts[-1] / 1e9:.1f} GB, over half of "
-                        f"the free space in {folder}, so they are decoded each time, which is slower. "
-                        "Set NASX_CACHE to a folder on a larger disk."
+                        f"the free space in {folder}, so they are decoded each time, which is "
+                        "slower. Set NASX_CACHE to a folder on a larger disk."
                     )
                     return
                 self._fill(file, progress)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from nasx.models.backbone import CSPBackbone
-from nasx.models.blocks import Bottleneck, Conv
+from nasx.models.blocks import Bottleneck, Conv, GhostConv
+from nasx.models.fusion import ChannelAttention
 from nasx.models.head import AnchorHead
 from nasx.models.neck import PANet
 from nasx.spec.model import ModelSpec
@@ -30,13 +31,22 @@ class Detector(nn.Module):
         maps = self.backbone(images)
         return {"backbone": maps, "neck": self.neck(maps)}
 
-    def scale_residuals(self, scale: float) -> None:
-        """Start plain residual blocks near the identity, which speeds up the first steps."""
+    def start_quiet(self, scale: float) -> None:
+        """Start residual, Ghost and attention branches small, so that they fade in as they learn.
+
+        Or the deeper and fancier a network, the more of a short run it loses to its random start.
+        """
+        ends: list[nn.Module] = []
         for block in self.modules():
             if isinstance(block, Bottleneck) and block.residual:
-                last = block.body[-1]
-                if isinstance(last, Conv) and isinstance(last.norm, nn.BatchNorm2d):
-                    nn.init.constant_(last.norm.weight, scale)
+                ends.append(block.body[-1])
+            elif isinstance(block, GhostConv):
+                ends.append(block.cheap)
+            elif isinstance(block, ChannelAttention):
+                ends += [block.local[-1], block.whole[-1]]
+        for norm in nn.ModuleList(ends).modules():
+            if isinstance(norm, nn.BatchNorm2d):
+                nn.init.constant_(norm.weight, scale)
 
     def set_norm_momentum(self, momentum: float) -> None:
         for module in self.modules():

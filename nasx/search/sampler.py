@@ -49,10 +49,10 @@ def _opening(space: Space, encoded: Floats, seconds: Floats, trials: list[Trial]
     """A quick first result, then whichever of the cheaper half is least like the earlier trials."""
     cheaper = np.argsort(seconds)[: len(seconds) // 2 + 1]
     if not trials:
-        return int(cheaper[len(cheaper) // 10])
+        return int(cheaper[len(cheaper) // 4])
     tried = encode(space, [trial.params for trial in trials])
     distances = np.linalg.norm(encoded[cheaper, None] - tried, axis=2).min(1)
-    return int(cheaper[np.argmax(distances / seconds[cheaper])])
+    return int(cheaper[np.argmax(distances)])
 
 
 def added_area(

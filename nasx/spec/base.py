@@ -67,7 +67,7 @@ class Settings(BaseModel):
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     """Nested maps as one map with dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping) and value:
             flat |= {f"{key}.{path}": inner for path, inner in flatten(value).items()}

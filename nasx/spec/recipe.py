@@ -23,15 +23,13 @@ class Recipe(Settings):
     weight_decay: float = Field(default=0.02, ge=0)
     warmup: float = Field(default=0.1, ge=0, lt=1)  # share of the steps
     batch_norm_momentum: float = Field(default=0.1, gt=0, le=1)
-    residual_scale: float = Field(
-        default=0.1, gt=0
-    )  # where plain bottlenecks' last batch norm starts
+    branch_scale: float = Field(default=0.1, gt=0)  # where side branches start
     fit_anchors: bool = True
     anchor_ratio: float = Field(
         default=4.0, gt=1, le=4
     )  # the head cannot stretch an anchor further
     box_gain: float = Field(default=0.05, ge=0)
-    objectness_gain: float = Field(default=1.0, ge=0)  # at 640x640; scales with the input's area
+    objectness_gain: float = Field(default=2.0, ge=0)  # at 640x640; scales with the input's area
     class_gain: float = Field(default=1.2, ge=0)  # at 80 classes; scales with their number
     augment: Augmentation = Augmentation()
 

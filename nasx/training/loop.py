@@ -64,7 +64,7 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.model = Detector(candidate, len(train.split.category_ids))
-        self.model.scale_residuals(self.recipe.residual_scale)
+        self.model.start_quiet(self.recipe.branch_scale)
         self.model.set_norm_momentum(self.recipe.batch_norm_momentum)
         self.model.to(self.compute.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
         self.optimizer = Optimizer(self.model, self.recipe)

@@ -40,6 +40,8 @@ def rate_share(step: int, steps: int, warmup: float) -> float:
 class Optimizer:
     def __init__(self, model: Detector, recipe: Recipe) -> None:
         self._recipe = recipe
+        # At a rate that suits Muon, AdamW unsettles the large matrices.
+        self._matrix_rate = 0.2 if recipe.optimizer == "muon" else 1.0
         decayed, free = [], []
         by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for name, weight in model.named_parameters():
@@ -63,14 +65,14 @@ class Optimizer:
     @torch.no_grad()
     def step(self, share: float) -> None:
         rate = self._recipe.learning_rate * share
-        for group in self._adamw.param_groups:
-            group["lr"] = rate
+        matrices, others = self._adamw.param_groups
+        matrices["lr"], others["lr"] = rate * self._matrix_rate, rate
         self._adamw.step()
         for weights, momentum in zip(self._stacks, self._momenta, strict=True):
             grads = torch.stack([w.grad for w in weights if w.grad is not None])
             momentum.lerp_(grads, 1 - _MOMENTUM)
             updates = orthogonalise(grads.lerp(momentum, _MOMENTUM).flatten(2))
-            # This gives an update about the size of AdamW's, so the two share one rate.
+            # This gives an update of about the size that AdamW's would have.
             size = 0.2 * max(updates.shape[1:]) ** 0.5
             torch._foreach_mul_(weights, 1 - rate * self._recipe.weight_decay)
             torch._foreach_add_(weights, updates.reshape_as(momentum).unbind(), alpha=-rate * size)
