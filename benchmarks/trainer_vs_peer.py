@@ -101,7 +101,8 @@ def main():
                 )
     ours, theirs = ([median(column) for column in zip(*r, strict=True)] for r in runs.values())
     print(
-        f"medians: nasx {ours[0]:.1f} s, AP {ours[1]:.3f}; peer {theirs[0]:.1f} s, AP {theirs[1]:.3f}"
+        f"medians: nasx {ours[0]:.1f} s, AP {ours[1]:.3f}; "
+        f"peer {theirs[0]:.1f} s, AP {theirs[1]:.3f}"
     )
     print(f"nasx takes {ours[0] / theirs[0]:.3f} of the peer's time")
 

@@ -45,7 +45,7 @@ def serve(preset, plain, pipe):
     fixed = as_input(batch()[0]).to(device, memory_format=trainer.compute.layout)
 
     def passes(images, loss):
-        with torch.autocast(device.type, torch.bfloat16, enabled=trainer.compute.bfloat16):
+        with trainer.compute.autocast():
             logits = model(images.contiguous(memory_format=trainer.compute.layout))
         model.zero_grad()
         loss(logits).backward()

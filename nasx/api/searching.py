@@ -19,6 +19,7 @@ from nasx.search.plan import Budget, Plan, expectation
 from nasx.search.settings import choose_device, choose_epochs, choose_space, settle
 from nasx.spec.space import Space, builtin_spaces, load_space
 from nasx.study.folder import Study
+from nasx.study.records import counted
 from nasx.study.results import Results
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ def _prepared(options: SearchOptions, started: float, progress: Progress) -> Ite
         announce(dataset, _size_range(space), progress)
         progress.status("Timing a few training steps")
 
-        from nasx.search.chooser import Chooser, counted
+        from nasx.search.chooser import Chooser
         from nasx.training.compute import best_device, device_name
 
         budget, trains_on = Budget.of(options, data, device.setup), best_device()

@@ -7,6 +7,7 @@ from collections import Counter
 from nasx.cli.console import show, show_table
 from nasx.data.demo import DEMO
 from nasx.report.tables import front_table
+from nasx.study.records import counted
 from nasx.study.results import COSTS, Results
 
 
@@ -28,7 +29,8 @@ def show_results(results: Results) -> None:
         show("", "AP is on the validation split, in FP32, after the search's short training.")
         show("Latency is the median for the network only; IQR is its spread.")
     if states["untimed"]:
-        show(f"To time the untimed trials, run: nasx search --study {shlex.quote(results.study)}")
+        flags = f"--study {shlex.quote(results.study)} --trials {counted(results.trials)}"
+        show(f"To time the untimed trials, run: nasx search {flags}")
 
 
 def _why_empty(results: Results) -> str:

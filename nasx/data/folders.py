@@ -20,6 +20,8 @@ class Folders:
 
     def __init__(self) -> None:
         self.seen: set[str] = set()
+        # nasx's own pictures are not data, even when it runs inside the dataset's folder.
+        self._own = {os.path.abspath(name) for name in ("reports", "predictions")}
         self._listings: dict[str, tuple[dict[str, str], list[str]]] = {}
 
     def listing(self, folder: str) -> tuple[dict[str, str], list[str]]:
@@ -36,7 +38,7 @@ class Folders:
             shown = [e for e in entries if e.name[0] != "." and e.name not in _SKIPPED]
             self._listings[folder] = (
                 {normal(e.name): e.path for e in shown if not e.is_dir()},
-                [e.path for e in shown if e.is_dir()],
+                [e.path for e in shown if e.is_dir() and e.path not in self._own],
             )
         return self._listings[folder]
 

@@ -3,6 +3,7 @@
 The operating system holds as much of the file in memory as it can spare.
 """
 
+import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,14 +17,14 @@ from nasx.data.dataset import Split
 from nasx.data.images import Pixels, decode
 from nasx.data.index_cache import reader_version, stamp
 
-SIDE = 640  # kept at least this large, so that inputs of all the usual sizes share one file
+SIDE = 640  # or its double, and so on: inputs of many sizes share one file
 KEPT_BYTES = 20_000 * MB  # of files used earlier
 
 
 class ImageStore:
     def __init__(self, split: Split, long_side: int = SIDE, progress: Progress = SILENT) -> None:
         self.split = split
-        side = max(long_side, SIDE)
+        side = SIDE * 2 ** max(math.ceil(math.log2(long_side / SIDE)), 0)
         scale = np.minimum(side / split.sizes_wh.max(1, keepdims=True), 1)
         self._sizes_wh = np.maximum(np.rint(split.sizes_wh * scale), 1).astype(np.int64)
         self._starts = np.append(0, np.cumsum(self._sizes_wh.prod(1) * 3))

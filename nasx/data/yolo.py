@@ -6,7 +6,7 @@ from collections import Counter
 from nasx.common.errors import NasxError
 from nasx.common.files import read_text
 from nasx.data.dataset import Problem
-from nasx.data.folders import Folders, stem
+from nasx.data.folders import IMAGE_SUFFIXES, Folders, stem
 from nasx.data.labels import (
     MAX_CLASSES,
     MAX_LABEL_BYTES,
@@ -49,7 +49,7 @@ def read_yolo(config: YoloConfig, folders: Folders) -> RawDataset:
     folders.seen |= used
     # A list of images picks from its folder, so there spare label files are no surprise.
     for folder, files in label_files.items():
-        present = {stem(path) for path in folders.listing(folder)[0] if path[-4:].lower() != ".txt"}
+        present = {stem(path) for path in folders.files(folder, IMAGE_SUFFIXES, depth=0)}
         for name, file in files.items():
             if name not in present and name not in _NOT_LABELS:
                 dataset.warnings.append(Problem("left out", "the label file has no image", file))

@@ -81,7 +81,7 @@ class Ssh:
                 self._reconnect()
         done = self._unattended(self._folder / "socket", self._command, stdin)
         if done.returncode == 255:
-            raise Unavailable(f"The connection to {self.name} dropped.")
+            raise self._dropped()
         return done
 
     def close(self) -> None:
@@ -108,12 +108,15 @@ class Ssh:
         if self._closed:
             raise Unavailable(f"The connection to {self.name} is closed.")
         if not self.can_reconnect:
-            raise Unavailable(
-                f"The connection to {self.name} dropped, and a new one needs a password. "
-                f"To log in with a key, run: {self.copy_id_command}"
-            )
+            raise self._dropped()
         if said := self._connect(prompts=False):
             raise Unavailable(self._explain(said))
+
+    def _dropped(self) -> Unavailable:
+        advice = f" A new one needs a password. To log in with a key, run: {self.copy_id_command}"
+        return Unavailable(
+            f"The connection to {self.name} dropped." + advice * (not self.can_reconnect)
+        )
 
     def _connect(self, *, prompts: bool) -> str:
         """Start the shared connection. Returns what ssh said if that failed."""

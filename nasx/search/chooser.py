@@ -11,14 +11,9 @@ from nasx.search.cost import Costs
 from nasx.search.plan import MARGIN, OVERHEAD_S, Budget
 from nasx.search.pool import Pool
 from nasx.search.sampler import choose
-from nasx.study.records import StudySettings, Trial
+from nasx.study.records import StudySettings, Trial, counted
 
 _TOO_SLOW_IN_A_ROW = 8
-
-
-def counted(trials: list[Trial]) -> int:
-    """Trials towards --trials: those that were, or are being, given a whole training."""
-    return sum(trial.state not in ("stopped", "over_budget") for trial in trials)
 
 
 class Chooser:

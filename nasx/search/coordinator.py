@@ -11,6 +11,7 @@ import torch
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress, count, duration
 from nasx.data.dataset import Dataset
+from nasx.data.store import ImageStore
 from nasx.devices.device import Device
 from nasx.devices.graph import Graph
 from nasx.export.counts import count as count_model
@@ -28,6 +29,11 @@ from nasx.training.loop import OutOfTime
 
 _FAILURES_IN_A_ROW = 3
 _RETIME_S = 1.5  # a model, at least
+
+
+def _stop_if_repeated(reasons: list[str]) -> None:
+    if len(reasons) >= _FAILURES_IN_A_ROW:
+        raise NasxError(f"{len(reasons)} trials in a row failed. The last: {reasons[-1]}")
 
 
 class Coordinator:
@@ -48,12 +54,14 @@ class Coordinator:
         self._timer = Timer(device, study, progress)
         self._waiting: deque[tuple[int, Trial]] = deque()  # exported, not yet trained
         self._graphs: dict[int, Graph] = {}  # of the trials that may be timed again
-        self._failures = 0
+        self._failures: list[str] = []  # in a row
 
     def run(self) -> None:
         try:
             with closing(self._timer):
                 self._take_over()
+                for name in ("train", "val"):  # decoded now, so that no trial's time pays for it
+                    ImageStore(self._dataset.split(name), progress=self._progress)
                 while self._fill():
                     self._train(*self._waiting.popleft())
                 self._progress.status("Waiting for the last timings")
@@ -61,9 +69,9 @@ class Coordinator:
                 self._retime()
         finally:
             self._stop_running()
-        for graph, error in self._timer.errors.items():
-            if any(t.graph == graph and t.trained for t in self._trials()):
-                self._progress.note(f"A trained model could not be timed: {error}")
+        for trial in self._trials():
+            if trial.state == "untimed" and (error := self._timer.errors.get(trial.graph or "")):
+                self._progress.note(f"Trial {trial.trial} is trained, but not timed: {error}")
 
     def _trials(self) -> list[Trial]:
         return self._study.trials(self._settings.device)
@@ -107,6 +115,8 @@ class Coordinator:
             if self._timer.backlog > 1:
                 self._progress.status(f"Waiting for {self._device.transport.name}")
                 self._timer.wait(self._end(), backlog=1)
+            # A board's verdict can come after the training, which then does not count as failed.
+            _stop_if_repeated(self._timer.errors_in_a_row)
             left = self._end() - time.monotonic()
             timing_s = float(np.median(self._timer.durations_s or [0]))
             if (self._timer.backlog + 1) * timing_s > left and not self._timer.away:
@@ -161,7 +171,7 @@ class Coordinator:
                 self._dataset,
                 self._settings,
                 self._study.trial_folder(trial.trial),
-                end,
+                end - self._chooser.costs.validation_seconds(index),
                 f"Trial {trial.trial}{left}",
                 self._progress,
             )
@@ -172,7 +182,7 @@ class Coordinator:
         except NasxError as error:
             self._fail(trial, str(error))
         else:
-            self._failures = 0
+            self._failures.clear()
             self._chooser.costs.observe(index, seconds)
             done = {"ap": scores.ap, "ap50": scores.ap50, "seconds": seconds}
             self._report(self._save(trial, state="complete", **done))
@@ -196,9 +206,8 @@ class Coordinator:
 
     def _fail(self, trial: Trial, reason: str) -> None:
         self._report(self._save(trial, state="failed", reason=reason))
-        self._failures += 1
-        if self._failures >= _FAILURES_IN_A_ROW:
-            raise NasxError(f"{self._failures} trials in a row failed. The last: {reason}")
+        self._failures.append(reason)
+        _stop_if_repeated(self._failures)
 
     def _report(self, ended: Trial) -> None:
         trials = self._trials()

@@ -28,7 +28,8 @@ _PROBE_SIDE = 64
 @dataclass(frozen=True)
 class Work:
     per_step: Floats  # as _PRIOR counts it
-    steps: float  # with validation counted as the steps that it is worth
+    steps: int  # with the validation's
+    validation_steps: int  # a batch of it costs about a step, with NMS and AP
     parameters: int
 
     @classmethod
@@ -48,7 +49,9 @@ class Work:
         totals[1:] *= recipe.batch_size * width * height / _PROBE_SIDE**2
         parameters = sum(weight.numel() for weight in model.parameters())
         train, val = (recipe.steps_per_epoch(len(dataset.split(n))) for n in ("train", "val"))
-        return cls(np.append(totals, parameters), (recipe.epochs or 1) * train + val, parameters)
+        return cls(
+            np.append(totals, parameters), (recipe.epochs or 1) * train + val, val, parameters
+        )
 
 
 class Costs:
@@ -85,6 +88,9 @@ class Costs:
 
     def seconds(self) -> Floats:
         return self._everywhere([self._step_seconds(i) * w.steps for i, w in self._work.items()])
+
+    def validation_seconds(self, index: int) -> float:
+        return self.work(index).validation_steps * self._step_seconds(index)
 
     def parameters(self) -> Floats:
         return self._everywhere([work.parameters for work in self._work.values()])

@@ -24,6 +24,7 @@ class Timer:
         self._closed = threading.Event()
         self._crash: Exception | None = None
         self.errors: dict[str, str] = {}  # by graph
+        self.errors_in_a_row: list[str] = []
         self.away = False
         self.durations_s: list[float] = []
         threading.Thread(target=self._serve, daemon=True).start()
@@ -56,8 +57,10 @@ class Timer:
         while (graph := self._queue.get()) and not self._closed.is_set():
             try:
                 self._measure(graph)
+                self.errors_in_a_row = []
             except NasxError as error:
                 self.errors[graph.key] = str(error)
+                self.errors_in_a_row.append(str(error))
             except Exception as error:  # such as a full disk; the search's thread raises it
                 self._crash = error
             with self._changed:

@@ -31,8 +31,9 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            first = error.errors()[0]
-            field = ".".join(map(str, first["loc"]))
+            # A field of several types fails once for each. The float's complaint is the useful one.
+            first = next((e for e in error.errors() if "float" in e["loc"]), error.errors()[0])
+            field = ".".join(str(part) for part in first["loc"] if part != "float")
             message = first["msg"].removeprefix("Value error, ")
             if first["type"] not in ("value_error", "missing"):
                 message += f", not {first['input']!r}"

@@ -52,6 +52,11 @@ class Trial(Record):
         return self.state in ("complete", "untimed")
 
 
+def counted(trials: list[Trial]) -> int:
+    """Trials towards --trials: those that were, or are being, given a whole training."""
+    return sum(trial.state not in ("stopped", "over_budget") for trial in trials)
+
+
 class Timed(Record):
     """One line of measurements.jsonl."""
 

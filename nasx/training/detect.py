@@ -17,6 +17,7 @@ Network = Callable[[Tensor], Tensor]
 
 CONFIDENCE = 0.001
 NMS_IOU = 0.65
+PREDICTION_NMS_IOU = 0.45  # AP forgives near duplicates, and people do not
 MOST = 300  # detections an image
 _BATCH_PIXELS = 1_000_000
 
@@ -31,6 +32,7 @@ def suppress(
     letterbox: Letterbox,
     confidence: float = CONFIDENCE,
     most: int = MOST,
+    iou: float = NMS_IOU,
 ) -> Detections:
     """Per-class NMS on a batch. A box may carry several labels."""
     if not output.isfinite().all():
@@ -49,7 +51,7 @@ def suppress(
     sizes = groups.unique_consecutive(return_counts=True)[1].tolist()
     keep = torch.zeros(len(order), dtype=torch.bool)
     for group in order.split(sizes) if sizes else ():
-        keep[group[nms(corners[group], scores[group], NMS_IOU)]] = True
+        keep[group[nms(corners[group], scores[group], iou)]] = True
     kept_place = place[keep].numpy()
     within = np.arange(len(kept_place)) - np.searchsorted(kept_place, kept_place) < most
     found = np.empty(len(kept_place), DETECTION)

@@ -96,7 +96,7 @@ class Trainer:
         compute = self.compute
         pixels = upload(pixels.numpy(), compute.device)
         images, objects = augment(pixels, objects, self.recipe.augment, rng)
-        with torch.autocast(compute.device.type, torch.bfloat16, enabled=compute.bfloat16):
+        with compute.autocast():
             logits = self._forward(images.contiguous(memory_format=compute.layout))
         losses = detection_loss(logits, objects, self.model.head, self.recipe)
         self.model.zero_grad()

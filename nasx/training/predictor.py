@@ -20,7 +20,7 @@ from nasx.metrics.detections import Detections
 from nasx.models.detector import Deployed
 from nasx.spec.trained import TrainedModel
 from nasx.training.compute import best_device
-from nasx.training.detect import Network, detect, suppress
+from nasx.training.detect import PREDICTION_NMS_IOU, Network, detect, suppress
 from nasx.training.frames import Frames, as_input
 from nasx.training.weights import load_detector
 
@@ -68,7 +68,8 @@ class Predictor:
     @torch.no_grad()
     def detect_image(self, pixels: Pixels, confidence: float) -> Detections:
         letterbox, image = self._input(pixels)
-        return suppress(self.network(image), np.array([0]), letterbox, confidence, most=1000)
+        output = self.network(image)
+        return suppress(output, np.array([0]), letterbox, confidence, 1000, PREDICTION_NMS_IOU)
 
     @torch.no_grad()
     def feature_maps(self, pixels: Pixels) -> dict[str, list[NDArray[np.float32]]]:

@@ -1,0 +1,134 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from nasx.cli.main import main
+from tests.support import scenes
+from tests.support.studies import trial, write_study
+
+
+@pytest.fixture
+def nasx(capfd, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["nasx", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capfd.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("search --space yoga_scalng", "Did you mean 'yoga_scaling'?"),
+        ("search --data nowhere", "no folder or file 'nowhere'"),
+        ("search --time 20", "with a unit"),
+        ("search --trials 0", "trials"),
+        ("search --study ../x", "cannot be a study's name"),
+        ("pareto --study run2", "Did you mean 'run1'?"),
+        ("pareto --x latncy", "Did you mean 'latency'?"),
+        ("inspect yoga_n", "Did you mean 'yoga-n'?"),
+        ("inspect yoga-n --image-size 100", "multiples of 32"),
+        ("inspect yoga-n --classes 0", "--classes"),
+        ("export run1:7", "no trial 7"),
+        ("train yoga-n", "--data"),
+        ("train yoga-n --data . --epochs 0", "epochs"),
+        ("evaluate yoga-n --data .", "no trained weights"),
+        ("predict yoga-n gone.jpg", "no image or folder"),
+        ("profile --precision fp8", "precision"),
+        ("profile --remote=", "not a board's address"),
+        ("data .", "no images"),
+    ],
+)
+def test_a_mistake_gets_one_message(nasx, command, message):
+    write_study("run1", [])
+    code, out, err = nasx(*command.split())
+    assert (code, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+
+
+def test_every_command_keeps_the_json_contract(nasx, shapes, tiny_space, tiny_spec):
+    def document(*arguments):
+        code, out, err = nasx(*arguments, "--json")
+        assert code == 0, err
+        return json.loads(out)
+
+    search = ["search", "--space", tiny_space, "--data", shapes, "--trials", 1, "--epochs", 1]
+    assert document(*search, "--dry-run")["plan"]["expected_trials"] == 1
+    (point,) = document(*search)["front"]
+    assert point.keys() >= {
+        "trial",
+        "state",
+        "params",
+        "ap",
+        "ap50",
+        "latency_ms",
+        "parameters",
+        "macs",
+    }
+    assert document("pareto", "--study", "run1")["trials"] == [point]
+    inspected = document("inspect", "run1:0")
+    assert (inspected["parameters"], inspected["macs"]) == (point["parameters"], point["macs"])
+    assert document("export", "run1:0", "-o", "m.onnx")["opset"] == 13
+    profiled = document("profile", "m.onnx")
+    assert profiled["device"] and profiled["results"][0].keys() >= {
+        "model",
+        "latency_ms",
+        "p99_ms",
+        "samples",
+    }
+    assert document("train", tiny_spec, "--data", shapes, "--epochs", 1).keys() >= {
+        "ap",
+        "ap50",
+        "seconds",
+    }
+    assert document("evaluate", "m.onnx", "--data", shapes).keys() >= {
+        "ap",
+        "ap75",
+        "ap_small",
+        "ap_large",
+    }
+    assert len(document("predict", "run1:0", shapes / "images/val")["images"]) == 12
+    data = document("data", shapes)
+    assert (data["format"], data["classes"], data["problems"]) == ("yolo", scenes.CLASSES, [])
+    assert data["splits"] == {
+        "train": {"images": 32, "boxes": 64},
+        "val": {"images": 12, "boxes": 24},
+    }
+    assert document("spaces")["spaces"][0]["name"] == "yoga_scaling"
+
+
+def test_every_command_prints_for_people(nasx, trained, shapes):
+    for arguments, words in [
+        (["spaces"], "ghost_ratio"),
+        (["inspect", "yoga-n"], "1,972,806"),
+        (["data", shapes], "No problems"),
+        (["evaluate", trained.folder], f"{trained.ap:.3f}"),
+        (["export", trained.folder, "-o", "m.onnx"], "[1, 3, 96, 96]"),
+        (["predict", "m.onnx", shapes / "images/val/s100.png"], "green (1)"),
+        (["profile", "m.onnx", "--layers"], "slowest"),
+    ]:
+        code, out, err = nasx(*arguments)
+        assert code == 0 and words in out, err
+
+
+def test_the_front_fits_80_columns_and_its_commands_are_quoted(nasx):
+    write_study("a b", [trial(100, 0.3, 123.456, parameters=33_000_000, macs=35 * 10**9)])
+    _, out, _ = nasx("pareto")
+    assert max(map(len, out.splitlines())) <= 80
+    assert "nasx train 'a b:100'" in out
+    assert "fastest found is trial 100" in " ".join(nasx("pareto", "--max-latency", 5)[1].split())
+
+
+@pytest.mark.parametrize(("command", "barred"), [("--help", "numpy"), ("pareto", "torch")])
+def test_quick_commands_leave_heavy_imports_alone(command, barred):
+    write_study("run1", [trial(0, 0.3, 1)])
+    code = f"import sys; sys.modules[{barred!r}] = None; from nasx.cli.main import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, command], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()

@@ -1,0 +1,63 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from nasx import api
+from tests.support import scenes
+from tests.support.needs import need
+from tests.support.sshd import Sshd
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_caches(tmp_path_factory):
+    os.environ["NASX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("xdg"))
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared(pytestconfig):
+    folder = pytestconfig.invocation_params.dir / os.environ.get("NASX_TEST_DATA", "-")
+    need((folder / "data").is_dir(), "NASX_TEST_DATA does not name the folder of test data")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A small YOLO set of red and green rectangles."""
+    return scenes.write_yolo(tmp_path_factory.mktemp("shapes"), scenes.splits(train=32, val=12))
+
+
+@pytest.fixture(scope="session")
+def tiny_spec(tmp_path_factory):
+    file = tmp_path_factory.mktemp("spec") / "tiny.yaml"
+    file.write_text("base: yolov5-n\nwidth: 0.125\nimage_size: 96\n")
+    return file
+
+
+@pytest.fixture(scope="session")
+def tiny_space(tmp_path_factory):
+    file = tmp_path_factory.mktemp("space") / "tiny.yaml"
+    file.write_text("base: yolov5-n\nvary:\n  width: [0.0625, 0.125]\n  image_size: [64, 96]\n")
+    return str(file)
+
+
+@pytest.fixture(scope="session")
+def trained(shapes, tiny_spec, tmp_path_factory):
+    return api.train(tiny_spec, shapes, epochs=50, out=tmp_path_factory.mktemp("trained"))
+
+
+@pytest.fixture
+def sshd(tmp_path, monkeypatch):
+    need(os.path.exists(Sshd.PROGRAM), "openssh-server is not installed")
+    monkeypatch.setenv("NASX_CACHE", str(tmp_path / "cache"))
+    with Sshd(tmp_path / "sshd") as server:
+        yield server

@@ -1,0 +1,167 @@
+import json
+import unicodedata
+
+import pytest
+
+from nasx.common.errors import NasxError
+from nasx.data.loading import load_dataset
+from tests.support import scenes
+from tests.support.scenes import assert_holds, put
+
+SCENES = scenes.splits(train=4, val=2)
+VALID = {"train": SCENES["train"], "valid": SCENES["val"]}
+
+
+def rewrite(root, pattern, change):
+    for file in root.rglob(pattern):
+        put(file, change(file.read_text()))
+
+
+@pytest.mark.parametrize("write", [scenes.write_yolo, scenes.write_voc, scenes.write_coco])
+def test_one_set_in_three_formats_and_as_windows_saves_it(tmp_path, write):
+    root = write(tmp_path / "données [1]", SCENES)
+    assert_holds(load_dataset(root), SCENES)
+    for pattern in ("*.txt", "*.xml", "*.yaml", "*.json"):
+        rewrite(root, pattern, lambda text: "\ufeff" + text.replace("\n", "\r\n"))
+    put(root / "._junk.xml", b"\0")
+    dataset = load_dataset(root)
+    assert_holds(dataset, SCENES)
+    assert not dataset.problems
+
+
+@pytest.mark.parametrize("write", [scenes.write_yolo, scenes.write_voc, scenes.write_coco])
+def test_names_with_spaces_dots_and_accents(tmp_path, write):
+    named = {s: [x._replace(name=f"{x.name} v1.2 é") for x in own] for s, own in SCENES.items()}
+    root = write(tmp_path / "set", named)
+    for file in list(root.rglob("*.png")):
+        file.rename(file.with_name(unicodedata.normalize("NFD", file.name)))
+    assert_holds(load_dataset(root), SCENES)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "train: ../train/images\nval: ../valid/images\nnc: 2\nnames: [green, red]",
+        "path: /gone/set\ntrain: train/images\nvalid: valid/images\nnames: {1: red, 0: green}",
+        "train: C:\\Users\\me\\set\\train\\images\nval: D:\\valid\\images\ntest:\nnames: names.txt",
+        "train: [train/images]\nval: [valid]\nnames:\n- green\n- red",
+        "train: train.txt\nval: ./val.txt\nnames: [green, red]",
+        "train: train/images\nnames: [green, red]",
+    ],
+)
+def test_data_yaml_as_people_write_it(tmp_path, config):
+    root = scenes.write_yolo(tmp_path / "set", VALID, "{split}/{kind}", config=False)
+    put(root / "names.txt", "green\nred\n\n")
+    put(root / "train.txt", "".join(f"./train/images/{x.name}.png\n" for x in VALID["train"]))
+    put(root / "val.txt", "".join(f"/old/valid/images/{x.name}.png\n" for x in VALID["valid"]))
+    assert_holds(load_dataset(put(root / "mine.yml", config)), SCENES)
+    assert_holds(load_dataset(root), SCENES)
+
+
+@pytest.mark.parametrize("pattern", ["{kind}/{split}", "{split}/{kind}", "{split}"])
+def test_yolo_folders_without_a_yaml(tmp_path, pattern):
+    root = scenes.write_yolo(tmp_path / "test", VALID, pattern, config=False)
+    put(root / "classes.txt", "green\nred")
+    assert_holds(load_dataset(root), SCENES)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("images/val", "elsewhere/val", "does not exist"),
+        ("val:", "vall:", "Did you mean 'val'"),
+        ("names", "nc: 3\nnames", "'nc' is 3"),
+        ("['green', 'red']", "{1: green, 2: red}", "numbered 0, 1, 2"),
+        ("['green', 'red']", "[green]", "past the 1 class names"),
+    ],
+)
+def test_a_doubtful_data_yaml_stops(tmp_path, old, new, message):
+    root = scenes.write_yolo(tmp_path / "set", SCENES)
+    rewrite(root, "data.yaml", lambda text: text.replace(old, new))
+    with pytest.raises(NasxError, match=message):
+        load_dataset(root)
+
+
+def test_class_names_stay_as_typed(tmp_path):
+    root = scenes.write_yolo(tmp_path / "set", SCENES)
+    rewrite(root, "data.yaml", lambda text: text.replace("'green', 'red'", "no, 010"))
+    assert load_dataset(root).classes == ["no", "010"]
+
+
+def test_polygons_decimal_commas_and_backgrounds(tmp_path):
+    root = scenes.write_yolo(tmp_path / "set", SCENES)
+    put(root / "labels/train/s000.txt", "1 0.25 0.5 0.5 0.25 0.75 0.75")
+    put(root / "labels/train/s001.txt", "1\t0,5 0,5 0,500 0,5\n\n")
+    put(root / "labels/train/s002.txt", "")
+    (root / "labels/train/s003.txt").unlink()
+    train = load_dataset(root).split("train")
+    assert (len(train), train.boxes["xyxy"].tolist()) == (4, [[32, 24, 96, 72]] * 2)
+
+
+def test_coco_exports_and_single_files(tmp_path):
+    root = scenes.write_coco(tmp_path / "a", VALID, "{}/_annotations.coco.json", "{}")
+    assert_holds(load_dataset(root), SCENES)
+    assert_holds(load_dataset(root / "train/_annotations.coco.json"), SCENES)
+    root = scenes.write_coco(tmp_path / "b", SCENES, folder="images/{}2017")
+    put(root / "annotations/captions_val2017.json", '{"images": [{"file_name": "x"}]}')
+    assert_holds(load_dataset(root), SCENES)
+    assert_holds(load_dataset(root / "annotations/instances_val2017.json"), SCENES)
+
+
+def test_coco_splits_that_number_things_differently(tmp_path):
+    root = scenes.write_coco(tmp_path / "set", SCENES)
+    renamed = [one._replace(name=f"s{i:03}") for i, one in enumerate(SCENES["val"])]
+    scenes.write_coco(root, {"val": renamed}, category_ids=(7, 0))
+    dataset = load_dataset(root)
+    assert_holds(dataset, SCENES)
+    assert dataset.split("val").category_ids == [7, 0]
+    assert all("val2017" in path for path in dataset.split("val").paths)
+
+
+def test_coco_crowds_and_mask_areas(tmp_path):
+    root = scenes.write_coco(tmp_path / "set", SCENES)
+    document = scenes.coco_document(SCENES["val"])
+    document["annotations"][0] |= {"iscrowd": 1, "area": 12.5}
+    put(root / "annotations/instances_val2017.json", json.dumps(document))
+    first, second = load_dataset(root).split("val").boxes[:2]
+    assert (first["crowd"], first["area"], second["crowd"]) == (True, 12.5, False)
+    assert second["area"] == (second["xyxy"][2:] - second["xyxy"][:2]).prod()
+
+
+def test_vocdevkit_with_several_years(tmp_path):
+    scenes.write_voc(
+        tmp_path / "VOCdevkit/VOC2007", {"train": SCENES["train"][:2], "val": SCENES["val"]}
+    )
+    scenes.write_voc(tmp_path / "VOCdevkit/VOC2012", {"trainval": SCENES["train"][2:]})
+    put(tmp_path / "VOCdevkit/VOC2007/SegmentationClass/s000.png", SCENES["val"][0].image)
+    assert_holds(load_dataset(tmp_path), SCENES)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("<width>128", "<width>0"),
+        ("<width>128", "<width>500"),
+        ("<filename>", "<path>C:\\gone</path><filename>old_"),
+        ("</xmax>", ".0 </xmax>"),
+        ("</xmax>", ",0</xmax>"),
+        ("<bndbox>", "<part><name>hand</name><bndbox/></part><!-- note --><bndbox>"),
+    ],
+)
+def test_voc_quirks(tmp_path, old, new):
+    root = scenes.write_voc(tmp_path / "set", SCENES)
+    rewrite(root, "*.xml", lambda text: text.replace(old, new))
+    assert_holds(load_dataset(root), SCENES)
+
+
+def test_voc_difficult(tmp_path):
+    root = scenes.write_voc(tmp_path / "set", SCENES)
+    rewrite(
+        root, "s100.xml", lambda text: text.replace("</name>", "</name><difficult>1</difficult>", 1)
+    )
+    assert load_dataset(root).split("val").boxes["difficult"].tolist() == [
+        True,
+        False,
+        False,
+        False,
+    ]

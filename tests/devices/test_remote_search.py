@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+
+from nasx import api
+from nasx.devices import agent
+from tests.support.listener import Listener
+
+
+@pytest.fixture
+def options(sshd, shapes, tiny_space):
+    given = {"space": tiny_space, "data": str(shapes), "study": "s", "epochs": 1, "trials": 2}
+    return api.SearchOptions(**given, **dict(sshd.options()))
+
+
+@pytest.fixture
+def elsewhere(monkeypatch):
+    """Make the board on loopback pass for another machine."""
+    monkeypatch.setattr(agent, "read", lambda _: "another boot id")
+
+
+def test_a_whole_search_and_a_front_on_a_second_device(sshd, options):
+    results = api.search(options)
+    assert [trial.state for trial in results.trials] == ["complete"] * 2
+    assert results.front and results.device.remote == "board" and not sshd.jobs
+    api.profile(device=sshd.options(threads=2), study="s")
+    again = api.pareto("s")
+    assert again.trials == results.trials
+    (other,) = again.other_devices
+    assert other.device.threads == 2 and other.front
+    assert Path(f"reports/s/device-{other.device.key}/ap_latency.png") in api.write_report(again)
+
+
+def test_an_unreachable_board_stops_the_search_before_any_training(sshd, options):
+    sshd.stop()
+    with pytest.raises(api.NasxError, match="Cannot reach"):
+        api.search(options)
+    assert not Path("studies").exists()
+
+
+def test_training_goes_on_during_a_build_and_outlasts_the_board(sshd, jetson, options, elsewhere):
+    def unplug_after_the_first_trial(text):
+        if text.startswith("Trial 0: AP"):
+            jetson.wait_for_build()
+            sshd.stop()
+
+    jetson.hold.touch()
+    listener = Listener(unplug_after_the_first_trial)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nasx.devices.jobs.PATIENCE_S", 0.2)
+        results = api.search(options, listener)
+    assert "2 engine builds" in listener.text
+    assert [trial.state for trial in results.trials] == ["untimed"] * 2 and not results.front
+
+    jetson.hold.unlink()
+    sshd.start()
+    resumed = api.search(api.SearchOptions(study="s", trials=2))
+    assert [(t.ap, t.latency_ms) for t in resumed.trials] == [
+        (t.ap, 90.0183) for t in results.trials
+    ]
+    assert len(jetson.calls("build")) == 2
+
+    jetson.set_power_mode("nvpmodel_orin_nano.txt")
+    with pytest.raises(api.NasxError, match="power mode MAXN, now 25W"):
+        api.search(api.SearchOptions(study="s", trials=2))
+    again = api.search(api.SearchOptions(study="s", trials=2, remeasure=True))
+    assert again.device.board.power_mode == "25W" and again.front
+
+
+def test_a_board_that_fails_every_model_stops_the_search(jetson, options):
+    jetson.plan(kill="build")
+    with pytest.raises(api.NasxError, match=r"3 trials in a row failed.*out of memory"):
+        api.search(options.changed({"trials": 4}))
+    assert not list(Path("studies").rglob("*.safetensors"))
+
+
+def test_so_does_one_whose_verdicts_come_after_the_training(jetson, options, elsewhere):
+    jetson.plan(kill="build")
+    space = "base: yolov5-n\nset: {width: 0.1}\nvary: {image_size: {low: 32, high: 320}}"
+    Path("wide.yaml").write_text(space)
+    with pytest.raises(api.NasxError, match=r"in a row failed.*out of memory"):
+        api.search(options.changed({"trials": 9, "space": "wide.yaml"}))
+    assert len(api.pareto("s").trials) < 7

@@ -1,0 +1,142 @@
+"""The TensorRT path over real SSH, against a stand-in for trtexec."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from nasx.common.errors import NasxError
+from nasx.devices import board, jobs
+from nasx.devices.device import connect
+from nasx.devices.records import Unavailable
+from tests.support.scenes import put
+
+
+def measure(sshd, graph, **options):
+    with connect(sshd.options()) as device:
+        return device.measure(graph, **options)
+
+
+@pytest.mark.parametrize(
+    ("version", "name", "median_ms", "end_to_end_ms"),
+    [
+        ("8001", "8.0.1", 40.0618, 40.1902),
+        ("8201", "8.2.1", 90.0183, 90.3035),
+        ("8602", "8.6.2", 90.0183, 90.3035),
+        ("100300", "10.3.0", 0.87793, 0.925781),
+    ],
+)
+def test_each_version_gets_its_flags(sshd, jetson, graph, version, name, median_ms, end_to_end_ms):
+    jetson.plan(version)
+    with connect(sshd.options()) as device:
+        assert f"TensorRT {name}, FP16, power mode MAXN" in str(device.setup)
+        found = device.measure(graph, layers=True)
+    assert (found.latency_ms, found.end_to_end_ms, len(found.layers)) == (
+        median_ms,
+        end_to_end_ms,
+        103,
+    )
+    assert "--fp16" in jetson.calls("build")[0][1]
+    assert [file.suffix for file in sshd.home.rglob("*") if file.is_file()] == [".cache"]
+
+
+def test_a_newer_version_is_refused(sshd, jetson, graph):
+    jetson.plan("110100")
+    with pytest.raises(NasxError, match=r"TensorRT 11\.1\.0.*8\.0 to 10\.x"):
+        measure(sshd, graph)
+
+
+def test_int8_is_labelled_and_needs_the_hardware(sshd, jetson):
+    with connect(sshd.options(precision="int8")) as device:
+        assert "INT8 (speed only)" in str(device.setup)
+    for model, wanted in ("NVIDIA Jetson Nano Developer Kit", False), ("Jetson Orin Nano", True):
+        assert board.has_int8({"compatible": "", "l4t": "", "model": model}) == wanted
+
+
+def test_telemetry_is_from_the_timed_runs_only(sshd, jetson, graph):
+    jetson.plan(run_s=1.5)
+    found = measure(sshd, graph)
+    assert (found.power_w, found.temperature_c, found.peak_ram_mb) == (7, 42.5, 1742)
+    assert found.energy_mj == pytest.approx(7000 / 11.0613)
+
+
+def test_a_noisy_run_is_repeated_without_a_new_build_then_flagged(sshd, jetson, graph, shared):
+    log = (shared / "jetson/captures/trtexec_orin_nano_10.3.0_ok.log").read_text()
+    jetson.plan(
+        "100300", time_log=str(put(Path("noisy.log").resolve(), log.replace("4.65123%", "31%")))
+    )
+    assert measure(sshd, graph).flags == ("noisy",)
+    assert [event for event, _ in jetson.calls("build", "time")] == [
+        "build",
+        "time",
+        "time",
+        "time",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ({"log": "trtexec_8.0.1_fail_hardswish.excerpt.log"}, "operator HardSwish.*opset 13"),
+        ({"log": "trtexec_8.0.3_fail_parse.excerpt.log"}, "not support an operator"),
+        ({"log": "trtexec_10.3.0_fail_oom.excerpt.log"}, "out of memory.*smaller"),
+        ({"kill": "build"}, "killed.*out of memory.*swap"),
+        ({"log": "trtexec_xavier_nx_8.5.2_passed_no_summary.excerpt.log"}, "no timings.*check"),
+    ],
+)
+def test_a_failure_gives_cause_and_remedy_and_no_number(sshd, jetson, graph, plan, message):
+    jetson.plan(**plan)
+    with pytest.raises(NasxError, match=message):
+        measure(sshd, graph)
+    assert not sshd.jobs and not list(Path("cache").glob("latency/*"))
+
+
+def test_the_cache_knows_precision_power_mode_and_fresh(sshd, jetson, graph):
+    assert [measure(sshd, graph).cached for _ in range(2)] == [False, True]
+    assert not measure(sshd, graph, fresh=True).cached
+    with connect(sshd.options(precision="fp32")) as device:
+        assert not device.measure(graph).cached
+        jetson.set_power_mode("nvpmodel_orin_nano.txt")
+        with pytest.raises(Unavailable, match="power mode went from MAXN to 25W"):
+            device.measure(graph, fresh=True)
+    assert not measure(sshd, graph).cached
+
+
+def test_a_job_survives_a_cut_connection(sshd, jetson, graph):
+    jetson.hold.touch()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(measure, sshd, graph)
+        jetson.wait_for_build()
+        sshd.cut()
+        jetson.hold.unlink()
+        assert running.result().latency_ms == 90.0183
+    assert (sshd.folder / "log").read_text().count("Accepted publickey") > 1
+    assert len(jetson.calls("build")) == 1 and not sshd.jobs
+
+
+def test_a_later_command_picks_up_a_job_that_ended_unattended(sshd, jetson, graph, monkeypatch):
+    monkeypatch.setattr(jobs, "PATIENCE_S", 0.2)
+    jetson.hold.touch()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(measure, sshd, graph)
+        jetson.wait_for_build()
+        sshd.stop()
+        assert isinstance(running.exception(), Unavailable)
+    jetson.hold.unlink()
+    sshd.start()
+    assert measure(sshd, graph).latency_ms == 90.0183
+    assert len(jetson.calls("build")) == 1
+
+
+def test_one_job_runs_at_a_time(sshd, jetson, graph):
+    jetson.hold.touch()
+    with ThreadPoolExecutor() as pool:
+        both = [pool.submit(measure, sshd, replace(graph, key=key)) for key in "ab"]
+        while len(list(sshd.home.glob("jobs/*/phase"))) < 2 and not any(f.done() for f in both):
+            time.sleep(0.05)
+        jetson.hold.unlink()
+        assert all(future.result() for future in both)
+    events = [event for event, _ in jetson.calls("build", "time", "end")]
+    assert events == ["build", "end", "time", "end"] * 2

@@ -1,0 +1,73 @@
+import random
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from nasx.common.errors import NasxError
+from nasx.devices.graph import Graph
+from nasx.export.onnx_file import OnnxDetector, load_onnx, open_session
+from nasx.export.to_onnx import to_onnx
+from nasx.models.detector import Deployed, Detector, untrained
+from nasx.spec.candidate import Candidate
+from nasx.spec.space import load_space
+from tests.support.scenes import put
+
+TENSORRT_8 = {"Add", "Concat", "Conv", "Identity", "MaxPool", "Mul", "ReduceMean", "Reshape"}
+TENSORRT_8 |= {"Resize", "Sigmoid", "Slice", "Split", "Sub", "Transpose"}
+TINY = Candidate(width=0.0625, depth=0.1, image_size="96x64")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_drawn_candidate_exports_and_matches_torch(seed):
+    space = load_space("yoga_scaling").capped({"width": 0.2, "depth": 0.5, "image_size": 128})
+    candidate = space.candidate(space.draw(random.Random(seed))).shaped(1.5)
+    names = list("abc")[: 1 + seed % 3]
+    detector = untrained(candidate, len(names))
+    model = to_onnx(detector, names)
+    assert (model.opset_import[0].version, model.ir_version) == (13, 7)
+    assert {node.op_type for node in model.graph.node} <= TENSORRT_8
+    session, (width, height) = open_session(model), candidate.input_wh
+    assert session.get_inputs()[0].shape == [1, 3, height, width]
+    assert session.get_outputs()[0].shape == [1, 4 + len(names), 63 * width * height // 1024]
+    image = torch.rand(1, 3, height, width, generator=torch.Generator().manual_seed(seed + 1))
+    expected = detector.head.decode(detector(image)).detach().numpy()
+    found = session.run(None, {"images": image.numpy()})[0]
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-2)
+    np.testing.assert_allclose(found[:, 4:], expected[:, 4:], rtol=2e-3)
+
+
+def test_an_export_that_differs_from_torch_is_refused(monkeypatch):
+    right = Deployed.forward
+    monkeypatch.setattr(Deployed, "forward", lambda self, images: right(self, images.flip(1)))
+    with pytest.raises(NasxError, match="differs from torch"):
+        to_onnx(untrained(TINY, 1), ["a"])
+
+
+def test_a_graphs_key_ignores_weights_but_not_shapes():
+    def key(detector):
+        return Graph.of(to_onnx(detector, ["a"])).key
+
+    other_anchors = TINY.changed({"head.anchors": [[[5, 7]] * 3] * 3})
+    assert key(untrained(TINY, 1)) == key(Detector(other_anchors, 1))
+    assert key(untrained(TINY, 1)) != key(untrained(TINY.changed({"image_size": 64}), 1))
+
+
+def test_the_file_carries_names_and_size(tmp_path):
+    names = ["it's", 'a "b"', "é\n"]
+    onnx.save(to_onnx(untrained(TINY, 3), names), tmp_path / "m.onnx")
+    model = OnnxDetector(tmp_path / "m.onnx")
+    assert (model.names, model.input_wh) == (names, (96, 64))
+
+
+def test_other_peoples_files(tmp_path):
+    text = '<ir_version: 7, opset_import: ["" : 13]> g (float[N,3,H,W] x) => (float[N,3,H,W] y) {y = Relu(x)}'  # noqa: E501
+    file = put(tmp_path / "open.onnx", onnx.parser.parse_model(text).SerializeToString())
+    with pytest.raises(NasxError, match="Give --image-size"):
+        load_onnx(file)
+    assert open_session(load_onnx(file, (64, 32))).get_inputs()[0].shape == [1, 3, 32, 64]
+    with pytest.raises(NasxError, match="not a detector"):
+        OnnxDetector(file, (64, 32))
+    with pytest.raises(NasxError, match="ONNX"):
+        load_onnx(put(tmp_path / "page.onnx", "<html>not found</html>"))

@@ -1,0 +1,106 @@
+"""Stand-ins for a Jetson's tools, which replay recorded output."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+LOGS = {
+    "8001": "trtexec_nano_8.0.1_ok.log",
+    "8201": "trtexec_nano_8.2.1_ok.log",
+    "100300": "trtexec_orin_nano_10.3.0_ok.log",
+}
+
+_TRTEXEC = """
+import json, os, sys, time
+here = os.path.dirname(os.path.abspath(__file__))
+plan = json.load(open(here + "/plan.json"))
+version = int(plan["version"])
+flags = dict((word + "=").split("=")[:2] for word in sys.argv[1:])
+banner = "TensorRT.trtexec [TensorRT v%d] # trtexec" % version
+if "--help" in flags:
+    sys.exit(print("&&&& RUNNING", banner))
+known = set('''--onnx --saveEngine --loadEngine --fp16 --int8 --timingCacheFile --warmUp --duration
+    --iterations --exportTimes --exportProfile --separateProfileRun'''.split())
+known |= {"--workspace"} if version < 100000 else set()
+known |= {"--memPoolSize"} if version >= 8400 else set()
+if set(flags) - known or flags.get("--memPoolSize", "0")[-1] not in "0123456789":
+    print("[E] Unknown option:", *(set(flags) - known))
+    print("&&&& FAILED", banner)
+    sys.exit(1)
+
+def note(event):
+    with open(here + "/calls", "a") as file:
+        print(json.dumps([event, sys.argv[1:]]), file=file)
+
+stage = "build" if "--onnx" in flags else "time"
+note(stage)
+assert os.path.getsize(flags.get("--onnx") or flags["--loadEngine"])
+while stage == "build" and os.path.exists(here + "/hold"):
+    time.sleep(0.05)
+if plan.get("kill") == stage:
+    os.kill(os.getpid(), 9)
+log = open(plan.get(stage + "_log") or plan["log"], errors="replace").read()
+for line in log.splitlines():
+    if "Warmup completed" in line and os.path.exists(here + "/timing"):
+        os.remove(here + "/timing")
+    print(line, flush=True)
+    if "Starting inference" in line and stage == "time" and plan.get("run_s"):
+        open(here + "/timing", "w").close()
+        time.sleep(plan["run_s"])
+if stage == "build":
+    open(flags["--saveEngine"], "w").write("engine")
+    open(flags["--timingCacheFile"], "w").write("cache")
+for flag in "--exportTimes", "--exportProfile":
+    if flag in flags:
+        open(flags[flag], "w").write(open(plan[flag]).read())
+note("end")
+sys.exit("&&&& PASSED" not in log)
+"""
+
+_TEGRASTATS = """
+import os, time
+here = os.path.dirname(os.path.abspath(__file__))
+for _ in range(600):
+    power = 7000 if os.path.exists(here + "/timing") else 2000
+    print("RAM 1742/7620MB SWAP 0/3810MB gpu@42.5C VDD_IN %dmW/1mW VDD_SOC 1402mW/1mW" % power)
+    time.sleep(0.1)
+"""
+
+
+class Jetson:
+    def __init__(self, sshd, captures):
+        self._bin, self._captures = sshd.bin, captures
+        self.hold = sshd.bin / "hold"  # a build does not end while this file exists
+        self.install("trtexec", _TRTEXEC)
+        self.install("tegrastats", _TEGRASTATS)
+        self.set_power_mode("nvpmodel_nano.txt")
+        self.plan()
+
+    def install(self, name, source):
+        (self._bin / name).write_text(f"#!{sys.executable}\n{source}")
+        (self._bin / name).chmod(0o755)
+
+    def set_power_mode(self, capture):
+        self.install("nvpmodel", f"print(open({str(self._captures / capture)!r}).read())")
+
+    def plan(self, version="8201", **others):
+        files = {
+            "log": LOGS.get(version, LOGS["8201"]),
+            "--exportTimes": "exporttimes_rtx3090_with_warmup.json",
+            "--exportProfile": "exportprofile_rtx3090.json",
+        } | {key: name for key, name in others.items() if key.endswith("log")}
+        paths = {key: str(self._captures / Path(name)) for key, name in files.items()}
+        (self._bin / "plan.json").write_text(json.dumps(others | paths | {"version": version}))
+
+    def calls(self, *events):
+        file = self._bin / "calls"
+        rows = map(json.loads, file.read_text().splitlines() if file.exists() else [])
+        return [row for row in rows if row[0] in events]
+
+    def wait_for_build(self):
+        for _ in range(600):
+            if self.calls("build"):
+                return
+            time.sleep(0.05)
+        raise TimeoutError("no build started")

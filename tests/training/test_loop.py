@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+
+from nasx.data.loading import load_dataset
+from nasx.data.store import ImageStore
+from nasx.spec.candidate import Candidate
+from nasx.training import frames
+from nasx.training.augment import Objects
+from nasx.training.compute import Compute
+from nasx.training.loop import OutOfTime, Trainer
+
+
+def trainer_for(data, preset="yolov5-n", **changes):
+    dataset = load_dataset(data)
+    base = {"width": 0.125, "depth": 0.2, "image_size": "96x64", "recipe.epochs": 1}
+    stores = (ImageStore(dataset.split(name)) for name in ("train", "val"))
+    return Trainer(Candidate.preset(preset).changed(base | changes), *stores, seed=0)
+
+
+def test_a_ghost_and_attention_model_learns(shapes):
+    trainer = trainer_for(shapes, "yoga-n", **{"recipe.epochs": 40})
+    trainer.run_epoch()
+    assert trainer.validate()[0].ap50 < 0.2
+    while len(trainer.history) < 40:
+        trainer.run_epoch()
+    assert trainer.validate()[0].ap50 > 0.8
+
+
+def test_streamed_images_train_the_same_as_held_ones(shapes, monkeypatch):
+    held = trainer_for(shapes).run_epoch()
+    monkeypatch.setattr(frames, "HELD_BYTES", 0)
+    assert trainer_for(shapes).run_epoch().box_loss == held.box_loss
+
+
+def test_mixed_precision_gives_about_the_same_loss(shapes, monkeypatch):
+    exact = trainer_for(shapes).run_epoch()
+    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("cpu"), True, True))
+    mixed = trainer_for(shapes).run_epoch()
+    assert mixed.box_loss != exact.box_loss
+    assert mixed.box_loss == pytest.approx(exact.box_loss, rel=0.1)
+
+
+def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch):
+    """Meta tensors hold no values, so anything that would wait for a GPU raises on them."""
+    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("meta"), True, False))
+    monkeypatch.setattr(torch.optim.AdamW, "step", lambda _: None)  # fused, and not for meta
+    trainer, batch = trainer_for(shapes, "yoga-n"), np.arange(8)
+    pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
+    assert trainer.step(pixels, objects, 1.0, np.random.default_rng(0)).is_meta
+
+
+def test_the_deadline_ends_a_training(shapes):
+    with pytest.raises(OutOfTime):
+        trainer_for(shapes).run_epoch(deadline=0)
