@@ -28,7 +28,7 @@ def main():
     spec = Candidate.preset("yoga-n").changed({"image_size": 320})
     graph = Graph.of(to_onnx(untrained(spec, 80), list(map(str, range(80)))))
     with tempfile.TemporaryDirectory() as folder, Sshd(Path(folder)) as sshd:
-        os.environ["NASX_CACHE"] = f"{folder}/host"
+        os.environ["NASX_CACHE"] = f"{folder}/nasx"
         with connect(DeviceOptions()) as local, connect(sshd.options()) as remote:
             rounds = [(*measure(local, graph), *measure(remote, graph)) for _ in range(ROUNDS)]
     here_ms, here_s, there_ms, there_s = map(median, zip(*rounds, strict=True))

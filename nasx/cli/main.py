@@ -1,5 +1,6 @@
 """The `nasx` command. Its modules import the API only when they run, so --help is instant."""
 
+import io
 import signal
 import sys
 
@@ -46,6 +47,8 @@ for command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as tidily as on Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # class names, in an ASCII locale
     try:
         app(prog_name="nasx")
     except NasxError as error:

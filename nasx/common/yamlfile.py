@@ -28,6 +28,8 @@ def read_yaml(path: str | Path, *, as_text: bool = False) -> dict[Any, Any]:
         cause = " ".join(filter(None, [error.context, error.problem]))
         if "'\\t'" in cause:
             cause = "it has a tab, and YAML takes only spaces"
+        elif error.problem_mark and ":\xa0" in (error.problem_mark.buffer or ""):
+            cause = "a colon is followed by a no-break space; type an ordinary one"
         elif "double-quoted" in cause and "escape" in cause:
             cause = "a backslash inside double quotes is an escape; use / or single quotes"
         raise NasxError(f"{path}{line} is not valid YAML: {cause}.") from error

@@ -9,6 +9,7 @@ from nasx.common.errors import NasxError
 from nasx.data.dataset import BOX, Problem, Split
 from nasx.data.images import BadImage, header
 from nasx.data.labels import RawBox, RawDataset, RawImage, RawSplit
+from nasx.data.scanning import scan
 
 OVERHANG = 0.1  # of the image's side; a box further out than this is not just sloppy
 LARGE_SHARE = 0.2
@@ -23,13 +24,14 @@ def check_split(
     paths: list[str] = []
     ids, sizes, rows = [], [], []
     total_images = len(raw.images) + len(raw.bad_images)
-    for image, own_id in zip(raw.images, raw.image_ids(), strict=True):
+    files = [image.path for image in raw.images]
+    headers = scan(header, files) if pictures else map(_declared_header, raw.images)
+    for image, own_id, found in zip(raw.images, raw.image_ids(), headers, strict=True):
         try:
-            if pictures or not image.declared_wh:
-                width, height, turn = header(image.path)
-                _reconcile_size(image, width, height, turn, problems)
-            else:
-                width, height = map(int, image.declared_wh)
+            if isinstance(found, str):
+                raise BadImage(image.path, found)
+            width, height, turn = found
+            _reconcile_size(image, width, height, turn, problems)
         except BadImage as error:
             raw.bad_images.append(Problem("left out", error.cause, image.path))
             continue
@@ -53,6 +55,12 @@ def check_split(
     problems += raw.bad_images + raw.bad_boxes
     category_ids = raw.category_ids or list(range(len(dataset.classes)))
     return Split(paths, ids, category_ids, np.array(sizes, np.int64).reshape(-1, 2), boxes)
+
+
+def _declared_header(image: RawImage) -> tuple[int, int, int] | str:
+    if not image.declared_wh or not all(1 <= side < math.inf for side in image.declared_wh):
+        return "the image is missing"
+    return int(image.declared_wh[0]), int(image.declared_wh[1]), 1
 
 
 def stop_if_many(bad: list[Problem], total: int, what: str) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.data.dataset import SPLITS, ImageId, Problem
-from nasx.data.folders import Folders, normal, siblings, split_named
-from nasx.data.labels import MAX_CLASSES, RawBox, RawDataset, RawImage, RawSplit
+from nasx.data.folders import Folders, siblings, split_named
+from nasx.data.labels import MAX_CLASSES, RawBox, RawDataset, RawImage, RawSplit, class_name
 
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info_unlabeled")
 _SAMPLE = 50  # images looked for when choosing their folder
@@ -51,6 +51,8 @@ def coco_files_beside(file: str, folders: Folders) -> tuple[str, dict[str, str]]
 
 def _looks_like_coco(file: str) -> bool:
     """From its two ends alone, since other tools' JSON files lie about in datasets too."""
+    if os.path.basename(file).startswith(("instances_", "_annotations.coco")):
+        return True  # even if it is damaged, which must then be said
     with open(file, "rb") as stream:
         ends = stream.read(65536)
         stream.seek(max(os.path.getsize(file) - 65536, 0))
@@ -126,7 +128,7 @@ def _categories(
     ids = {}
     repeats: Counter[str] = Counter()
     for entry in _by_id(entries, "name", file).values():
-        name = normal(str(entry["name"]).strip())
+        name = class_name(str(entry["name"]))
         repeats[name] += 1
         ids[labels.setdefault((name, repeats[name]), len(labels))] = entry["id"]
     return ids

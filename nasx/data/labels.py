@@ -3,14 +3,16 @@
 import math
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from nasx.common.files import MB
 from nasx.data.dataset import ImageId, Problem
-from nasx.data.folders import stem
+from nasx.data.folders import normal, stem
 
 MAX_LABEL_BYTES = 20 * MB
 MAX_CLASSES = 50_000
+_UNSEEN = re.compile(r"[\x00\u200b\ufeff]")
 
 
 class RawBox(NamedTuple):
@@ -60,14 +62,21 @@ class RawDataset:
     classes: list[str]
     splits: dict[str, RawSplit]
     fractions: bool = False  # boxes are shares of the image's sides, not pixels
+    alphabetical: bool = False  # the classes have no order of their own, so they get sorted
     warnings: list[Problem] = field(default_factory=list)
+
+
+@lru_cache(maxsize=MAX_CLASSES)
+def class_name(text: str) -> str:
+    """Spellings that look the same are one class: odd spaces and unseen characters do not count."""
+    return normal(" ".join(_UNSEEN.sub("", text).split()))
 
 
 def number(text: str) -> float:
     """A finite number with a decimal point or comma. "1,234" could be either, so it is refused."""
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text.strip()):
-        raise ValueError(text)
-    value = float(text.replace(",", "."))
+    if "," in text and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text.strip()):
+        text = text.replace(",", ".")
+    value = float(text)
     if not math.isfinite(value):
         raise ValueError(text)
     return value

@@ -1,7 +1,10 @@
 """From a path to a checked dataset."""
 
+import gc
 import os
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +58,19 @@ def load_labels(path: str | Path, progress: Progress = SILENT) -> Dataset:
         return dataset
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Millions of new boxes, none of them garbage, would be scanned again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
     """Labels checked against the images' headers. No image is decoded."""
     raw = read_labels(path, folders)
@@ -82,6 +98,11 @@ def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
             splits[name] = split
     if not splits:
         raise NasxError(f"{path} has no images with labels.")
+    if raw.alphabetical:
+        labels = np.argsort(np.argsort(raw.classes))
+        for split in splits.values():
+            split.boxes["label"] = labels[split.boxes["label"]]
+        raw.classes.sort()
     return Dataset(path, raw.format, raw.classes, splits, problems)
 
 

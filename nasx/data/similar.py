@@ -1,14 +1,14 @@
 """Finding images that are the same or nearly so, such as neighbouring video frames."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nasx.common.progress import Progress
-from nasx.data.images import BadImage, decode
+from nasx.data.images import decode
+from nasx.data.scanning import scan
 
 SIDE = 16
 ALIKE = 0.9  # correlation of two grey thumbnails
@@ -17,22 +17,21 @@ _BLOCK = 512
 _SHUFFLES = 8
 
 
+def _thumbnail(path: str) -> bytes:
+    return bytes((decode(path, (SIDE, SIDE)).sum(2) // 3).astype(np.uint8))
+
+
 def thumbnails(paths: list[str], progress: Progress) -> tuple[NDArray[np.uint8], dict[int, str]]:
     """Grey thumbnails, [images, SIDE * SIDE], and why any image could not be decoded."""
     thumbs = np.zeros((len(paths), SIDE * SIDE), np.uint8)
     damaged = {}
-
-    def fill(start: int) -> int:
-        for i in range(start, min(start + 64, len(paths))):
-            try:
-                thumbs[i] = decode(paths[i], (SIDE, SIDE)).sum(2).ravel() // 3
-            except BadImage as error:
-                damaged[i] = error.cause
-        return start
-
-    with ThreadPoolExecutor() as pool:
-        for done in pool.map(fill, range(0, len(paths), 64)):
-            progress.status(f"Checking images: {done:,} of {len(paths):,}")
+    for i, found in enumerate(scan(_thumbnail, paths)):
+        if isinstance(found, str):
+            damaged[i] = found
+        else:
+            thumbs[i] = np.frombuffer(found, np.uint8)
+        if i % 1000 == 0:
+            progress.status(f"Checking images: {i:,} of {len(paths):,}")
     return thumbs, damaged
 
 

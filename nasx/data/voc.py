@@ -10,7 +10,15 @@ from nasx.common.errors import NasxError
 from nasx.common.files import read_bytes, read_text
 from nasx.data.dataset import SPLITS, Problem
 from nasx.data.folders import IMAGE_SUFFIXES, Folders, normal, split_named, stem
-from nasx.data.labels import MAX_LABEL_BYTES, RawBox, RawDataset, RawImage, RawSplit, number
+from nasx.data.labels import (
+    MAX_LABEL_BYTES,
+    RawBox,
+    RawDataset,
+    RawImage,
+    RawSplit,
+    class_name,
+    number,
+)
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _PARSER = etree.XMLParser(
@@ -30,15 +38,12 @@ def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
     for name, file in assigned:
         reader.add(file, splits[name])
 
-    classes = sorted(reader.labels)
-    labels = {reader.labels[name]: label for label, name in enumerate(classes)}
     used = set()
     for split in splits.values():
         used |= {problem.file for problem in split.bad_images}
         for image in split.images:
-            image.boxes = [box._replace(label=labels[box.label]) for box in image.boxes]
             used |= {image.path, image.source}
-    dataset = RawDataset("voc", classes, dict(splits))
+    dataset = RawDataset("voc", list(reader.labels), dict(splits), alphabetical=True)
     described = {stem(file) for file in xml_files}
     for path in images:
         if path not in used and stem(path) not in described:
@@ -141,7 +146,7 @@ class _Reader:
         tags = _children(element)
         corners = _children(tags.get("bndbox"))
         texts = [_text(corners, corner) for corner in _CORNERS]
-        name = normal(" ".join(_text(tags, "name").split()))
+        name = class_name(_text(tags, "name"))
         line, value = element.sourceline, f"{name} {' '.join(texts)}".strip()
         if not name:
             return Problem("left out", "the object has no <name>", file, line, value)

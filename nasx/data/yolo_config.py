@@ -10,8 +10,8 @@ from nasx.common.errors import NasxError
 from nasx.common.files import MB, read_text
 from nasx.common.yamlfile import read_yaml
 from nasx.data.dataset import SPLITS, Problem
-from nasx.data.folders import IMAGE_SUFFIXES, Folders, normal, siblings, split_named
-from nasx.data.labels import MAX_CLASSES
+from nasx.data.folders import IMAGE_SUFFIXES, Folders, siblings, split_named
+from nasx.data.labels import MAX_CLASSES, class_name
 
 _NOTHING: tuple[object, ...] = (None, "", "null", "Null", "NULL", "~", "None", [])
 _KEYS = ("train", "val", "valid", "validation", "test", "names", "nc", "path")
@@ -140,7 +140,7 @@ def _names(values: dict[str, Any], file: str, folders: Folders) -> list[str] | N
         if names and int(digits) != len(names):
             raise NasxError(f"{file}: 'nc' is {digits}, but there are {len(names)} names.")
         names = names or [str(label) for label in range(int(digits))]
-    return [normal(name.strip()) for name in names] if names else None
+    return [class_name(name) for name in names] if names else None
 
 
 def _names_near(root: str, folders: Folders) -> list[str] | None:
@@ -154,7 +154,7 @@ def _names_near(root: str, folders: Folders) -> list[str] | None:
 
 def _names_in(file: str, folders: Folders) -> list[str]:
     folders.seen.add(file)
-    names = [normal(line.strip()) for line in read_text(file, MB).rstrip().splitlines()]
+    names = [class_name(line) for line in read_text(file, MB).rstrip().splitlines()]
     if "" in names:
         raise NasxError(
             f"{file}, line {names.index('') + 1} is empty, so the ids of the classes after it are "

@@ -82,6 +82,11 @@ class Space(Settings):
     set: dict[str, Any] = Field(default_factory=dict)
     vary: dict[str, Axis] = Field(min_length=1)
 
+    @field_validator("set", mode="before")
+    @classmethod
+    def _may_be_empty(cls, changes: Any) -> Any:
+        return {} if changes is None else changes
+
     @field_validator("vary", mode="before")
     @classmethod
     def _short_forms(cls, axes: Any) -> Any:

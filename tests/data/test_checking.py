@@ -6,7 +6,7 @@ from PIL import Image
 
 from nasx import api
 from nasx.common.errors import NasxError
-from nasx.data import similar
+from nasx.data import scanning, similar
 from nasx.data.index_cache import stamp
 from nasx.data.loading import load_dataset
 from nasx.data.summary import caveats
@@ -169,3 +169,11 @@ def test_running_inside_a_dataset_does_not_add_to_it(tmp_path):
     put(tmp_path / "classes.txt", "green\nred")
     assert api.check_data(".").picture.exists()
     scenes.assert_holds(load_dataset("."), SCENES)
+
+
+def test_worker_processes_find_the_same(root, monkeypatch):
+    monkeypatch.setattr(scanning, "MANY", 0)
+    put(root / "images/train/s009.png", (root / "images/train/s009.png").read_bytes()[:200])
+    dataset = load_dataset(root)
+    assert ["cut short" in problem.cause for problem in dataset.problems] == [True]
+    scenes.assert_holds(dataset, SCENES | {"train": SCENES["train"][:9]})

@@ -165,3 +165,18 @@ def test_voc_difficult(tmp_path):
         False,
         False,
     ]
+
+
+@pytest.mark.parametrize("write", [scenes.write_yolo, scenes.write_voc, scenes.write_coco])
+def test_unseen_characters_do_not_make_a_new_class(tmp_path, write):
+    root = write(tmp_path / "set", SCENES)
+    for pattern in ("data.yaml", "s100.xml", "*val*.json"):
+        rewrite(root, pattern, lambda text: text.replace("green", "\xa0green\u200b"))
+    assert_holds(load_dataset(root), SCENES)
+
+
+def test_an_empty_coco_file_is_not_passed_over(tmp_path):
+    root = scenes.write_coco(tmp_path / "set", SCENES)
+    put(root / "annotations/instances_val2017.json", "")
+    with pytest.raises(NasxError, match="not valid JSON"):
+        load_dataset(root)

@@ -43,6 +43,7 @@ def test_yoga_scaling_contains_the_published_models(name):
         ("image_size: [100]", "multiples of 32"),
         ("image_size: {low: 64, high: 256, step: 48}", "multiples of 32"),
         ("width: [0.25]\n  width: [0.5]", "line 4: 'width' is given twice"),
+        ("width:\xa0[0.25]\n  depth: [1]", "no-break space"),
         ("width: [0.25]\n\tdepth: [1]", "tab"),
         ("width: {choices: [1], when: {depth: 1}}", "not a list of choices above"),
         ("depth: [1]\n  width: {choices: [1], when: {depth: 2}}", "never is"),
