@@ -73,5 +73,6 @@ def announce(dataset: Dataset, image_sizes: Iterable[int | str], progress: Progr
 def load_for_training(data: str, progress: Progress) -> Dataset:
     dataset = load_dataset(data, progress)
     if "train" not in dataset.splits:
-        raise NasxError(f"{data} has no training split, only {' and '.join(dataset.splits)}.")
+        why = "".join(f" {p.value}" for p in dataset.problems if p.cause == "the whole train split")
+        raise NasxError(f"{data} has no training split, only {' and '.join(dataset.splits)}.{why}")
     return dataset

@@ -1,6 +1,7 @@
 """Training one model in full."""
 
 import itertools
+import re
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -69,7 +70,7 @@ def train(
         raise NasxError(f"--seed must be from 0 to 4294967295, not {seed}.")
     folder = _folder(found, out, resume)
     run = (
-        _resumed(folder, changes, data, seed)
+        _resumed(found, folder, changes, data, seed)
         if resume
         else _fresh(found, changes, data, seed, init)
     )
@@ -111,17 +112,32 @@ def _has_checkpoint(folder: Path) -> bool:
     return (folder / CHECKPOINT).exists()
 
 
+def _finished(folder: Path) -> bool:
+    history = folder / "history.json"
+    epochs = TrainedModel.read(folder).candidate.recipe.epochs if history.exists() else None
+    return bool(epochs) and len(read_json(history)) == epochs
+
+
+def _interrupted(model: Model) -> Path:
+    """The model's own folder if it is unfinished, or else the latest that was trained from it."""
+    own = model.trained.folder if model.trained and not model.is_trial else None
+    if own and not _finished(own):
+        return own
+    name = re.compile(re.escape(model.slug) + r"(-\d+)?")
+    files = [file for file in MODELS.glob("*/model.json") if name.fullmatch(file.parent.name)]
+    latest = max(files, key=lambda file: file.stat().st_mtime_ns, default=None)
+    return latest.parent if latest else own or MODELS / model.slug
+
+
 def _folder(model: Model, out: Path | None, resume: bool) -> Path:
-    numbered = (MODELS / (model.slug + f"-{n}" * (n > 1)) for n in itertools.count(1))
     if resume:
-        if not out and model.trained and not model.is_trial:
-            return model.trained.folder
-        folder = out or [MODELS / model.slug, *itertools.takewhile(Path.exists, numbered)][-1]
+        folder = out or _interrupted(model)
         if not (folder / "model.json").exists():
             raise NasxError(
                 f"There is no training to resume in {folder}. Name its folder with --out."
             )
         return folder
+    numbered = (MODELS / (model.slug + f"-{n}" * (n > 1)) for n in itertools.count(1))
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise NasxError(
             f"{out} is not empty. Choose another --out, or carry on there with --resume."
@@ -140,8 +156,8 @@ def _fresh(
     if data is None and model.data is None:
         raise NasxError(f"Give the dataset with --data, or try --data {DEMO}.")
     place = locate(data if data is not None else model.data or "")
-    # A search's short schedule is not the one to ship, and the demo's recipe is for digits only.
-    schedule: dict[str, object] = {"recipe.epochs": None} if model.is_trial else {}
+    # An earlier schedule was for an earlier purpose, and the demo's recipe is for digits only.
+    schedule: dict[str, object] = {"recipe.epochs": None} if model.trained or model.is_trial else {}
     if (place == DEMO) != (model.data == DEMO):
         schedule["recipe.augment.flip"] = 0.0 if place == DEMO else Candidate().recipe.augment.flip
     candidate = candidate.changed(schedule | changes, "train")
@@ -149,7 +165,11 @@ def _fresh(
 
 
 def _resumed(
-    folder: Path, changes: dict[str, int | str], data: str | Path | None, seed: int | None
+    model: Model,
+    folder: Path,
+    changes: dict[str, int | str],
+    data: str | Path | None,
+    seed: int | None,
 ) -> _Run:
     stored = TrainedModel.read(folder)
     facts = stored.facts
@@ -157,6 +177,9 @@ def _resumed(
         raise NasxError(
             f"{folder} is a search's trial, which has ended. Train it anew, with --init."
         )
+    own = {"image_size": stored.candidate.image_size, "head.anchors": stored.candidate.head.anchors}
+    if model.need_candidate("train").changed(own).network() != stored.candidate.network():
+        raise NasxError(f"{folder} holds another network than {model.name}. Check --out.")
     asked = stored.candidate.changed(changes, "train").shaped(facts["aspect"])
     if asked != stored.candidate or seed not in (None, facts["seed"]):
         raise NasxError(
@@ -183,8 +206,7 @@ def _train(
     recipe = candidate.recipe
     epochs = recipe.epochs or recipe.full_epochs(len(dataset.split("train")))
     candidate = candidate.changed({"recipe.epochs": epochs})
-    history = folder / "history.json"
-    if history.exists() and len(read_json(history)) == epochs:
+    if _finished(folder):
         progress.note(f"{folder} has finished already.")
         return
     announce(dataset, [candidate.image_size], progress)

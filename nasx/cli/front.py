@@ -28,7 +28,15 @@ def show_results(results: Results) -> None:
     if results.front:
         show("", "AP is on the validation split, in FP32, after the search's short training.")
         show("Latency is the median for the network only; IQR is its spread.")
-    if states["untimed"]:
+    errors = {
+        t.trial: t.timing_errors.get(results.device.key)
+        for t in results.trials
+        if t.state == "untimed"
+    }
+    for number, error in errors.items():
+        if error:
+            show(textwrap.fill(f"Trial {number} could not be timed: {error}", 80))
+    if None in errors.values():
         flags = f"--study {shlex.quote(results.study)} --trials {counted(results.trials)}"
         show(f"To time the untimed trials, run: nasx search {flags}")
 

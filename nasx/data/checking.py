@@ -13,6 +13,7 @@ from nasx.data.scanning import scan
 
 OVERHANG = 0.1  # of the image's side; a box further out than this is not just sloppy
 LARGE_SHARE = 0.2
+_RESIZED = "the image was resized or turned after it was labelled"
 _ROUNDING = 0.05  # pixels; labels written with few decimals stick out this far
 
 
@@ -25,11 +26,14 @@ def check_split(
     ids, sizes, rows = [], [], []
     total_images = len(raw.images) + len(raw.bad_images)
     files = [image.path for image in raw.images]
-    headers = scan(header, files) if pictures else map(_declared_header, raw.images)
+    headers = list(scan(header, files) if pictures else map(_declared_header, raw.images))
+    resized = _resized(raw.images, headers)
     for image, own_id, found in zip(raw.images, raw.image_ids(), headers, strict=True):
         try:
             if isinstance(found, str):
                 raise BadImage(image.path, found)
+            if image.path in resized:
+                raise BadImage(image.path, _RESIZED)
             width, height, turn = found
             _reconcile_size(image, width, height, turn, problems)
         except BadImage as error:
@@ -73,8 +77,27 @@ def stop_if_many(bad: list[Problem], total: int, what: str) -> None:
         )
 
 
-def _fits(boxes: list[RawBox], width: float, height: float) -> bool:
-    return all(b.x1 <= width * (1 + OVERHANG) and b.y1 <= height * (1 + OVERHANG) for b in boxes)
+def _fits(boxes: list[RawBox], width: float, height: float, slack: float = OVERHANG) -> bool:
+    return all(b.x1 <= width * (1 + slack) and b.y1 <= height * (1 + slack) for b in boxes)
+
+
+def _resized(images: list[RawImage], headers: list[tuple[int, int, int] | str]) -> set[str]:
+    """Images of the declared shape but another size, where their boxes side with the declared one.
+
+    One image's boxes may fit either size by chance, so those scaled alike are judged together.
+    """
+    shrunk, enlarged = {}, {}
+    for image, found in zip(images, headers, strict=True):
+        declared = image.declared_wh
+        if isinstance(found, str) or not declared or not min(declared) > 0 or not image.boxes:
+            continue
+        across, down = found[0] / declared[0], found[1] / declared[1]
+        if abs(across - down) <= 0.02 * across and across < 0.99:
+            shrunk[image.path] = not _fits(image.boxes, found[0], found[1], slack=0.01)
+        elif abs(across - down) <= 0.02 * across and across > 1.01:
+            enlarged[image.path] = _fits(image.boxes, *declared, slack=0.01)
+    overflowing = sum(shrunk.values()) > 0.02 * len(shrunk)
+    return {*(shrunk if overflowing else ()), *(enlarged if all(enlarged.values()) else ())}
 
 
 def _reconcile_size(
@@ -92,7 +115,7 @@ def _reconcile_size(
         cause = "wrong size in the labels; the boxes are read in the image's own pixels"
         problems.append(Problem("warning", cause, image.source, value=value))
     else:
-        raise BadImage(image.path, "the image was resized or turned after it was labelled")
+        raise BadImage(image.path, _RESIZED)
 
 
 def _turned(box: RawBox, width: int, height: int, turn: int) -> RawBox:

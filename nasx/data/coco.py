@@ -150,19 +150,28 @@ def _locate(images: list[RawImage], file: str, split: str, root: str, folders: F
     """Turn each `file_name` into a path, by the folder that holds the most of a sample."""
     sample = [image.path for image in images[:: max(len(images) // _SAMPLE, 1)]]
 
-    def place(folder: str, whole: bool, name: str) -> str:
-        return os.path.normpath(os.path.join(folder, name if whole else os.path.basename(name)))
+    def place(folder: str, kept: int, name: str) -> str:
+        """With only the last `kept` parts of the name, whose start may be stale; 0 keeps all."""
+        return os.path.normpath(os.path.join(folder, "/".join(name.split("/")[-kept:])))
 
-    def fit(option: tuple[str, bool]) -> tuple[bool, bool, int, bool]:
-        hits = sum(folders.find(place(*option, name)) is not None for name in sample)
-        named = split_named(option[0][len(root) :])
-        return hits > 0, named == split, hits, option[0] == os.path.dirname(file)
+    def fit(option: tuple[str, int]) -> tuple[bool, bool, int, int, bool]:
+        hits = len({folders.find(place(*option, name)) for name in sample} - {None})
+        named = split_named(place(*option, sample[0]).rpartition("/")[0][len(root) :])
+        return hits > 0, named == split, hits, option[1] or 99, option[0] == os.path.dirname(file)
 
-    options = [(folder, whole) for folder in folders.walk(root, 3) for whole in (True, False)]
-    best = max(options, key=fit)
+    if not sample:
+        return
+    endings = range(max(name.count("/") for name in sample) + 1)
+    best = max(((folder, kept) for folder in folders.walk(root, 3) for kept in endings), key=fit)
+    names: dict[str, str] = {}
     for image in images:
         path = place(*best, image.path)
-        image.path = folders.find(path) or path
+        if (found := folders.find(path)) and names.setdefault(found, image.path) != image.path:
+            raise NasxError(
+                f"{file}: '{names[found]}' and '{image.path}' both lead to {found}. Make each "
+                "file_name a path from the folder of images."
+            )
+        image.path = found or path
 
 
 def _add_boxes(

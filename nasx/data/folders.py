@@ -36,6 +36,8 @@ class Folders:
             except OSError as error:
                 raise NasxError(f"Cannot read {folder}: {error.strerror}.") from error
             shown = [e for e in entries if e.name[0] != "." and e.name not in _SKIPPED]
+            if {"model.json", "spec.yaml"} <= {e.name for e in shown}:  # a model that nasx trained
+                shown = []
             self._listings[folder] = (
                 {normal(e.name): e.path for e in shown if not e.is_dir()},
                 [e.path for e in shown if e.is_dir() and e.path not in self._own],

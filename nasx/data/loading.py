@@ -16,6 +16,7 @@ from nasx.data.checking import check_split
 from nasx.data.dataset import SPLITS, Dataset, Problem, Split
 from nasx.data.demo import DEMO, demo_folder
 from nasx.data.folders import Folders
+from nasx.data.labels import RawSplit
 from nasx.data.layout import read_labels
 from nasx.data.splitting import separate
 
@@ -82,10 +83,11 @@ def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
         try:
             split = check_split(name, raw, problems, pictures=pictures)
         except NasxError as error:
-            # Downloads often list a test split without its images, and a search never reads it.
-            if name != "test" or not splits:
+            # Downloads often have labels for a split whose images were not fetched.
+            unfetched = "val" in raw.splits and raw.format == "coco" and not _any_image(given)
+            if not (splits if name == "test" else name == "train" and unfetched):
                 raise
-            problems.append(Problem("left out", "the whole test split", path, value=str(error)))
+            problems.append(Problem("left out", f"the whole {name} split", path, value=str(error)))
             continue
         if name != "test" and not len(split.boxes):
             where = "No label file matches its images" if len(split) else "It has no images"
@@ -104,6 +106,10 @@ def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
             split.boxes["label"] = labels[split.boxes["label"]]
         raw.classes.sort()
     return Dataset(path, raw.format, raw.classes, splits, problems)
+
+
+def _any_image(split: RawSplit) -> bool:
+    return any(os.path.exists(image.path) for image in split.images)
 
 
 def _class_warnings(dataset: Dataset) -> list[Problem]:

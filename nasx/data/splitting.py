@@ -33,7 +33,13 @@ def separate(dataset: Dataset, progress: Progress) -> Dataset:
 
     paths = [path for split in splits.values() for path in split.paths]
     ranks = np.repeat([SPLITS.index(name) for name in splits], list(map(len, splits.values())))
-    likeness = compare(np.concatenate(thumbs), ranks)
+    everything = np.concatenate(thumbs)
+    likeness = compare(everything, ranks)
+    if (dark := everything.max(1) < 16).mean() > 0.5:
+        notes.append(
+            f"{count(int(dark.sum()), 'image')} are almost black. If they are 16-bit files that "
+            "use only part of the range, stretch them to 8 bits as your pipeline will."
+        )
     for image, twin in sorted(likeness.twins.items()):
         later, earlier = SPLITS[ranks[image]], SPLITS[ranks[twin]]
         cause = f"a {later} image is the same as a {earlier} image, or nearly, which flatters AP"

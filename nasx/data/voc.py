@@ -28,7 +28,8 @@ _PARSER = etree.XMLParser(
 
 def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
     images = folders.files(root, IMAGE_SUFFIXES)
-    reader = _Reader(root, _by_stem(images), {})
+    described = {stem(file) for file in xml_files}
+    reader = _Reader(root, _by_stem(images), described, {})
     splits: dict[str, RawSplit] = defaultdict(RawSplit)
     folders.seen.update(xml_files)
     lists = [f for f in folders.walk(root, 4) if f.lower().endswith("/imagesets/main")]
@@ -44,7 +45,6 @@ def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
         for image in split.images:
             used |= {image.path, image.source}
     dataset = RawDataset("voc", list(reader.labels), dict(splits), alphabetical=True)
-    described = {stem(file) for file in xml_files}
     for path in images:
         if path not in used and stem(path) not in described:
             dataset.warnings.append(Problem("left out", "the image has no XML file", path))
@@ -91,6 +91,7 @@ def _listed(
 class _Reader:
     root: str
     images: dict[str, list[str]]
+    described: set[str]  # the names that have an XML file of their own
     labels: dict[str, int]
 
     def add(self, file: str, split: RawSplit) -> None:
@@ -126,7 +127,8 @@ class _Reader:
         """The XML's own name wins: <filename> is often stale after a renaming."""
         found = self.images.get(stem(file)) or self.images.get(stem(stem(file)))
         named = normal(named.strip().replace("\\", "/").rpartition("/")[2])
-        found = found or self.images.get(stem(named) or named)
+        if not found and (stem(named) or named) not in self.described:
+            found = self.images.get(stem(named) or named)
         if not found:
             raise NasxError("the image is missing")
         if len(found) == 1:

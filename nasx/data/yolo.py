@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 
+import numpy as np
+
 from nasx.common.errors import NasxError
 from nasx.common.files import read_text
 from nasx.data.dataset import Problem
@@ -53,6 +55,8 @@ def read_yolo(config: YoloConfig, folders: Folders) -> RawDataset:
         for name, file in files.items():
             if name not in present and name not in _NOT_LABELS:
                 dataset.warnings.append(Problem("left out", "the label file has no image", file))
+    if not config.keypoints:
+        _refuse_keypoints(sorted(used)[:: len(used) // 50 + 1])
     _settle_classes(dataset)
     return dataset
 
@@ -105,6 +109,27 @@ def _box(words: list[str], classes: int, line: int, row: str) -> RawBox:
     if label >= classes:
         raise NasxError(_UNNAMED)
     return RawBox(*corners, int(label), line, row[:80])
+
+
+def _refuse_keypoints(files: list[str]) -> None:
+    """A box with keypoints after it would pass for a polygon, and give another box."""
+    try:
+        lines = [line for file in files for line in read_text(file, MAX_LABEL_BYTES).splitlines()]
+        rows = np.array([line.split()[1:] for line in lines if line.strip()], float)
+    except (NasxError, ValueError):  # rows of several lengths are polygons
+        return
+    if len(rows) < 4 or rows.shape[1] < 6:
+        return
+    centres, halves = rows[:, None, :2], rows[:, None, 2:4] / 2
+    boxes_fit = (np.abs(centres - 0.5) + halves <= 0.52).all()
+    for step in (2, 3):
+        if boxes_fit and (rows.shape[1] - 4) % step == 0:
+            points = rows[:, 4:].reshape(len(rows), -1, step)[..., :2]
+            if ((np.abs(points - centres) <= 1.1 * halves) | (points == 0)).all(2).mean() > 0.95:
+                raise NasxError(
+                    f"The rows of {files[0]} and the others look like boxes with keypoints, not "
+                    "polygons. If they are, add 'kpt_shape' to data.yaml."
+                )
 
 
 def _settle_classes(dataset: RawDataset) -> None:

@@ -59,9 +59,10 @@ def from_yaml(file: str, folders: Folders) -> YoloConfig:
     first = None
     for split in SPLITS:
         entries = values.get(split) or []
-        places = []
+        places: list[str] = []
         for entry in entries if isinstance(entries, list) else [entries]:
             if place := _resolve(str(entry), base, here, folders):
+                _check_place(str(entry), base, place, places, file, config)
                 places.append(place)
             elif split == "test":
                 config.warnings.append(Problem("warning", "no such test split", file, value=entry))
@@ -77,6 +78,26 @@ def from_yaml(file: str, folders: Folders) -> YoloConfig:
             images = [path for place in places for path in _images_at(place, here, folders)]
             config.images[split] = list(dict.fromkeys(images))
     return config
+
+
+def _check_place(
+    entry: str, base: str, place: str, earlier: list[str], file: str, config: YoloConfig
+) -> None:
+    """A path that was not found as written must not become some other data unnoticed."""
+    here, entry = os.path.dirname(file), entry.strip().replace("\\", "/")
+    written = os.path.normpath(
+        os.path.join(here, os.path.expanduser(base), os.path.expanduser(entry))
+    )
+    inside = os.path.normpath(os.path.join(here, entry.removeprefix("../")))
+    if place != written and place in earlier:
+        raise NasxError(f"{file}: '{entry}' does not exist. Correct the path.")
+    if entry.startswith("../") and not base and place != inside and os.path.exists(inside):
+        raise NasxError(
+            f"{file}: '{entry}' could mean {place} or {inside}. Write the path in full."
+        )
+    if place not in (written, inside):
+        cause = "a path that does not exist was found nearby instead"
+        config.warnings.append(Problem("warning", cause, file, value=f"{entry} is read as {place}"))
 
 
 def _endings(path: str) -> list[str]:

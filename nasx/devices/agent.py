@@ -36,7 +36,8 @@ SAMPLE_SECONDS = 0.1
 def read(path: str) -> str:
     try:
         with open(path, "rb") as file:
-            return file.read().decode("utf-8", "replace")
+            # A sensor that answers "try again" makes read() return None.
+            return (file.read() or b"").decode("utf-8", "replace")
     except OSError:  # absent on this board, or a sensor that is off
         return ""
 

@@ -23,6 +23,7 @@ def xywh(boxes_xyxy: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def write_results(path: Path, detections: Detections, split: Split) -> None:
     """A COCO results file with the user's own image and category ids."""
+    _places(split)
     columns = (
         [split.image_ids[image] for image in detections["image"]],
         [split.category_ids[label] for label in detections["label"]],
@@ -38,9 +39,7 @@ def read_results(path: Path, split: Split) -> Detections:
     entries = read_json(path)
     if not isinstance(entries, list):
         raise NasxError(f"{path} is not a COCO results file, which is a list of detections.")
-    images = {_key(own): image for image, own in enumerate(split.image_ids)}
-    if len(images) < len(split):
-        raise NasxError("Image ids repeat among these images, so detections cannot be matched.")
+    images = _places(split)
     labels = {_key(own): label for label, own in enumerate(split.category_ids)}
     rows = []
     for number, entry in enumerate(entries, 1):
@@ -66,6 +65,16 @@ def read_results(path: Path, split: Split) -> Detections:
             )
         rows.append((images[image], labels[label], (x, y, x + w, y + h), score))
     return np.array(rows, DETECTION)
+
+
+def _places(split: Split) -> dict[str, int]:
+    places = {_key(own): image for image, own in enumerate(split.image_ids)}
+    if len(places) < len(split):
+        raise NasxError(
+            "Image ids repeat among these images, so a results file cannot tell them apart. "
+            "Take one split at a time."
+        )
+    return places
 
 
 def _key(own: object) -> str:

@@ -74,19 +74,21 @@ def plot_front(path: Path, results: Results, x: str) -> None:
 
 
 def _label(axes: Axes, texts: list[str], xs: NDArray[Any], ys: NDArray[Any]) -> None:
-    """Each label at the first place around its point that is free of points and other labels."""
-    centres = np.vstack([line.get_xydata() for line in axes.lines])
-    taken = [Bbox([c - 6, c + 6]) for c in axes.transData.transform(centres)]
-    for text, x, y in zip(texts, xs, ys, strict=True):
+    """Each label at the first free place that is nearer to its own point than to any other."""
+    centres = axes.transData.transform(np.vstack([line.get_xydata() for line in axes.lines]))
+    taken = [Bbox([centre - 6, centre + 6]) for centre in centres]
+    for point, (text, x, y) in enumerate(zip(texts, xs, ys, strict=True)):
         label = axes.annotate(
             text, (x, y), (0, 0), textcoords="offset points", ha="center", va="center", color=BLUE
         )
         label.set(fontsize=9, in_layout=False)
         for place in _LABEL_PLACES:
             label.set_position(place)
-            if not label.get_window_extent().count_overlaps(taken):
+            box = label.get_window_extent()
+            nearest = np.square(centres - box.get_points().mean(0)).sum(1).argmin()
+            if nearest == point and not box.count_overlaps(taken):
                 break
-        taken.append(label.get_window_extent())
+        taken.append(box)
 
 
 def plot_history(path: Path, title: str, history: Sequence[Mapping[str, Any]]) -> None:

@@ -13,7 +13,7 @@ from nasx.study.results import COSTS, Results
 
 def trial_json(trial: Trial) -> dict[str, Any]:
     measured = trial.measurement
-    return trial.model_dump(exclude={"measurement", "key", "graph"}) | {
+    return trial.model_dump(exclude={"measurement", "key", "graph", "timing_errors"}) | {
         "latency_ms": trial.latency_ms,
         "p99_ms": measured and measured.p99_ms,
         "spread": measured and measured.spread,

@@ -1,6 +1,7 @@
 """The search loop, and the only writer of a study's trials."""
 
 import math
+import textwrap
 import time
 from collections import deque
 from contextlib import closing
@@ -68,9 +69,15 @@ class Coordinator:
                 self._timer.wait(self._deadline - OVERHEAD_S)
                 self._retime()
         finally:
+            self._keep_timing_errors()
             self._stop_running()
+
+    def _keep_timing_errors(self) -> None:
+        """Or every continuation would spend an engine build on the same failure."""
         for trial in self._trials():
             if trial.state == "untimed" and (error := self._timer.errors.get(trial.graph or "")):
+                errors = trial.timing_errors | {self._settings.device.key: error}
+                self._save(trial, timing_errors=errors)
                 self._progress.note(f"Trial {trial.trial} is trained, but not timed: {error}")
 
     def _trials(self) -> list[Trial]:
@@ -86,7 +93,8 @@ class Coordinator:
         """Pick up what an earlier run left: trials it did not end, and models it did not time."""
         self._stop_running()
         for trial in self._trials():
-            if trial.state == "untimed" and time.monotonic() < self._end():
+            hopeless = self._settings.device.key in trial.timing_errors
+            if trial.state == "untimed" and not hopeless and time.monotonic() < self._end():
                 self._progress.status(f"Timing trial {trial.trial}")
                 self._timer.submit(graph_of(self._study, trial, self._settings.classes))
                 self._timer.wait(self._end(), backlog=0 if self._device.is_here else 2)
@@ -163,16 +171,15 @@ class Coordinator:
         if latency_ms and latency_ms > (self._settings.max_latency_ms or math.inf):
             self._report(self._save(trial, state="over_budget", reason="slower than --max-latency"))
             return
-        end = self._end()
-        left = f" ({duration(end - time.monotonic())} left at its start)" if end < math.inf else ""
+        deadline = self._end() - self._chooser.costs.validation_seconds(index)
         try:
             scores, seconds = train_candidate(
                 self._chooser.pool.candidates[index],
                 self._dataset,
                 self._settings,
                 self._study.trial_folder(trial.trial),
-                end - self._chooser.costs.validation_seconds(index),
-                f"Trial {trial.trial}{left}",
+                deadline,
+                f"Trial {trial.trial}",
                 self._progress,
             )
         except OutOfTime as error:
@@ -225,5 +232,6 @@ class Coordinator:
         self._progress.note(f"Trial {trial.trial}: {outcome}\n  {values}")
         front = front_of(trials, max_latency_ms=self._settings.max_latency_ms)
         if any(point.trial == trial.trial for point in front):
-            points = " | ".join(f"{t.ap:.3f} at {t.latency_ms:.2f} ms" for t in front)
-            self._progress.note(f"  Front so far: {points}")
+            points = " ".join(f"{t.ap:.2f}@{t.latency_ms:.2f}" for t in front)
+            line = f"  Front so far (AP@ms): {points}"
+            self._progress.note(textwrap.fill(line, 80, subsequent_indent="    "))

@@ -46,13 +46,14 @@ def choose(
 
 
 def _opening(space: Space, encoded: Floats, seconds: Floats, trials: list[Trial]) -> int:
-    """A quick first result, then whichever of the cheaper half is least like the earlier trials."""
-    cheaper = np.argsort(seconds)[: len(seconds) // 2 + 1]
+    """Leaving out the dearest: a typical one, then those with new values on the most axes."""
+    cheaper = np.argsort(seconds)[: len(seconds) * 3 // 4 + 1]
+    points = encoded[cheaper]
     if not trials:
-        return int(cheaper[len(cheaper) // 4])
+        return int(cheaper[np.square(points - points.mean(0)).sum(1).argmin()])
     tried = encode(space, [trial.params for trial in trials])
-    distances = np.linalg.norm(encoded[cheaper, None] - tried, axis=2).min(1)
-    return int(cheaper[np.argmax(distances)])
+    novelty = np.sqrt(np.abs(points[:, None] - tried).min(1)).sum(1)
+    return int(cheaper[np.argmax(novelty)])
 
 
 def added_area(

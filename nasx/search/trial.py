@@ -1,12 +1,13 @@
 """The two halves of a trial: its graph, and its training."""
 
+import math
 import time
 from pathlib import Path
 
 import numpy as np
 
 from nasx.common.files import replacing
-from nasx.common.progress import Progress
+from nasx.common.progress import Progress, duration
 from nasx.data.dataset import Dataset
 from nasx.data.store import ImageStore
 from nasx.devices.graph import Graph
@@ -42,7 +43,9 @@ def train_candidate(
     started = time.monotonic()
     trainer = Trainer(candidate, train, val, settings.seed)
     for epoch in range(trainer.epochs):
-        progress.status(f"{label}: epoch {epoch + 1} of {trainer.epochs}")
+        left_s = deadline - time.monotonic()
+        left = f"; the search has {duration(left_s)} left" if 0 < left_s < math.inf else ""
+        progress.status(f"{label}: epoch {epoch + 1} of {trainer.epochs}{left}")
         trainer.run_epoch(deadline)
     scores, detections = trainer.validate()
     save_last(trainer, folder)

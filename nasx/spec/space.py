@@ -135,6 +135,8 @@ class Space(Settings):
                 values.append(axis.low + axis.step)
             for value in values:
                 self.candidate({name: value}, source)
+            if name == "recipe.epochs" and (axis.when or None in values):
+                raise NasxError(f"{source}: 'recipe.epochs' must give every candidate a number.")
             _check_condition(name, axis, axes, source)
             axes[name] = axis
         return self.model_copy(update={"vary": axes})

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from nasx.devices.records import DeviceOptions, Measurement, Record, Setup
 from nasx.spec.space import Params, Space
 
@@ -40,6 +42,7 @@ class Trial(Record):
     ap50: float | None = None
     seconds: float | None = None  # of training and validation
     reason: str | None = None
+    timing_errors: dict[str, str] = Field(default_factory=dict)  # by device, once it is trained
     # Joined in from the measurements when a study is read.
     measurement: Measurement | None = None
 

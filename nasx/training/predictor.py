@@ -31,7 +31,6 @@ class Predictor:
     device: torch.device
     input_wh: tuple[int, int]
     classes: list[str]
-    named: bool = True  # False where the file has no class names, so they are numbers
     precision: str = "fp32"
 
     @classmethod
@@ -49,7 +48,7 @@ class Predictor:
 
         classes = model.names or [str(label) for label in range(model.classes)]
         cpu = torch.device("cpu")
-        return cls(network, cpu, model.input_wh, classes, bool(model.names), model.precision)
+        return cls(network, cpu, model.input_wh, classes, model.precision)
 
     def detect_split(self, dataset: Dataset, split: Split, progress: Progress) -> Detections:
         """Detections with the dataset's labels."""
@@ -95,8 +94,10 @@ class Predictor:
     def _matching_classes(self, dataset: Dataset, progress: Progress) -> tuple[Tensor, Tensor]:
         """Paired labels of the dataset and the model: by name, since their order may differ."""
         count = len(dataset.classes)
-        numbered = dataset.classes == [str(label) for label in range(count)]
-        nameless = (numbered or not self.named) and set(self.classes) != set(dataset.classes)
+        numbers = [str(label) for label in range(count)]
+        nameless = numbers in (self.classes, dataset.classes) and set(self.classes) != set(
+            dataset.classes
+        )
         if nameless and len(self.classes) == count:
             progress.note("One side has no class names, so classes are matched by their order.")
             return torch.arange(count), torch.arange(count)

@@ -81,3 +81,13 @@ def test_two_gloo_ranks_train_one_model(shapes, tiny_spec, monkeypatch):
     assert json.loads(done.stdout)["ap50"] > 0.8
     assert json.loads(Path("models/tiny/model.json").read_text())["processes"] == 2
     assert [folder.name for folder in Path("models").iterdir()] == ["tiny"]
+
+
+def test_resuming_a_retraining_does_not_report_its_source(shapes, tiny_spec):
+    source = api.train(tiny_spec, shapes, epochs=1).folder
+    with pytest.raises(KeyboardInterrupt):
+        api.train(source, epochs=2, progress=interrupt_at("Epoch 2 of 2"))
+    with pytest.raises(api.NasxError, match="another network"):
+        api.train("yoga-n", out=Path("models/tiny-2"), resume=True)
+    resumed = api.train(source, resume=True)
+    assert (resumed.folder.name, resumed.epochs) == ("tiny-2", 2)

@@ -89,10 +89,11 @@ def test_fractions_in_coco_stop_the_run(tmp_path):
         load_dataset(scenes.write_coco(tmp_path / "set", {"train": members}))
 
 
-def test_images_shrunk_after_labelling_stop_the_run(tmp_path):
+@pytest.mark.parametrize("size", [(64, 48), (120, 90), (256, 192)])
+def test_images_resized_after_labelling_stop_the_run(tmp_path, size):
     root = scenes.write_voc(tmp_path / "set", SCENES)
     for file in root.glob("JPEGImages/*"):
-        Image.open(file).resize((64, 48)).save(file)
+        Image.open(file).resize(size).save(file)
     with pytest.raises(NasxError, match="resized"):
         load_dataset(root)
 
@@ -167,6 +168,9 @@ def test_labels_whose_image_is_of_an_unread_kind_are_listed(root):
 def test_running_inside_a_dataset_does_not_add_to_it(tmp_path):
     scenes.write_yolo(tmp_path, SCENES, "{split}", config=False)
     put(tmp_path / "classes.txt", "green\nred")
+    for name in ("model.json", "spec.yaml"):
+        put(tmp_path / "models/mine" / name, "")
+    put(tmp_path / "models/mine/history.png", SCENES["val"][0].image)
     assert api.check_data(".").picture.exists()
     scenes.assert_holds(load_dataset("."), SCENES)
 
@@ -177,3 +181,9 @@ def test_worker_processes_find_the_same(root, monkeypatch):
     dataset = load_dataset(root)
     assert ["cut short" in problem.cause for problem in dataset.problems] == [True]
     scenes.assert_holds(dataset, SCENES | {"train": SCENES["train"][:9]})
+
+
+def test_12_bit_data_in_16_bit_files_is_pointed_out(root):
+    for file in root.rglob("*.png"):
+        Image.fromarray(np.asarray(Image.open(file).convert("L")).astype(np.uint16) * 16).save(file)
+    assert "13 images are almost black" in load_dataset(root).notes[0]

@@ -1,4 +1,5 @@
 import json
+import shutil
 import unicodedata
 
 import pytest
@@ -142,6 +143,8 @@ def test_vocdevkit_with_several_years(tmp_path):
     [
         ("<width>128", "<width>0"),
         ("<width>128", "<width>500"),
+        ("128</width><height>96", "256</width><height>192"),
+        ("128</width><height>96", "64</width><height>48"),
         ("<filename>", "<path>C:\\gone</path><filename>old_"),
         ("</xmax>", ".0 </xmax>"),
         ("</xmax>", ",0</xmax>"),
@@ -180,3 +183,66 @@ def test_an_empty_coco_file_is_not_passed_over(tmp_path):
     put(root / "annotations/instances_val2017.json", "")
     with pytest.raises(NasxError, match="not valid JSON"):
         load_dataset(root)
+
+
+def test_coco_frames_with_stale_paths_keep_their_own_folders(tmp_path):
+    frames = [one._replace(name=f"seq{i // 2}/{i % 2}") for i, one in enumerate(SCENES["train"])]
+    root = scenes.write_coco(tmp_path / "set", SCENES | {"train": frames}, folder="images")
+    rewrite(root, "*train*.json", lambda text: text.replace('"seq', '"/old/pc/seq'))
+    paths = load_dataset(root).split("train").paths
+    assert paths == [f"{root}/images/{one.name}.png" for one in frames]
+    shutil.rmtree(root / "images/seq1")
+    (root / "images/seq0").rename(root / "images/all")
+    with pytest.raises(NasxError, match="both lead to"):
+        load_dataset(root)
+
+
+def test_coco_val_opens_without_the_training_images(tmp_path):
+    root = scenes.write_coco(tmp_path / "set", SCENES)
+    shutil.rmtree(root / "train2017")
+    dataset = load_dataset(root / "annotations/instances_val2017.json")
+    assert_holds(dataset, {"val": SCENES["val"]})
+    assert [problem.cause for problem in dataset.problems] == ["the whole train split"]
+
+
+def test_a_stale_path_never_becomes_other_data_unnoticed(tmp_path):
+    root = scenes.write_yolo(tmp_path / "set", VALID, "{split}/{kind}")
+    file = put(root / "data.yaml", "train: train/images\nval: /mnt/field/valid/images\nnc: 2")
+    assert f"is read as {root}/valid/images" in load_dataset(file).problems[0].value
+    with pytest.raises(NasxError, match="'extra/train/images' does not exist"):
+        load_dataset(put(file, "train: [train/images, extra/train/images]"))
+    scenes.write_yolo(tmp_path, VALID, "{split}/{kind}")
+    with pytest.raises(NasxError, match="could mean"):
+        load_dataset(put(file, "train: ../train/images"))
+
+
+def test_keypoints_are_not_taken_for_polygons(tmp_path):
+    def with_keypoints(text):
+        return "".join(f"{row} {' '.join(row.split()[1:3] * 2)}\n" for row in text.splitlines())
+
+    root = scenes.write_yolo(tmp_path / "set", SCENES)
+    rewrite(root, "*.txt", with_keypoints)
+    with pytest.raises(NasxError, match="kpt_shape"):
+        load_dataset(root)
+    rewrite(root, "data.yaml", lambda text: text + "kpt_shape: [2, 2]")
+    assert_holds(load_dataset(root), SCENES)
+
+
+def test_nor_rotated_boxes_for_keypoints(tmp_path):
+    root = scenes.write_yolo(tmp_path / "set", SCENES)
+    for split, members in SCENES.items():
+        for one in members:
+            rows = [
+                [c, *(v for x, y in [(a, b), (d, b), (d, e), (a, e)] for v in (x / 128, y / 96))]
+                for c, a, b, d, e in one.boxes
+            ]
+            text = "\n".join(" ".join(map(str, row)) for row in rows)
+            put(root / f"labels/{split}/{one.name}.txt", text)
+    assert_holds(load_dataset(root), SCENES)
+
+
+def test_an_xml_without_its_image_does_not_take_anothers(tmp_path):
+    root = scenes.write_voc(tmp_path / "set", SCENES)
+    (root / "JPEGImages/s000.png").unlink()
+    rewrite(root, "s000.xml", lambda text: text.replace("s000.png", "s001.png"))
+    assert_holds(load_dataset(root), SCENES | {"train": SCENES["train"][1:]})

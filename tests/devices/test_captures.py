@@ -2,11 +2,12 @@
 
 import csv
 import json
+import os
 from statistics import median
 
 import pytest
 
-from nasx.devices import board, telemetry, trtexec_log
+from nasx.devices import agent, board, telemetry, trtexec_log
 from nasx.devices.records import Measurement
 from nasx.devices.runtime import Timing
 
@@ -109,3 +110,10 @@ def test_flags_come_from_the_timed_window_only(memory, files, flags):
     )
     assert telemetry.with_telemetry(Timing(measurement, (0, 3), 1), outcome).flags == flags
     assert telemetry.with_telemetry(Timing(measurement, (0, 1.5), 1), outcome).flags == ()
+
+
+def test_a_sensor_that_says_try_again_reads_as_empty():
+    ours, theirs = os.pipe()
+    os.set_blocking(ours, False)
+    assert agent.read(ours) == ""
+    os.close(theirs)

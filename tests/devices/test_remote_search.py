@@ -78,6 +78,14 @@ def test_so_does_one_whose_verdicts_come_after_the_training(jetson, options, els
     jetson.plan(kill="build")
     space = "base: yolov5-n\nset: {width: 0.1}\nvary: {image_size: {low: 32, high: 320}}"
     Path("wide.yaml").write_text(space)
+    jetson.hold.touch()
+    listener = Listener(lambda text: text.startswith("Trial 0: AP") and jetson.hold.unlink())
     with pytest.raises(api.NasxError, match=r"in a row failed.*out of memory"):
-        api.search(options.changed({"trials": 9, "space": "wide.yaml"}))
+        api.search(options.changed({"trials": 9, "space": "wide.yaml"}), listener)
     assert len(api.pareto("s").trials) < 7
+
+    jetson.plan()
+    failed = [trial.trial for trial in api.pareto("s").trials if trial.timing_errors]
+    results = api.search(api.SearchOptions(study="s", trials=7))
+    assert failed and results.front
+    assert [trial.trial for trial in results.trials if trial.state == "untimed"] == failed

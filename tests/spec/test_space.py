@@ -37,6 +37,7 @@ def test_yoga_scaling_contains_the_published_models(name):
         ("width: {low: 0, high: 1, log: true}", "above 0"),
         ("width: {low: 0,25, high: 1}", "decimals with a point"),
         ("width: [0,25]", "greater than 0"),
+        ("recipe.epochs: [5, null]", "every candidate"),
         ("width: [yes]", "true or false"),
         ("width: [.nan]", "finite"),
         ("neck.fusion: [sum]", "'concat', 'aff' or 'iaff'"),
