@@ -10,9 +10,11 @@ import os
 import resource
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from PIL import Image
 
 from nasx.data.folders import Folders
@@ -64,14 +66,15 @@ def timed(job, root):
     started = time.perf_counter()
     dataset = index(str(root), Folders()) if job == "index" else load_dataset(root)
     seconds = time.perf_counter() - started
+    get_reusable_executor(reuse=True).shutdown()  # idle workers would keep this process alive
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return seconds, peak_gb, len(dataset.split("all").boxes)
 
 
 def apart(function, *arguments):
     """In a process of its own, so that its memory is its own."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def main():

@@ -87,8 +87,10 @@ def _label(axes: Axes, texts: list[str], xs: NDArray[Any], ys: NDArray[Any]) -> 
             box = label.get_window_extent()
             nearest = np.square(centres - box.get_points().mean(0)).sum(1).argmin()
             if nearest == point and not box.count_overlaps(taken):
+                taken.append(box)
                 break
-        taken.append(box)
+        else:
+            label.remove()  # anywhere else it would seem to name another point
 
 
 def plot_history(path: Path, title: str, history: Sequence[Mapping[str, Any]]) -> None:
