@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError, suggest
+from nasx.data.labels import MAX_CLASSES
 from nasx.spec.candidate import Candidate
 from nasx.spec.presets import PRESETS
 from nasx.spec.trained import TrainedModel
@@ -42,8 +43,8 @@ class Model:
     def detector(self, classes: int | None, to: str) -> tuple["Detector", list[str]]:
         """The network and its class names. Its weights are random unless it is trained."""
         candidate = self.need_candidate(to)
-        if classes is not None and not 1 <= classes <= 50_000:
-            raise NasxError(f"--classes must be from 1 to 50,000, not {classes}.")
+        if classes is not None and not 1 <= classes <= MAX_CLASSES:
+            raise NasxError(f"--classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
         if self.classes and classes not in (None, len(self.classes)):
             raise NasxError(f"{self.name} has {len(self.classes)} classes. Leave out --classes.")
         from nasx.models.detector import untrained

@@ -3,24 +3,22 @@
 import itertools
 import re
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
 from nasx.api.datasets import announce, load_for_training
 from nasx.api.models import ImageSize, Model, resolve
 from nasx.common.errors import NasxError
-from nasx.common.files import read_json
+from nasx.common.files import exclusively, read_json
 from nasx.common.progress import SILENT, Progress, count
 from nasx.data.dataset import Dataset
 from nasx.data.demo import DEMO
 from nasx.data.loading import locate
 from nasx.data.store import ImageStore
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import CHECKPOINT, TrainedModel, describe_model
+from nasx.spec.trained import CHECKPOINT, TrainedModel
 
 if TYPE_CHECKING:
     from nasx.training.ranks import Ranks
@@ -199,7 +197,7 @@ def _train(
     progress: Progress,
 ) -> None:
     from nasx.training.loop import Trainer
-    from nasx.training.run import restore_checkpoint, run_training
+    from nasx.training.run import describe_training, restore_checkpoint, run_training
     from nasx.training.weights import start_from
 
     candidate = run.candidate.shaped(dataset.aspect)
@@ -225,26 +223,19 @@ def _train(
     if _has_checkpoint(folder):
         restore_checkpoint(trainer, folder)
     ranks.wait()
-    with ExitStack() as stack:
+    busy = f"Another training is running in {folder}."
+    with exclusively(folder / ".lock", busy) if ranks.leads else nullcontext():
         if ranks.leads:
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(folder / ".lock").acquire(blocking=False))
-            except Timeout:
-                raise NasxError(f"Another training is running in {folder}.") from None
-            compute = trainer.compute.record()
-            describe_model(
+            describe_training(
+                trainer,
                 folder,
-                trainer.candidate,
-                dataset.classes,
+                dataset,
                 data=run.data,
                 fingerprint=dataset.fingerprint,
-                aspect=dataset.aspect,
-                seed=run.seed,
                 init=run.init,
                 processes=ranks.count,
-                compute=compute,
             )
+            compute = trainer.compute.record()
             progress.note(
                 f"Training at {candidate.image_size} for {count(epochs, 'epoch')} on "
                 f"{compute['device']}, in {compute['precision']}, into {folder}"

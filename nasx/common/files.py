@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock, Timeout
 
 from nasx.common.errors import NasxError
 
@@ -57,6 +58,18 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusively(lock: Path, busy: str) -> Iterator[None]:
+    """Hold `lock`, or raise `busy` at once. The lock ends with its process."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise NasxError(busy) from None
+    with held:
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

@@ -74,7 +74,8 @@ class Chooser:
                 return index
 
     def _small_enough(self) -> NDArray[np.bool_]:
-        return self.costs.parameters() <= (self._settings.max_parameters or math.inf)
+        limit = self._settings.max_parameters
+        return self.costs.parameters() <= limit if limit else np.ones(len(self.pool.keys), bool)
 
     def _none(self, why: str) -> int | None:
         self.why_none = why

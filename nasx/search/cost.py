@@ -87,7 +87,8 @@ class Costs:
         self._timed += [work.per_step * _PRIOR / (seconds / work.steps)] * 3
 
     def seconds(self) -> Floats:
-        return self._everywhere([self._step_seconds(i) * w.steps for i, w in self._work.items()])
+        rates = _PRIOR * self._scales()
+        return self._everywhere([w.per_step @ rates * w.steps for w in self._work.values()])
 
     def validation_seconds(self, index: int) -> float:
         return self.work(index).validation_steps * self._step_seconds(index)
@@ -96,13 +97,15 @@ class Costs:
         return self._everywhere([work.parameters for work in self._work.values()])
 
     def _step_seconds(self, index: int) -> float:
+        return float(self._work[index].per_step * _PRIOR @ self._scales())
+
+    def _scales(self) -> Floats:
         """Scales that fit the timings in relative terms, drawn towards one common scale."""
         timed = np.array(self._timed or [np.full(4, 0.25)])
         common = np.median(1 / timed.sum(1))
         pull = 0.1 * np.eye(4)
         target = np.append(np.ones(len(timed)), pull.diagonal())
-        scales = nnls(np.vstack([timed * common, pull]), target)[0] * common
-        return float(self._work[index].per_step * _PRIOR @ scales)
+        return np.asarray(nnls(np.vstack([timed * common, pull]), target)[0] * common)
 
     def _everywhere(self, exact: list[float]) -> Floats:
         known, encoded = list(self._work), self._pool.encoded

@@ -15,11 +15,10 @@ from nasx.export.to_onnx import to_onnx
 from nasx.metrics.coco import Scores
 from nasx.models.detector import untrained
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import describe_model
 from nasx.study.folder import Study
 from nasx.study.records import StudySettings, Trial
 from nasx.training.loop import Trainer
-from nasx.training.run import save_last
+from nasx.training.run import describe_training, save_last
 
 
 def graph_of(study: Study, trial: Trial, classes: list[str]) -> Graph:
@@ -51,13 +50,5 @@ def train_candidate(
     save_last(trainer, folder)
     with replacing(folder / "detections.npz") as scratch:
         np.savez_compressed(scratch, detections=detections)
-    describe_model(
-        folder,
-        trainer.candidate,
-        dataset.classes,
-        data=settings.data,
-        aspect=dataset.aspect,
-        seed=settings.seed,
-        compute=trainer.compute.record(),
-    )
+    describe_training(trainer, folder, dataset, data=settings.data)
     return scores, time.monotonic() - started

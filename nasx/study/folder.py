@@ -1,16 +1,14 @@
 """A study's folder. docs/studies.md describes what is in it."""
 
 import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self, TypeVar
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from nasx.common.errors import NasxError, suggest
-from nasx.common.files import write_text
+from nasx.common.files import exclusively, write_text
 from nasx.common.yamlfile import read_yaml, write_yaml
 from nasx.devices.records import Measurement, Record, Setup
 from nasx.study.records import FORMAT, StudySettings, Timed, Trial
@@ -52,16 +50,10 @@ class Study:
     def exists(self) -> bool:
         return self._settings.is_file()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """For the one search that may write trials. The lock ends with its process."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.folder / "lock").acquire(blocking=False)
-        except Timeout:
-            raise NasxError(f"Another search is running on the study '{self.name}'.") from None
-        with held:
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        """For the one search that may write trials."""
+        busy = f"Another search is running on the study '{self.name}'."
+        return exclusively(self.folder / "lock", busy)
 
     def settings(self) -> StudySettings:
         values = read_yaml(self._settings)

@@ -8,7 +8,8 @@ import torch
 
 from nasx.common.files import write_json
 from nasx.common.progress import Progress, duration
-from nasx.spec.trained import BEST, CHECKPOINT, LAST
+from nasx.data.dataset import Dataset
+from nasx.spec.trained import BEST, CHECKPOINT, LAST, describe_model
 from nasx.training.loop import Epoch, Trainer
 from nasx.training.weights import load_tensors, save_tensors
 
@@ -36,6 +37,12 @@ def run_training(trainer: Trainer, folder: Path, progress: Progress) -> None:
     if trainer.ranks.leads:
         (folder / CHECKPOINT).unlink(missing_ok=True)
     trainer.ranks.wait()
+
+
+def describe_training(trainer: Trainer, folder: Path, dataset: Dataset, **facts: object) -> None:
+    """Make `folder` a trained model's, with what every training records and these `facts`."""
+    facts |= {"aspect": dataset.aspect, "seed": trainer.seed, "compute": trainer.compute.record()}
+    describe_model(folder, trainer.candidate, dataset.classes, **facts)
 
 
 def save_last(trainer: Trainer, folder: Path) -> None:
