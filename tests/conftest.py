@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _own_caches(tmp_path_factory):
     os.environ["NASX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # kept
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("xdg"))
 
 

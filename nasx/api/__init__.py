@@ -8,8 +8,10 @@ from nasx.api.evaluation import Evaluation, evaluate
 from nasx.api.exporting import Exported, Inspection, export, inspect
 from nasx.api.prediction import Box, Prediction, predict
 from nasx.api.profiling import Profile, profile
+from nasx.api.replaying import Replay, replay
+from nasx.api.reproducing import Reproduction, reproduce
 from nasx.api.searching import plan, search, spaces
-from nasx.api.studies import pareto, write_report
+from nasx.api.studies import pareto, write_overlay, write_report
 from nasx.api.training import Trained, train
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
@@ -28,6 +30,8 @@ __all__ = [
     "Prediction",
     "Profile",
     "Progress",
+    "Replay",
+    "Reproduction",
     "Results",
     "SearchOptions",
     "Trained",
@@ -39,8 +43,11 @@ __all__ = [
     "plan",
     "predict",
     "profile",
+    "replay",
+    "reproduce",
     "search",
     "spaces",
     "train",
+    "write_overlay",
     "write_report",
 ]

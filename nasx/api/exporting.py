@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nasx.api.models import ImageSize, resolve
 from nasx.common.errors import NasxError
-from nasx.common.files import replacing
+from nasx.common.files import write_bytes
 from nasx.spec.candidate import Candidate
 
 
@@ -62,6 +62,5 @@ def export(
     from nasx.export.to_onnx import OPSET, to_onnx
 
     data = to_onnx(detector, names).SerializeToString()
-    with replacing(path) as scratch:
-        scratch.write_bytes(data)
+    write_bytes(path, data)
     return Exported(path, OPSET, detector.spec.input_wh, names, found.trained is not None)

@@ -10,7 +10,7 @@ from nasx.data.labels import MAX_CLASSES
 from nasx.spec.candidate import Candidate
 from nasx.spec.presets import PRESETS
 from nasx.spec.trained import TrainedModel
-from nasx.study.folder import Study
+from nasx.study.folder import ONNX, Study
 
 if TYPE_CHECKING:
     from nasx.models.detector import Detector
@@ -109,6 +109,8 @@ def _from_trained(name: str, slug: str, trained: TrainedModel) -> Model:
 
 def _from_trial(name: str, study: Study, number: int) -> Model:
     settings, folder, slug = study.settings(), study.trial_folder(number), f"{study.name}-{number}"
+    if (folder / ONNX).exists():  # a baseline
+        return Model(name, slug, onnx=folder / ONNX, data=settings.data, is_trial=True)
     if not (folder / "spec.yaml").exists():
         raise NasxError(
             f"The study '{study.name}' has no trial {number}. `nasx pareto` lists its best."

@@ -51,7 +51,7 @@ def profile(
             raise NasxError(
                 "--study times the trials as they are: give no models or sizes with it."
             )
-        trials = folder.trials(folder.settings().device)
+        trials = folder.stored_trials()
         names = [f"{folder.name}:{trial.trial}" for trial in trials if trial.trained]
         if not names:
             raise NasxError(f"The study '{folder.name}' has no finished trial to time.")

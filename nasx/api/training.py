@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from nasx.api.datasets import announce, load_for_training
 from nasx.api.models import ImageSize, Model, resolve
 from nasx.common.errors import NasxError
-from nasx.common.files import exclusively, read_json
+from nasx.common.files import exclusively, read_json, write_bytes
 from nasx.common.progress import SILENT, Progress, count
 from nasx.data.dataset import Dataset
 from nasx.data.demo import DEMO
 from nasx.data.loading import locate
 from nasx.data.store import ImageStore
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import CHECKPOINT, TrainedModel
+from nasx.spec.trained import CHECKPOINT, HISTORY, TrainedModel
 
 if TYPE_CHECKING:
     from nasx.training.ranks import Ranks
@@ -54,16 +54,19 @@ def train(
     epochs: int | None = None,
     image_size: ImageSize = None,
     batch_size: int | None = None,
+    recipe: str | None = None,
     seed: int | None = None,
     out: Path | None = None,
     init: str | Path | None = None,
     resume: bool = False,
     progress: Progress = SILENT,
 ) -> Trained:
-    """Train from scratch, or from `init`'s weights. A trial brings its study's data along."""
+    """Train a model anew, or from `init`'s weights. A trial brings its study's data along."""
     started, found = time.monotonic(), resolve(model)
     given = {"recipe.epochs": epochs, "image_size": image_size, "recipe.batch_size": batch_size}
-    changes = {key: value for key, value in given.items() if value is not None}
+    changes = {
+        key: value for key, value in (given | {"recipe": recipe}).items() if value is not None
+    }
     if seed is not None and not 0 <= seed < 2**32:
         raise NasxError(f"--seed must be from 0 to 4294967295, not {seed}.")
     folder = _folder(found, out, resume)
@@ -89,7 +92,7 @@ def train(
                 f"{run.data} is not the data that {folder} began on. Train anew, with --init."
             )
         _train(run, source, dataset, folder, ranks, progress)
-    history = read_json(folder / "history.json")
+    history = read_json(folder / HISTORY)
     if ranks.leads:
         plot_history(folder / "history.png", found.name, history)
     best = max((row for row in history if row["ap"] is not None), key=lambda row: row["ap"])
@@ -111,7 +114,7 @@ def _has_checkpoint(folder: Path) -> bool:
 
 
 def _finished(folder: Path) -> bool:
-    history = folder / "history.json"
+    history = folder / HISTORY
     epochs = TrainedModel.read(folder).candidate.recipe.epochs if history.exists() else None
     return bool(epochs) and len(read_json(history)) == epochs
 
@@ -155,7 +158,8 @@ def _fresh(
         raise NasxError(f"Give the dataset with --data, or try --data {DEMO}.")
     place = locate(data if data is not None else model.data or "")
     # An earlier schedule was for an earlier purpose, and the demo's recipe is for digits only.
-    schedule: dict[str, object] = {"recipe.epochs": None} if model.trained or model.is_trial else {}
+    earlier = (model.trained or model.is_trial) and "recipe" not in changes
+    schedule: dict[str, object] = {"recipe.epochs": None} if earlier else {}
     if (place == DEMO) != (model.data == DEMO):
         schedule["recipe.augment.flip"] = 0.0 if place == DEMO else Candidate().recipe.augment.flip
     candidate = candidate.changed(schedule | changes, "train")
@@ -181,7 +185,7 @@ def _resumed(
     asked = stored.candidate.changed(changes, "train").shaped(facts["aspect"])
     if asked != stored.candidate or seed not in (None, facts["seed"]):
         raise NasxError(
-            f"{folder} began with other epochs, image size, batch size or seed. Leave them out to "
+            f"{folder} began with other epochs, image size, recipe or seed. Leave them out to "
             f"resume it, or start a new training from its weights with --init {folder}."
         )
     place = locate(facts["data"] if data is None else data)
@@ -196,8 +200,9 @@ def _train(
     ranks: "Ranks",
     progress: Progress,
 ) -> None:
+    from nasx.training.checkpoint import restore_checkpoint
     from nasx.training.loop import Trainer
-    from nasx.training.run import describe_training, restore_checkpoint, run_training
+    from nasx.training.run import description_files, run_training
     from nasx.training.weights import start_from
 
     candidate = run.candidate.shaped(dataset.aspect)
@@ -211,7 +216,8 @@ def _train(
     stores = (
         ImageStore(dataset.split(n), max(candidate.input_wh), progress) for n in ("train", "val")
     )
-    trainer = Trainer(candidate, next(stores), next(stores), run.seed, ranks)
+    fresh = not (source or _has_checkpoint(folder))
+    trainer = Trainer(candidate, next(stores), next(stores), run.seed, ranks, imagenet=fresh)
     if run.resumed and run.resumed.facts["processes"] != ranks.count:
         raise NasxError(
             f"{folder} began on {count(run.resumed.facts['processes'], 'process')}. "
@@ -219,22 +225,24 @@ def _train(
         )
     if source:
         share = start_from(trainer.model, dataset.classes, source)
+        trainer.shipped.load_state_dict(trainer.model.state_dict())
         progress.note(f"{share:.0%} of the weights come from {run.init}.")
     if _has_checkpoint(folder):
-        restore_checkpoint(trainer, folder)
+        restore_checkpoint(trainer, (folder / CHECKPOINT).read_bytes())
     ranks.wait()
     busy = f"Another training is running in {folder}."
     with exclusively(folder / ".lock", busy) if ranks.leads else nullcontext():
         if ranks.leads:
-            describe_training(
+            files = description_files(
                 trainer,
-                folder,
                 dataset,
                 data=run.data,
                 fingerprint=dataset.fingerprint,
                 init=run.init,
                 processes=ranks.count,
             )
+            for name, data in files.items():
+                write_bytes(folder / name, data)
             compute = trainer.compute.record()
             progress.note(
                 f"Training at {candidate.image_size} for {count(epochs, 'epoch')} on "

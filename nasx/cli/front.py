@@ -2,47 +2,96 @@
 
 import shlex
 import textwrap
-from collections import Counter
 
 from nasx.cli.console import show, show_table
 from nasx.data.demo import DEMO
-from nasx.report.tables import front_table
-from nasx.study.records import counted
-from nasx.study.results import COSTS, Results
+from nasx.report.advice import Adviser, commands_for, title_of
+from nasx.report.tables import axis_table, figure_table
+from nasx.study.records import Trial, counted
+from nasx.study.results import COSTS, METRICS, Results, latency_error
+
+_COLUMNS = 80
+
+
+def _say(text: str, indent: str = "") -> None:
+    show(textwrap.fill(text, _COLUMNS, initial_indent=indent, subsequent_indent=indent))
 
 
 def show_results(results: Results) -> None:
-    states = Counter(trial.state.replace("_", " ") for trial in results.trials)
-    counts = ", ".join(f"{number} {state}" for state, number in states.items()) or "no trials"
     demo = ", on generated demo data" * (results.settings.data == DEMO)
-    show("", f"Study {results.study}: {counts}{demo}")
+    metric = METRICS[results.settings.metric]
+    show("")
+    _say(f"Study {results.study}: {results.tally}{demo}")
     for view in (results, *results.other_devices):
-        show("", textwrap.fill(f"AP against {COSTS[view.x].name}, timed on {view.device}", 80))
+        adviser = Adviser(view)
+        show("")
+        _say(f"{metric} against {COSTS[view.x].name}, timed on {view.device}")
         if view.front:
-            show_table(front_table(view), left=0)
-            for trial in view.front:
-                if trial.measurement and trial.measurement.flags:
-                    show(f"* trial {trial.trial}: {', '.join(trial.measurement.flags)}")
+            _show_points(adviser, view.front)
         else:
-            show(textwrap.fill(_why_empty(view), 80))
+            _say(_why_empty(view))
+        if view.finalists:
+            show("", "Finalists, on a long schedule:")
+            _show_points(adviser, view.finalists)
+        for verdict in adviser.verdicts():
+            show("")
+            _say(verdict)
     if results.front:
-        show("", "AP is on the validation split, in FP32, after the search's short training.")
-        show("Latency is the median for the network only; IQR is its spread.")
-    errors = {
-        t.trial: t.timing_errors.get(results.device.key)
-        for t in results.trials
-        if t.state == "untimed"
-    }
+        show("")
+        _say(
+            f"{metric} is on the validation split, in FP32, after the search's short training; ~ "
+            "marks one within noise of a cheaper model's. Latency is the median for the network "
+            "only, and IQR its spread."
+        )
+    if error := latency_error(results.trials):
+        _say(f"The latency model was off by {error[0]:.0%} on the last {error[1]} new candidates.")
+    _show_untimed(results)
+    _show_recommendation(results)
+
+
+def _show_points(adviser: Adviser, points: list[Trial]) -> None:
+    """The axes go beside the figures where they fit, and else below them."""
+    figures, axes = figure_table(adviser, points), axis_table(adviser.results, points)
+    short = [name.split(".")[-1].removesuffix("_ratio") for name in axes[0]]
+    wide = [a + b for a, b in zip(figures, [short, *axes[1:]], strict=True)]
+    width = sum(max(map(len, column)) + 1 for column in zip(*wide, strict=True)) - 1
+    fits = width <= _COLUMNS and len(set(short)) == len(short)
+    show_table(wide if fits else figures, left=0)
+    for trial, row in zip(points, axes[1:], strict=True):
+        values = " ".join(f"{n}={v}" for n, v in zip(axes[0], row, strict=True) if v)
+        if not fits:
+            start = f"{trial.trial:>5}: "
+            show(textwrap.fill(values, _COLUMNS, initial_indent=start, subsequent_indent=" " * 7))
+    for trial in points:
+        if trial.measurement and trial.measurement.flags:
+            show(f"* trial {trial.trial}: {', '.join(trial.measurement.flags)}")
+
+
+def _show_recommendation(results: Results) -> None:
+    if advice := Adviser(results).recommendation:
+        trial = advice.trial
+        show("")
+        _say(
+            f"{'Keep yours' if trial.given else 'Recommended'}: {title_of(trial)}, with "
+            f"{METRICS[results.settings.metric]} {results.score(trial):.3f} at "
+            f"{trial.latency_ms:.2f} ms. {advice.reason}"
+        )
+        show(*(f"  {command}" for command in commands_for(results.study, trial)))
+
+
+def _show_untimed(results: Results) -> None:
+    untimed = [trial for trial in results.trials if trial.state == "untimed"]
+    errors = {trial.trial: trial.timing_errors.get(results.device.key) for trial in untimed}
     for number, error in errors.items():
         if error:
-            show(textwrap.fill(f"Trial {number} could not be timed: {error}", 80))
+            _say(f"Trial {number} could not be timed: {error}")
     if None in errors.values():
-        flags = f"--study {shlex.quote(results.study)} --trials {counted(results.trials)}"
+        flags = f"--study {shlex.quote(results.study)} --trials {counted(results.trials) or 1}"
         show(f"To time the untimed trials, run: nasx search {flags}")
 
 
 def _why_empty(results: Results) -> str:
-    timed = [trial for trial in results.trials if trial.latency_ms]
+    timed = [t for t in results.trials if t.latency_ms and t.role == "search"]
     limit = results.max_latency_ms
     if (
         limit
@@ -51,10 +100,10 @@ def _why_empty(results: Results) -> str:
     ):
         fastest = min(timed, key=lambda trial: trial.latency_ms or 0)
         return (
-            f"No trained model is within {limit:g} ms. The fastest found is trial {fastest.trial}, "
-            f"at {fastest.latency_ms:.2f} ms."
+            f"No trained model is within {limit:.4g} ms. The fastest found is trial "
+            f"{fastest.trial}, at {fastest.latency_ms:.2f} ms."
         )
-    if any(trial.state == "complete" for trial in results.trials):
+    if results.against("latency").front:
         return f"This device reports no {COSTS[results.x].name}."
     reasons = [trial.reason for trial in results.trials if trial.reason]
     return "No trial is both trained and timed yet." + "".join(
@@ -64,10 +113,10 @@ def _why_empty(results: Results) -> str:
 
 def show_next_steps(results: Results, *, report: bool) -> None:
     study = shlex.quote(results.study)
-    steps = [(f"nasx pareto --study {study}", "plots and CSV")] * report
-    if results.front:
-        best = shlex.quote(f"{results.study}:{results.front[-1].trial}")
-        steps.append((f"nasx train {best}", "train the most accurate in full"))
-    steps.append((f"nasx search --study {study} --time 20m", "search further"))
+    steps = [(f"nasx pareto --study {study}", "the report")] * report
+    if results.settings.space.models:
+        steps.append((f"nasx reproduce --study {study}", "beside the papers"))
+    else:
+        steps.append((f"nasx search --study {study} --time 20m", "search further"))
     show("", "Next:")
     show_table([[f"  {command}", f"# {what}"] for command, what in steps], left=2)

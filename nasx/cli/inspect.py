@@ -16,15 +16,38 @@ def inspect(
         show_json(vars(found) | {"spec": spec.model_dump(mode="json")})
         return
     parts = ", ".join(f"{name} {number:,}" for name, number in found.parameters_by_part.items())
+    csp, from_timm, rfcr = spec.backbone.name == "csp", spec.backbone.from_timm, spec.rfcr
+    pretrained = spec.backbone.pretrained_blocks
+    backbone: dict[str, object] = {
+        "repeats": csp and "/".join(map(str, spec.repeats)),
+        "Ghost ratio": csp and spec.backbone_ghost_ratio,
+        "blocks dropped": from_timm and spec.backbone.truncate,
+        "blocks from ImageNet": from_timm and ("all" if pretrained is None else pretrained),
+    }
+    neck: dict[str, object] = {
+        "fusion": spec.neck.kind not in ("none", "bifpn") and spec.neck.fusion,
+        "Ghost ratio": spec.neck.kind == "csp" and spec.neck_ghost_ratio,
+        "layers": spec.neck.kind == "bifpn" and spec.neck.repeats,
+    }
     rows = [
         ["Model", model],
         ["Input", "{}x{}".format(*spec.input_wh)],
         ["Classes", str(found.classes)],
         ["Width", f"{spec.width:g} (channels {', '.join(map(str, spec.channels))})"],
-        ["Depth", f"{spec.depth:g} (repeats {', '.join(map(str, spec.repeats))})"],
-        ["Ghost ratio", f"backbone {spec.backbone_ghost_ratio}, neck {spec.neck_ghost_ratio}"],
-        ["Fusion", spec.neck.fusion],
+        ["Backbone", spec.backbone.name + _about(backbone)],
+        [
+            "RFCR",
+            f"{rfcr.inputs} inputs, kernel {rfcr.kernel}, width {rfcr.width}"
+            if rfcr.inputs
+            else "none",
+        ],
+        ["Neck", spec.neck.kind + _about(neck)],
+        ["Head", f"{spec.head.kind}, at strides {', '.join(map(str, spec.strides))}"],
         ["Parameters", f"{found.parameters:,} ({parts})"],
         ["MACs", f"{found.macs:,} ({2 * found.macs / 1e9:.3f} GFLOPs)"],
     ]
     show_table(rows, left=2)
+
+
+def _about(facts: dict[str, object]) -> str:
+    return "".join(f", {name} {value}" for name, value in facts.items() if value is not False)

@@ -14,6 +14,8 @@ from nasx.cli import (
     pareto,
     predict,
     profile,
+    replay,
+    reproduce,
     search,
     spaces,
     train,
@@ -41,6 +43,8 @@ for command in (
     data.data,
     inspect.inspect,
     spaces.spaces,
+    replay.replay,
+    reproduce.reproduce,
 ):
     app.command()(command)
 

@@ -19,6 +19,10 @@ Classes = Annotated[
     int | None, Option(metavar="N", help="For a model without weights. Default: 80.")
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Default: 0.")]
+Sampler = Annotated[
+    str | None,
+    Option(metavar="NAME", help="nasx (default), or Optuna's random, tpe, nsga2 or gp; or grid."),
+]
 MaxLatency = Annotated[float | None, Option(metavar="MS", help="Leave out slower models.")]
 
 Remote = Annotated[

@@ -1,5 +1,6 @@
 """nasx pareto"""
 
+import textwrap
 from typing import Annotated
 
 from typer import Option
@@ -9,22 +10,51 @@ from nasx.cli.console import show, show_json
 
 
 def pareto(
-    study: Annotated[str | None, Option(metavar="NAME", help="Default: the latest.")] = None,
+    study: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Default: the latest. Repeat it to overlay several."),
+    ] = None,
     x: Annotated[
-        str, Option("--x", metavar="COST", help="latency, params, flops, size or energy.")
-    ] = "latency",
+        str | None, Option("--x", metavar="COST", help="latency, params, flops, size or energy.")
+    ] = None,
     max_latency: o.MaxLatency = None,
+    min_fps: Annotated[float | None, Option(metavar="FPS", help="The same, as a rate.")] = None,
+    overhead_ms: Annotated[
+        float, Option(metavar="MS", help="What your pipeline adds: decoding, NMS and so on.")
+    ] = 0.0,
+    published: Annotated[
+        bool, Option("--published", help="Add the papers' points to the figures.")
+    ] = False,
     json: o.Json = False,
 ) -> None:
-    """Show a study's front, and write its plots and CSV."""
+    """Show a study's front and the model to ship, and write its report."""
     from nasx import api
     from nasx.cli.front import show_next_steps, show_results
     from nasx.report.tables import results_json
 
-    results = api.pareto(study, x=x, max_latency_ms=max_latency)
+    names: list[str | None] = list(dict.fromkeys(study or [])) or [None]
+    studies = [
+        api.pareto(name, x=x, max_latency_ms=max_latency, min_fps=min_fps, overhead_ms=overhead_ms)
+        for name in names
+    ]
+    for results in () if json else studies:
+        show_results(results)
+    reports = [api.write_report(results, published=published) for results in studies]
+    overlay = api.write_overlay(studies, published=published) if studies[1:] else []
     if json:
-        show_json(results_json(results) | {"files": api.write_report(results)})
+        files = [file for files in (*reports, overlay) for file in files]
+        documents = list(map(results_json, studies))
+        show_json(documents[0] | {"other_studies": documents[1:], "files": files})
         return
-    show_results(results)
-    show("", "Wrote:", *(f"  {file}" for file in api.write_report(results)))
-    show_next_steps(results, report=False)
+    show("", "The report, with figures and tables beside it:")
+    show(*(f"  {files[-1]}" for files in reports))
+    if overlay:
+        from nasx.report.fronts import comparable
+
+        show("The studies together:", *(f"  {file}" for file in overlay if file.suffix == ".png"))
+        if len(groups := comparable(studies, studies[0].x)) > 1:
+            parts = "; ".join(", ".join(results.study for results in group) for group in groups)
+            apart = f"They differ in data, metric or device, so these get their own axes: {parts}."
+            show(textwrap.fill(apart, 80))
+    else:
+        show_next_steps(studies[0], report=False)

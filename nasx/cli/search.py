@@ -28,10 +28,47 @@ def search(
     epochs: Annotated[
         int | None, Option(metavar="N", help="A trial's. Default: from the data and the budget.")
     ] = None,
+    image_size: o.ImageSize = None,
     seed: o.Seed = None,
     max_latency: o.MaxLatency = None,
     max_params: Annotated[
         float | None, Option(metavar="MILLIONS", help="Leave out larger models.")
+    ] = None,
+    max_flops: Annotated[
+        float | None, Option(metavar="BILLIONS", help="Leave out models with more, at 2 per MAC.")
+    ] = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="ap (default), ap50 or voc_ap50.")
+    ] = None,
+    objective: Annotated[
+        str | None,
+        Option(metavar="COST", help="latency (default), params, flops, size, energy or none."),
+    ] = None,
+    sampler: o.Sampler = None,
+    stopping: Annotated[
+        bool | None, Option(help="Stop trials that cannot reach the front. Default: on.")
+    ] = None,
+    baseline: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL", help="To compare with: yoga-n, yoga-n@320, mine.onnx. Repeatable."),
+    ] = None,
+    finalists: Annotated[
+        int | None, Option(metavar="K", help="Afterwards, train so many of the front in full.")
+    ] = None,
+    finalist_epochs: Annotated[
+        int | None, Option(metavar="N", help="Default: as for `nasx train`.")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Trainings at once. Default: one a GPU, or 4 cores.")
+    ] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on this Ray cluster: HOST:PORT or auto.")
+    ] = None,
+    checkpoint_every: Annotated[
+        str | None, Option(metavar="30s", help="At the end of an epoch, once this has passed.")
+    ] = None,
+    hang_after: Annotated[
+        str | None, Option(metavar="30m", help="Fail a trial that is silent for so long.")
     ] = None,
     remote: o.Remote = None,
     ssh_config: o.SshConfig = None,
@@ -54,21 +91,22 @@ def search(
     from nasx.cli.front import show_next_steps, show_results
     from nasx.report.tables import results_json
 
-    flags = {key: context.params[key] for key in api.SearchOptions.model_fields}
+    flags = context.params | {"config": None, "remeasure": remeasure or None, "baseline": baseline}
     base = api.SearchOptions.read(config) if config else api.SearchOptions()
     options = base.changed(
-        {k: v for k, v in flags.items() if v is not None and v is not False}, "search"
+        {k: v for k, v in flags.items() if k in api.SearchOptions.model_fields and v is not None},
+        "search",
     )
     try:
         with Terminal() as progress:
             outcome = (api.plan if dry_run else api.search)(options, progress)
     except KeyboardInterrupt:
-        complain("Interrupted. Finished trials are kept; `nasx search --study NAME` carries on.")
+        complain("Interrupted. The work so far is kept; `nasx search --study NAME` carries on.")
         raise Exit(130) from None
     if not isinstance(outcome, api.Results):
         if json:
             settings = outcome.settings.model_dump(mode="json")
-            plan = vars(outcome) | {"settings": settings, "budget": vars(outcome.budget)}
+            plan = vars(outcome) | {"settings": settings, "budget": dict(outcome.budget)}
             show_json({"plan": plan, "front": [], "trials": []})
         return
     if json:

@@ -1,7 +1,9 @@
 """nasx spaces"""
 
+import textwrap
+
 from nasx.cli import options as o
-from nasx.cli.console import show, show_json, show_table
+from nasx.cli.console import show, show_json
 
 
 def spaces(json: o.Json = False) -> None:
@@ -20,5 +22,8 @@ def spaces(json: o.Json = False) -> None:
         return
     for name, space in found.items():
         show(name, f"  {space.description}", "")
-        show_table([[f"  {path}", str(axis)] for path, axis in space.vary.items()], left=2)
-        show("", f"  To make your own, copy {files[name]}")
+        width = max(map(len, space.vary)) + 4
+        for path, axis in space.vary.items():
+            start = f"  {path}".ljust(width)
+            show(textwrap.fill(str(axis), 80, initial_indent=start, subsequent_indent=" " * width))
+        show("", f"  To make your own, copy {files[name]}", "")

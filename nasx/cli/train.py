@@ -21,6 +21,9 @@ def train(
     batch_size: Annotated[
         int | None, Option(metavar="N", help="For each process. Default: 8.")
     ] = None,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME", help="A paper's, such as yoga-n or yolo-ret.")
+    ] = None,
     seed: o.Seed = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Default: a new folder in models/.")
@@ -42,6 +45,7 @@ def train(
                 epochs=epochs,
                 image_size=image_size,
                 batch_size=batch_size,
+                recipe=recipe,
                 seed=seed,
                 out=out,
                 init=init,

@@ -8,9 +8,9 @@ class NasxError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], *, list_all: bool = True) -> str:
     """A sentence naming the choice nearest to a wrong word, or all of them if none is near."""
     options = list(choices)
     if nearest := difflib.get_close_matches(word, options, n=1):
         return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(options)}." if options else ""
+    return f"Choose from: {', '.join(options)}." if options and list_all else ""

@@ -16,6 +16,7 @@ from nasx.common.errors import NasxError
 
 MB = 1_000_000
 MAX_JSON_BYTES = 4000 * MB
+SCRATCH = "." + "[0-9a-f]" * 32 + "*"  # the names of files that are still being written
 
 
 def read_bytes(path: str | Path, limit_bytes: int) -> bytes:
@@ -55,6 +56,8 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
+        with scratch.open("rb") as file:
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -72,13 +75,21 @@ def exclusively(lock: Path, busy: str) -> Iterator[None]:
         yield
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, data: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def json_bytes(value: object, indent: int | None = 1) -> bytes:
+    return (json.dumps(value, indent=indent) + "\n").encode()
 
 
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
-    write_text(path, json.dumps(value, indent=indent) + "\n")
+    write_bytes(path, json_bytes(value, indent))
 
 
 def cache_folder(name: str) -> Path:

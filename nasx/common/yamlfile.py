@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from nasx.common.errors import NasxError
-from nasx.common.files import MB, read_bytes, write_text
+from nasx.common.files import MB, read_bytes, write_bytes
 
 MAX_BYTES = 1 * MB
 MAX_VALUES = 200_000
@@ -63,5 +63,9 @@ def _check_nodes(root: yaml.Node, path: str | Path) -> None:
             pending.append(value)
 
 
+def yaml_bytes(value: object) -> bytes:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True).encode()
+
+
 def write_yaml(path: Path, value: object) -> None:
-    write_text(path, yaml.safe_dump(value, sort_keys=False, allow_unicode=True))
+    write_bytes(path, yaml_bytes(value))

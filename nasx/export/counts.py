@@ -1,11 +1,13 @@
 """Parameters and multiply-accumulates."""
 
+import math
 import warnings
 from dataclasses import dataclass
 
 import torch
 
-from nasx.models.detector import Detector
+from nasx.models.detector import Deployed, Detector
+from nasx.models.layers import Conv2d
 
 
 @dataclass(frozen=True)
@@ -24,3 +26,22 @@ def count(detector: Detector) -> Counts:
         analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False)
         macs = int(analysis.by_operator()["conv"])  # fvcore's "flops" are MACs
     return Counts(sum(weight.numel() for weight in detector.parameters()), macs)
+
+
+def count_as_yoga(detector: Detector) -> Counts:
+    """As YOGA's release counts: by thop, folded, and at 32x32 scaled up by the area."""
+    with warnings.catch_warnings(action="ignore"):
+        import thop
+        from thop.vision.basic_hooks import count_convNd
+
+        folded = Deployed(detector).detector
+        parameters = sum(weight.numel() for weight in folded.parameters())
+        image = torch.zeros(1, 3, 32, 32)
+        macs, _ = thop.profile(folded, (image,), {Conv2d: count_convNd}, verbose=False)
+    return Counts(parameters, round(macs * math.prod(detector.spec.input_wh) / 32**2))
+
+
+def size_bytes(detector: Detector) -> int:
+    """In float32, with batch norm's running statistics."""
+    statistics = [value for name, value in detector.named_buffers() if ".running_" in name]
+    return 4 * sum(tensor.numel() for tensor in (*detector.parameters(), *statistics))

@@ -15,7 +15,7 @@ from nasx.models.detector import Deployed, Detector
 from nasx.spec.model import STRIDES
 
 OPSET, IR_VERSION = 13, 7
-BOX_TOLERANCE, SCORE_TOLERANCE = 1e-3, 1e-3  # boxes as a share of the input's long side
+BOX_TOLERANCE, SCORE_TOLERANCE = 1e-3, 1e-3  # boxes as a share of the input, or of their size
 PREPROCESSING = {
     "colour": "RGB",
     "range": [0, 1],
@@ -65,7 +65,8 @@ def to_onnx(detector: Detector, classes: list[str]) -> onnx.ModelProto:
         raise NasxError(f"torch {torch.__version__} did not write opset {OPSET}. Use torch 2.14.")
     found = open_session(model).run(None, {"images": image.numpy()})[0]
     error = np.abs(found - expected)
-    box_error, score_error = error[:, :4].max() / max(width, height), error[:, 4:].max()
+    box_error = (error[:, :4] / np.abs(expected[:, :4]).clip(max(width, height))).max()
+    score_error = error[:, 4:].max()
     if not (box_error <= BOX_TOLERANCE and score_error <= SCORE_TOLERANCE):
         raise NasxError(
             f"The exported graph differs from torch (boxes by {box_error:.1e} of the input, scores "

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from nasx.data.dataset import Split
 from nasx.metrics.detections import Detections, xywh
+from nasx.metrics.ranking import Ranking, mean_ap
+from nasx.metrics.voc import voc_rankings
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Scores:
     ar_large: float | None
     ap_per_class: list[float | None]
     cap: int
+    voc_ap50: float
 
 
 def score(detections: Detections, split: Split, *, fast: bool = False) -> Scores:
@@ -61,7 +64,35 @@ def score(detections: Detections, split: Split, *, fast: bool = False) -> Scores
         ar_by_size[2],
         [_mean(precision[:, :, label, 0]) for label in range(precision.shape[2])],
         cap,
+        float(mean_ap(voc_rankings(detections, split), np.ones((1, len(split)), np.int32))[0]),
     )
+
+
+def coco_rankings(detections: Detections, split: Split, thresholds: int = 10) -> list[Ranking]:
+    """COCO's matches at the first `thresholds` of IoU 0.5, 0.55 and so on."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        evaluation = _evaluation(detections, split, fast=True)
+        evaluation.params.maxDets = [split.detection_cap]
+        evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, 1e10]], ["all"]
+        evaluation.evaluate()
+    judged = np.zeros(len(detections), bool)  # the others are past the cap
+    matched, ignored = np.zeros((2, 10, len(detections)), bool)
+    for entry in filter(None, evaluation.evalImgs):
+        if rows := [number - 1 for number in entry["dtIds"]]:
+            judged[rows] = True
+            matched[:, rows], ignored[:, rows] = entry["dtMatches"], entry["dtIgnore"]
+    order = np.argsort(-detections["score"], kind="stable")
+    objects = split.boxes[~(split.boxes["crowd"] | split.boxes["difficult"])]
+    return [
+        Ranking(
+            detections["image"][own],
+            (matched & ~ignored)[:thresholds, own],
+            ignored[:thresholds, own],
+            objects["image"][objects["label"] == label],
+        )
+        for label in range(len(split.category_ids))
+        for own in [order[judged[order] & (detections["label"][order] == label)]]
+    ]
 
 
 def _mean(values: NDArray[np.float64]) -> float | None:

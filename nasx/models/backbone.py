@@ -20,11 +20,10 @@ class CSPBackbone(nn.Module):
         ]
         stages[-1].append(SPPF(widths[-1]))
         self.stages = nn.ModuleList(stages)
-        self.channels = widths[2:]
+        self.channels = dict(zip((2, 4, 8, 16, 32), widths, strict=True))
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        """Maps at strides 8, 16 and 32."""
+    def forward(self, images: Tensor) -> dict[int, Tensor]:
         maps = [self.stem(images)]
         for stage in self.stages:
             maps.append(stage(maps[-1]))
-        return maps[2:]
+        return dict(zip(self.channels, maps, strict=True))

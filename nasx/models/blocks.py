@@ -1,6 +1,7 @@
 """Convolution blocks. Every map is [batch, channels, height, width]."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -8,9 +9,11 @@ from torch.nn import functional as F
 
 from nasx.models.layers import Conv2d
 
+Activation = Callable[[Tensor], Tensor] | None
+
 
 class Conv(nn.Module):
-    """Convolution, batch norm and, unless `linear`, SiLU."""
+    """Convolution, batch norm and an activation."""
 
     def __init__(
         self,
@@ -20,18 +23,18 @@ class Conv(nn.Module):
         stride: int = 1,
         *,
         groups: int = 1,
-        linear: bool = False,
+        activation: Activation = F.silu,
         bias: bool = False,
     ) -> None:
         super().__init__()
         padding = (kernel - 1) // 2
         self.conv = Conv2d(inputs, outputs, kernel, stride, padding, groups=groups, bias=bias)
         self.norm: nn.Module = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.03)
-        self.linear = linear
+        self.activation = activation
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(self.conv(x))
-        return x if self.linear else F.silu(x)
+        return self.activation(x) if self.activation else x
 
     def fold(self) -> None:
         """Merge the batch norm into the convolution, for inference."""
@@ -51,12 +54,12 @@ class GhostConv(nn.Module):
         stride: int = 1,
         *,
         ratio: int,
-        linear: bool = False,
+        activation: Activation = F.silu,
     ) -> None:
         super().__init__()
         real = math.ceil(outputs / ratio)
-        self.primary = Conv(inputs, real, kernel, stride, linear=linear)
-        self.cheap = Conv(real, real * (ratio - 1), 5, groups=real, linear=linear)
+        self.primary = Conv(inputs, real, kernel, stride, activation=activation)
+        self.cheap = Conv(real, real * (ratio - 1), 5, groups=real, activation=activation)
         self.surplus = real * ratio - outputs
 
     def forward(self, x: Tensor) -> Tensor:
@@ -79,7 +82,7 @@ class Bottleneck(nn.Module):
         else:
             self.body = nn.Sequential(
                 GhostConv(channels, channels // 2, ratio=ghost_ratio),
-                GhostConv(channels // 2, channels, ratio=ghost_ratio, linear=True),
+                GhostConv(channels // 2, channels, ratio=ghost_ratio, activation=None),
             )
         # A Ghost bottleneck keeps its residual in the neck too.
         self.residual = residual or ghost_ratio > 1

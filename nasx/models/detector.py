@@ -1,6 +1,7 @@
 """Backbone, neck and head as one network."""
 
 import copy
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -8,28 +9,75 @@ from torch import Tensor, nn
 from nasx.models.backbone import CSPBackbone
 from nasx.models.blocks import Bottleneck, Conv, GhostConv
 from nasx.models.fusion import ChannelAttention
-from nasx.models.head import AnchorHead
+from nasx.models.head import AnchorFreeHead, AnchorHead
+from nasx.models.light_neck import BiFPN, Pyramid, Separate
 from nasx.models.neck import PANet
+from nasx.models.rfcr import RFCR
+from nasx.models.yolov4_tiny import TinyBackbone, TinyNeck
 from nasx.spec.model import ModelSpec
+
+if TYPE_CHECKING:
+    from nasx.models.timm_backbone import TimmBackbone
+
+Neck = PANet | TinyNeck | Separate | Pyramid | BiFPN
+
+
+def _backbone(spec: ModelSpec) -> "CSPBackbone | TinyBackbone | TimmBackbone":
+    if not spec.backbone.from_timm:
+        return CSPBackbone(spec) if spec.backbone.name == "csp" else TinyBackbone(spec)
+    from nasx.models.timm_backbone import TimmBackbone  # timm takes a second to import
+
+    return TimmBackbone(spec)
+
+
+def _neck(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> Neck:
+    match spec.neck.kind:
+        case "csp":
+            return PANet(spec, inputs)
+        case "tiny":
+            return TinyNeck(spec, inputs)
+        case "none":
+            return Separate(spec, inputs, classes)
+        case "fpn" | "panet":
+            return Pyramid(spec, inputs, classes)
+        case "bifpn":
+            return BiFPN(spec, inputs, classes)
 
 
 class Detector(nn.Module):
     def __init__(self, spec: ModelSpec, classes: int) -> None:
         super().__init__()
         self.spec, self.classes = spec, classes
-        self.backbone = CSPBackbone(spec)
-        self.neck = PANet(spec, self.backbone.channels)
-        self.head = AnchorHead(spec, self.neck.channels, classes)
+        self.backbone = _backbone(spec)
+        channels = self.backbone.channels
+        self.rfcr = RFCR(spec, channels) if spec.rfcr.inputs else None
+        inputs = self.rfcr.channels if self.rfcr else tuple(channels[s] for s in spec.strides)
+        self.neck = _neck(spec, inputs, classes)
+        head = AnchorFreeHead if spec.head.kind == "anchor_free" else AnchorHead
+        self.head: AnchorHead | AnchorFreeHead = head(spec, self.neck.channels, classes)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """The head's logits for RGB images in 0..1, [batch, 3, height, width]."""
-        logits: list[Tensor] = self.head(self.neck(self.backbone(images)))
+        logits: list[Tensor] = self.head(self.features(images)["neck"])
         return logits
 
     def features(self, images: Tensor) -> dict[str, list[Tensor]]:
         """The maps at each scale, as they leave each part before the head."""
-        maps = self.backbone(images)
-        return {"backbone": maps, "neck": self.neck(maps)}
+        taps = self.backbone(images)
+        found = {"backbone": [taps[stride] for stride in self.spec.strides]}
+        if self.rfcr:
+            found["RFCR"] = self.rfcr(taps)
+        return found | {"neck": self.neck(found.get("RFCR", found["backbone"]))}
+
+    def pretrained(self, stride: int = 32) -> list[nn.Module]:
+        """The layers that start from ImageNet weights, down to this stride."""
+        if isinstance(self.backbone, CSPBackbone | TinyBackbone):
+            return []
+        return list(self.backbone.pretrained(stride).values())
+
+    def load_imagenet(self) -> None:
+        if not isinstance(self.backbone, CSPBackbone | TinyBackbone):
+            self.backbone.load_imagenet()
 
     def start_quiet(self, scale: float) -> None:
         """Start residual, Ghost and attention branches small, so that they fade in as they learn.
@@ -79,6 +127,9 @@ def untrained(spec: ModelSpec, classes: int) -> Detector:
         torch.manual_seed(0)
         detector = Detector(spec, classes)
         detector.set_norm_momentum(1.0)
+        for module in detector.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                nn.init.ones_(module.weight)  # timm starts residual branches at 0
         detector(torch.rand(4, 3, 96, 96) * torch.rand(4, 3, 1, 1))
         for module in detector.modules():
             if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:

@@ -1,4 +1,4 @@
-"""Ways to merge two maps of the same shape."""
+"""Ways to merge two maps of the same size."""
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from nasx.spec.model import Fusion
 class Concat(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.channels = 2 * channels
+        self.channels = channels
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return torch.cat([x, y], 1)
@@ -24,7 +24,7 @@ class ChannelAttention(nn.Module):
         self.local, self.whole = (
             nn.Sequential(
                 Conv(channels, channels // 4, bias=True),
-                Conv(channels // 4, channels, bias=True, linear=True),
+                Conv(channels // 4, channels, bias=True, activation=None),
             )
             for _ in range(2)
         )
@@ -36,19 +36,22 @@ class ChannelAttention(nn.Module):
 class AttentionFusion(nn.Module):
     """AFF with one pass, iAFF with two."""
 
-    def __init__(self, channels: int, passes: int) -> None:
+    def __init__(self, channels: int, passes: int, second: int | None = None) -> None:
         super().__init__()
         self.channels = channels
+        self.adapt = Conv(second, channels) if second and second != channels else nn.Identity()
         self.passes = nn.ModuleList(ChannelAttention(channels) for _ in range(passes))
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        fused, difference = x + y, x - y
+        second: Tensor = self.adapt(y)
+        fused, difference = x + second, x - second
         for attention in self.passes:
-            fused = y + attention(fused) * difference  # A·X + (1 - A)·Y
+            fused = second + attention(fused) * difference  # A·X + (1 - A)·Y
         return fused
 
 
-def fusion(kind: Fusion, channels: int) -> Concat | AttentionFusion:
+def fusion(kind: Fusion, first: int, second: int) -> Concat | AttentionFusion:
+    """For maps with these many channels."""
     if kind == "concat":
-        return Concat(channels)
-    return AttentionFusion(channels, passes=2 if kind == "iaff" else 1)
+        return Concat(first + second)
+    return AttentionFusion(first, 2 if kind == "iaff" else 1, second)

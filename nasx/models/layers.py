@@ -9,7 +9,9 @@ from torch.nn import functional as F
 
 class Conv2d(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
-        if self.training and input.is_cpu and self.stride == (1, 1):
+        half = self.kernel_size[0] // 2
+        plain = self.stride == self.dilation == (1, 1) and self.padding == (half, half)
+        if self.training and input.is_cpu and plain:
             if self.kernel_size == (1, 1) and self.groups == 1:
                 return self._pointwise(input)
             if self.groups == self.in_channels and self.bias is None:

@@ -1,14 +1,16 @@
-"""A study as plain rows: for the terminal, CSV and JSON."""
+"""A study as plain rows: for the terminal, CSV, JSON and Markdown."""
 
 import csv
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from nasx.common.files import replacing
 from nasx.devices.records import Setup
+from nasx.report.advice import Adviser, commands_for
 from nasx.study.records import Trial
-from nasx.study.results import COSTS, Results
+from nasx.study.results import COSTS, METRICS, Results, latency_error
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
@@ -31,64 +33,93 @@ def device_json(device: Setup) -> dict[str, Any]:
 
 
 def results_json(results: Results) -> dict[str, Any]:
+    adviser = Adviser(results)
+    advice, error = adviser.recommendation, latency_error(results.trials)
     return {
         "study": results.study,
         "device": device_json(results.device),
         "x": results.x,
+        "metric": results.settings.metric,
+        "recommended": advice
+        and {
+            "trial": advice.trial.trial,
+            "reason": advice.reason,
+            "commands": commands_for(results.study, advice.trial),
+        },
         "front": list(map(trial_json, results.front)),
+        "finalists": list(map(trial_json, results.finalists)),
+        "baselines": list(map(trial_json, results.baselines)),
+        "verdicts": adviser.verdicts(),
+        "intervals": {t.trial: adviser.interval(t) for t in results.front + results.finalists},
+        "latency_model_error": error[0] if error and results.is_own_device else None,
         "trials": list(map(trial_json, results.trials)),
         "other_devices": list(map(results_json, results.other_devices)),
     }
 
 
-def front_table(results: Results) -> list[list[str]]:
-    """A heading row, then a row a point. An axis that the other columns give is left out."""
-    extra = COSTS[results.x] if results.x in ("size", "energy") else None
-    axes = [name for name in results.settings.space.vary if name != "image_size"]
-    heading = ["trial", "AP", "AP50", "ms", "IQR", "Mparam", "GFLOP"]
-    heading += [extra.unit] if extra else []
-    rows = [[*heading, "input", *(name.split(".")[-1].removesuffix("_ratio") for name in axes)]]
-    for trial in results.front:
+def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
+    """A heading row, then a row a point. A ~ marks a score that a cheaper point's is tied with."""
+    results, ties = adviser.results, adviser.ties(points)
+    metric = results.settings.metric
+    scores = [metric, "ap50" if metric == "ap" else "ap"]
+    costs = [COSTS[x] for x in dict.fromkeys(["params", "flops", results.x]) if x != "latency"]
+    tested = any(trial.test_score is not None for trial in points)
+    names = [METRICS[name].replace(" AP", "") for name in scores] + ["test"] * tested
+    rows = [["trial", *names, "ms", "IQR", *(cost.short for cost in costs), "input"]]
+    for trial in points:
         measured = trial.measurement
         assert measured
-        figures = [
-            COSTS["params"].of(trial),
-            COSTS["flops"].of(trial),
-            *([extra.of(trial)] if extra else []),
-        ]
+        first, second, test = (
+            "" if value is None else f"{value:.3f}"
+            for value in (*(getattr(trial, name) for name in scores), trial.test_score)
+        )
+        figures = [cost.of(trial) or 0 for cost in costs]
         rows.append(
             [
                 str(trial.trial),
-                f"{trial.ap:.3f}",
-                f"{trial.ap50:.3f}",
+                "~" * (trial.trial in ties) + first,
+                second,
+                *[test] * tested,
                 f"{measured.latency_ms:.2f}" + "*" * bool(measured.flags),
                 "" if measured.spread is None else f"{measured.spread:.0%}",
-                *(f"{figure:.3f}" if (figure or 0) < 10 else f"{figure:.1f}" for figure in figures),
+                *(f"{figure:.3f}" if figure < 10 else f"{figure:.1f}" for figure in figures),
                 trial.input_size,
-                *(str(trial.params.get(name, "")) for name in axes),
             ]
         )
     return rows
 
 
-def write_csv(path: Path, trials: list[Trial], axes: Sequence[str]) -> None:
+def axis_table(results: Results, points: list[Trial]) -> list[list[str]]:
+    """The points' values on the space's axes, to go beside `figure_table`, which has the input."""
+    axes = [name for name in results.settings.space.vary if name != "image_size"]
+    return [axes, *([str(trial.params.get(name, "")) for name in axes] for trial in points)]
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return "| " + " | ".join(cells) + " |\n"
+
+    heading, *body = (line(map(markdown_text, row)) for row in rows)
+    return heading + line("---" for _ in rows[0]) + "".join(body)
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_<>\[\]|$&~!#])", r"\\\1", " ".join(text.split()))
+
+
+def write_trials_csv(path: Path, trials: list[Trial], axes: Sequence[str]) -> None:
     columns = ["trial", "state", "ap", "ap50", "latency_ms", "p99_ms", "spread", "energy_mj"]
-    columns += [
-        "parameters",
-        "macs",
-        "size_bytes",
-        "input_size",
-        *axes,
-        "seconds",
-        "flags",
-        "reason",
-    ]
+    columns += ["parameters", "macs", "size_bytes", "input_size", *axes, "seconds", "flags"]
+    columns += ["reason", "role", "name", "voc_ap50", "test_score"]
+    rows = map(trial_json, trials)
+    write_csv(path, columns, (r | r["params"] | {"flags": ", ".join(r["flags"])} for r in rows))
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        for row in map(trial_json, trials):
-            row |= row["params"] | {"flags": ", ".join(row["flags"])}
-            writer.writerow(_inert(row.get(column)) for column in columns)
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
 
 
 def _inert(cell: object) -> object:

@@ -1,4 +1,4 @@
-"""Which candidates the budget and the constraints still allow."""
+"""Which candidates the budget and the limits still allow, and what the sampler is told of them."""
 
 import math
 
@@ -6,77 +6,199 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError
-from nasx.data.dataset import Dataset
-from nasx.search.cost import Costs
-from nasx.search.plan import MARGIN, OVERHEAD_S, Budget
+from nasx.metrics.pareto import front
+from nasx.search.cost import Costs, Figures
+from nasx.search.plan import MARGIN, OVERHEAD_S, longest_trial
 from nasx.search.pool import Pool
-from nasx.search.sampler import choose
-from nasx.study.records import StudySettings, Trial, counted
+from nasx.search.proposer import Proposer
+from nasx.search.sampler import Offer
+from nasx.search.stopping import Past, Rung, plan_rungs
+from nasx.spec.axis import Params
+from nasx.study.mirror import optuna_state
+from nasx.study.records import Budget, StudySettings, Trial, counted
+from nasx.study.results import COSTS, latency_error, own_cost
 
 _TOO_SLOW_IN_A_ROW = 8
+_LONG_SHOTS = 3  # candidates timed in a row although none is expected to be fast enough
+_VOUCHED = 2  # a point that the space starts with may take so many times as long as another
+_FIRST_ERROR = 0.5  # of the latency model, until it has a record
 
 
 class Chooser:
-    def __init__(self, settings: StudySettings, dataset: Dataset, budget: Budget) -> None:
-        self._settings, self._budget = settings, budget
-        self.pool = Pool.draw(settings, dataset.aspect, budget.trials or 0)
-        self.costs = Costs(self.pool, dataset)
-        self._offered: set[str] = set()
+    def __init__(self, settings: StudySettings, pool: Pool, costs: Costs, budget: Budget) -> None:
+        self._settings, self.pool, self.costs, self._budget = settings, pool, costs, budget
+        self._cost = COSTS[own_cost(settings)].of
+        traded = settings.objective != "none"
+        self._proposer = Proposer(
+            settings.space.vary, self, settings.manner.sampler, settings.seed, traded
+        )
+        self._trials: dict[int, Trial] = {}  # the latest of each row
+        self._rows: dict[int, int] = {}  # by trial
+        self._asked: set[int] = set()  # rows that this run chose
+        self._grown: set[int] = set()
+        self._barred: set[str] = set()  # backbones whose weights cannot be had
+        self._too_slow, self._seconds_left = 0, math.inf
         self.why_none = ""
-        if settings.max_parameters:
-            smallest = min(
-                self.costs.work(i).parameters for i in self.costs.parameters().argsort()[:8]
-            )
-            if smallest > settings.max_parameters:
-                raise NasxError(
-                    f"No candidate is within --max-params: the smallest found has "
-                    f"{smallest / 1e6:.3g} million parameters."
-                )
+        self._check_limits()
 
-    def next(self, trials: list[Trial], seconds_left: float) -> int | None:
-        """An index into the pool. Where there is none, `why_none` says why."""
+    @property
+    def params(self) -> list[Params]:
+        return self.pool.params
+
+    def row_of(self, trial: Trial) -> int:
+        if trial.trial not in self._rows:
+            self._rows[trial.trial] = self.pool.add(trial.params)
+        return self._rows[trial.trial]
+
+    def learn(self, trial: Trial) -> None:
+        if trial.role != "search":
+            return
+        known, row = trial.trial in self._rows, self.row_of(trial)
+        if not known and row not in self._asked:
+            self._proposer.recall(row)
+        before, self._trials[row] = self._trials.get(row), trial
+        if trial.latency_ms and trial.latency_ms != (before and before.latency_ms):
+            self.costs.latency.observe(
+                trial.graph, self.costs.work(row).inference, trial.latency_ms
+            )
+        if row in self._asked and trial.state != "running" and before and before.state == "running":
+            self._too_slow = self._too_slow + 1 if trial.state == "over_budget" else 0
+        score = trial.score(self._settings.metric) if trial.trained else trial.projected
+        self._proposer.tell(row, score, self._cost(trial), optuna_state(trial, self._settings))
+
+    def bar_backbone(self, name: str) -> None:
+        self._barred.add(name)
+
+    def next(self, seconds_left: float) -> int | None:
+        """A row of the pool. Where there is none, `why_none` says why."""
+        self.why_none, self._seconds_left = "", seconds_left
+        if counted(list(self._trials.values())) >= (self._budget.trials or math.inf):
+            return None
+        if self._settings.manner.sampler == "nasx":
+            for best in sorted(set(self._front()) - self._grown):
+                self._grown.add(best)
+                self.pool.add_around(best)
+        self._refresh()
+        row = self._proposer.ask() if self._open.any() else None
+        if row is not None:
+            self._asked.add(row)
+        return row
+
+    def predicted_ms(self, row: int) -> float | None:
+        known = len(self.costs.latency)
+        return float(self.costs.latency.time(self.costs.work(row).inference)) if known else None
+
+    def rungs(self, trial: Trial) -> list[Rung]:
+        """Until a board has timed it, a candidate is given the benefit of the model's doubt."""
+        row, metric = self.row_of(trial), self._settings.metric
+        cost = self._cost(trial)
+        if not cost and self._settings.objective == "latency":
+            cost = (self.predicted_ms(row) or 0) * math.exp(-2 * self._latency_error())
+        cost = math.inf if self._settings.objective == "none" else cost or 0
+        done = {r: t for r, t in self._trials.items() if t.state == "complete" and self._cost(t)}
+        bar = max(
+            (t.score(metric) for t in done.values() if (self._cost(t) or 0) <= cost), default=0
+        )
+        past = [Past(r, t.curve, t.score(metric)) for r, t in done.items()]
+        epochs = self.pool.candidates[row].recipe.epochs or 0
+        return plan_rungs(epochs, self.pool.encoded, row, past, bar)
+
+    def offer(self) -> Offer:
+        figures, settings = self._figures, self._settings
+        free = np.log([figures.macs, figures.parameters, figures.depthwise])
+        pretrained = np.array(
+            [c.backbone.pretrained for c in self.pool.candidates[: len(self._open)]]
+        )
+        expected = {"params": figures.parameters, "size": figures.parameters, "flops": figures.macs}
+        return Offer(
+            self.pool.encoded[: len(self._open)].beside(*free, pretrained),
+            self._open,
+            figures.seconds,
+            np.log(expected.get(settings.objective, figures.latency_ms)),
+            settings.max_latency_ms if settings.objective == "latency" else None,
+            self.pool.first,
+            self._confirm,
+        )
+
+    def accept(self, params: Params) -> int | None:
+        row = self.pool.add(params)
+        if row >= len(self._open):
+            self._refresh()
+        return row if self._confirm(row) else None
+
+    def _confirm(self, row: int) -> bool:
+        """So far its figures were estimates. Building it gives the counts to hold it to."""
+        if not self._open[row]:
+            return False
+        exact = self.costs.exact([row])
+        in_time = exact.seconds[0] <= min(MARGIN * self._limits_s[row], self._in_time)
+        fast = self._long_shot or self._may_be_fast(exact)[0]
+        if in_time and fast and self._small_enough(exact)[0]:
+            return True
+        self._refresh()  # what it showed holds for its like
+        return False
+
+    def _refresh(self) -> None:
+        figures = self._figures = self.costs.everywhere()
+        self._open, self._long_shot = self._small_enough(figures), False
+        limit_ms = self._settings.max_latency_ms or math.inf
+        for row, trial in self._trials.items():
+            # One that lost its training, or was too slow for an earlier limit, may be tried again.
+            if trial.counts or row in self._asked or (trial.latency_ms or 0) > limit_ms:
+                self._open[row] = False
+        if self._barred:
+            backbones = (candidate.backbone for candidate in self.pool.candidates)
+            self._open &= [not (b.pretrained and b.name in self._barred) for b in backbones]
+        if not self._open.any():
+            self.why_none = "Every candidate that the space and the limits allow was tried."
+            return
+        longest = max((trial.seconds or 0 for trial in self._trials.values()), default=0)
+        self._in_time = (self._seconds_left - OVERHEAD_S) / MARGIN
+        limit_s = longest_trial(self._settings, self._budget, figures.seconds[self._open], longest)
+        self._limits_s = np.full(len(self._open), limit_s)
+        self._limits_s[self.pool.first] *= _VOUCHED
+        self._open &= figures.seconds <= self._limits_s.clip(max=self._in_time)
+        if not self._open.any():
+            self.why_none = "No other candidate can finish in the time left."
+            return
+        hopeful = self._open & self._may_be_fast(figures)
+        if not hopeful.any() and self._too_slow < _LONG_SHOTS:
+            self._long_shot, hopeful = (
+                True,
+                self._open & (figures.latency_ms == figures.latency_ms[self._open].min()),
+            )
+        self._open = hopeful & (self._too_slow < _TOO_SLOW_IN_A_ROW)
+        if not self._open.any():
+            self.why_none = "No other candidate is expected to be within --max-latency."
+
+    def _front(self) -> list[int]:
+        rows = [row for row, trial in self._trials.items() if trial.trained and self._cost(trial)]
+        trials = [self._trials[row] for row in rows]
+        points = [(self._cost(t) or 0, t.score(self._settings.metric)) for t in trials]
+        return [rows[i] for i in front(points)]
+
+    def _latency_error(self) -> float:
+        record = latency_error(list(self._trials.values()))
+        return max(record[0], 0.05) if record else _FIRST_ERROR
+
+    def _may_be_fast(self, figures: Figures) -> NDArray[np.bool_]:
+        limit_ms = self._settings.max_latency_ms if len(self.costs.latency) else None
+        return figures.latency_ms <= (limit_ms or math.inf) * (1 + self._latency_error())
+
+    def _small_enough(self, figures: Figures) -> NDArray[np.bool_]:
         settings = self._settings
-        limit_ms = settings.max_latency_ms or math.inf
-        if counted(trials) >= (self._budget.trials or math.inf):
-            return self._none("")
-        recent = [t for t in trials if t.key in self._offered][-_TOO_SLOW_IN_A_ROW:]
-        if sum(t.state == "over_budget" for t in recent) == _TOO_SLOW_IN_A_ROW:
-            return self._none(f"{_TOO_SLOW_IN_A_ROW} candidates in a row were over --max-latency.")
-        # One that was cut short, or too slow for an earlier limit, may be tried again.
-        tried = self._offered | {
-            t.key
-            for t in trials
-            if t.state != "stopped" and (t.state != "over_budget" or (t.latency_ms or 0) > limit_ms)
-        }
-        untried = np.array([key not in tried for key in self.pool.keys])
-        longest = max((trial.seconds or 0 for trial in trials), default=0)
-        rng = np.random.default_rng([settings.seed, len(trials)])
-        while True:
-            seconds, allowed = self.costs.seconds(), untried & self._small_enough()
-            if not allowed.any():
-                return self._none("Every candidate that the space and the limits allow was tried.")
-            in_time = (seconds_left - OVERHEAD_S) / MARGIN
-            limit_s = min(self._budget.longest_trial(seconds[allowed], longest), in_time)
-            options = np.flatnonzero(allowed & (seconds <= limit_s))
-            if not len(options):
-                return self._none("No other candidate can finish in the time left.")
-            encoded, max_ms = self.pool.encoded[options], settings.max_latency_ms
-            index = int(
-                options[choose(settings.space, encoded, seconds[options], trials, max_ms, rng)]
-            )
-            # So far its cost was an estimate. Building it gives the counts to hold it to.
-            self.costs.work(index)
-            if (
-                self.costs.seconds()[index] <= min(MARGIN * limit_s, in_time)
-                and self._small_enough()[index]
-            ):
-                self._offered.add(self.pool.keys[index])
-                return index
+        few = figures.parameters <= (settings.max_parameters or math.inf)
+        return few & (figures.macs <= (settings.max_macs or math.inf))
 
-    def _small_enough(self) -> NDArray[np.bool_]:
-        limit = self._settings.max_parameters
-        return self.costs.parameters() <= limit if limit else np.ones(len(self.pool.keys), bool)
-
-    def _none(self, why: str) -> int | None:
-        self.why_none = why
-        return None
+    def _check_limits(self) -> None:
+        for name, limit, flag, scale, unit in (
+            ("parameters", self._settings.max_parameters, "params", 1e-6, "million parameters"),
+            ("macs", self._settings.max_macs, "flops", 2e-9, "GFLOPs"),
+        ):
+            if limit:
+                rows = getattr(self.costs.everywhere(), name).argsort()[:8].tolist()
+                if (smallest := getattr(self.costs.exact(rows), name).min()) > limit:
+                    raise NasxError(
+                        f"No candidate is within --max-{flag}: the smallest found has "
+                        f"{smallest * scale:.3g} {unit}."
+                    )

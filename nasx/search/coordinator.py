@@ -1,237 +1,240 @@
 """The search loop, and the only writer of a study's trials."""
 
 import math
+import re
 import textwrap
 import time
 from collections import deque
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from nasx.common.errors import NasxError
-from nasx.common.progress import Progress, count, duration
+from nasx.common.progress import Progress, duration
 from nasx.data.dataset import Dataset
-from nasx.data.store import ImageStore
-from nasx.devices.device import Device
-from nasx.devices.graph import Graph
-from nasx.export.counts import count as count_model
-from nasx.export.to_onnx import to_onnx
-from nasx.models.detector import untrained
+from nasx.search.bench import Bench
 from nasx.search.chooser import Chooser
+from nasx.search.clock import Clock
+from nasx.search.executors.base import Executor
+from nasx.search.executors.task import Failed
+from nasx.search.extras import Baseline, Extras
 from nasx.search.plan import OVERHEAD_S
-from nasx.search.timer import Timer
-from nasx.search.trial import graph_of, train_candidate
-from nasx.study.folder import Study
-from nasx.study.mirror import OptunaStudy
+from nasx.search.tasks import Data, Outcome, Train
+from nasx.search.trainings import Trainings
+from nasx.spec.candidate import Candidate
+from nasx.spec.space import SEED
+from nasx.study.ledger import Ledger
 from nasx.study.records import StudySettings, Trial
-from nasx.study.results import front_of
-from nasx.training.loop import OutOfTime
+from nasx.study.results import COSTS, METRICS, front_of, own_cost
 
-_FAILURES_IN_A_ROW = 3
-_RETIME_S = 1.5  # a model, at least
+_SAME_IN_A_ROW, _ANY_IN_A_ROW = 3, 8
+_POLL_S = 0.05
 
 
 def _stop_if_repeated(reasons: list[str]) -> None:
-    if len(reasons) >= _FAILURES_IN_A_ROW:
+    last = [re.sub(r"\d+(\.\d+)?(e[-+]?\d+)?", "", reason) for reason in reasons[-_SAME_IN_A_ROW:]]
+    if len(reasons) >= _ANY_IN_A_ROW or (len(last) == _SAME_IN_A_ROW and len(set(last)) == 1):
         raise NasxError(f"{len(reasons)} trials in a row failed. The last: {reasons[-1]}")
 
 
+@dataclass
 class Coordinator:
-    def __init__(
-        self,
-        study: Study,
-        settings: StudySettings,
-        dataset: Dataset,
-        device: Device,
-        chooser: Chooser,
-        deadline: float,
-        progress: Progress,
-    ) -> None:
-        self._study, self._settings, self._dataset = study, settings, dataset
-        self._device, self._chooser = device, chooser
-        self._deadline, self._progress = deadline, progress
-        self._optuna = OptunaStudy(study, settings.space)
-        self._timer = Timer(device, study, progress)
-        self._waiting: deque[tuple[int, Trial]] = deque()  # exported, not yet trained
-        self._graphs: dict[int, Graph] = {}  # of the trials that may be timed again
+    settings: StudySettings
+    dataset: Dataset
+    ledger: Ledger
+    chooser: Chooser
+    bench: Bench
+    executor: Executor
+    clock: Clock
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self._trainings = Trainings(self.executor, self.ledger, self.progress)
+        self._extras = Extras(self.settings, self.dataset, self.ledger, self.progress)
+        self._lineup: deque[tuple[int, Candidate]] = deque()  # exported, not yet training
         self._failures: list[str] = []  # in a row
+        self._end = self.clock.deadline  # when training must be over
+        self._exhausted = False  # until the next news
 
-    def run(self) -> None:
+    def run(self, baselines: list[Baseline]) -> None:
         try:
-            with closing(self._timer):
-                self._take_over()
-                for name in ("train", "val"):  # decoded now, so that no trial's time pays for it
-                    ImageStore(self._dataset.split(name), progress=self._progress)
-                while self._fill():
-                    self._train(*self._waiting.popleft())
-                self._progress.status("Waiting for the last timings")
-                self._timer.wait(self._deadline - OVERHEAD_S)
-                self._retime()
+            self._take_in_news()
+            self._extras.enter_baselines(baselines)
+            self._time_the_untimed()
+            self._work({"baseline", "search"}, self._choose, lambda: self._end)
+            self.progress.status("Waiting for the last timings")
+            self.bench.timer.wait(self.clock.deadline - OVERHEAD_S)
+            self.bench.retime(self.clock.deadline - OVERHEAD_S / 2)
+            self._extras.enter_finalists()
+            self._work({"finalist"}, lambda: None, lambda: math.inf)
+            late = self.settings.manner.finalists > 0
+            self._extras.score_on_test(math.inf if late else self.clock.deadline - OVERHEAD_S / 2)
+            self.clock.save(finished=True)
         finally:
-            self._keep_timing_errors()
-            self._stop_running()
+            self.bench.timer.close()
+            with suppress(OSError):  # on a full disk, they stay as a kill would leave them
+                self.bench.keep_errors()
+                self._park({"baseline", "search", "finalist"})
+                self.clock.save()
 
-    def _keep_timing_errors(self) -> None:
-        """Or every continuation would spend an engine build on the same failure."""
-        for trial in self._trials():
-            if trial.state == "untimed" and (error := self._timer.errors.get(trial.graph or "")):
-                errors = trial.timing_errors | {self._settings.device.key: error}
-                self._save(trial, timing_errors=errors)
-                self._progress.note(f"Trial {trial.trial} is trained, but not timed: {error}")
+    def _time_the_untimed(self) -> None:
+        for trial in self.ledger.trials:
+            hopeless = self.settings.device.key in trial.timing_errors
+            if trial.state == "untimed" and not hopeless and time.monotonic() < self._end:
+                self.bench.submit(self.ledger[trial.trial], None)
+                self.bench.timer.wait(self._end, backlog=0 if self.bench.device.is_here else 2)
 
-    def _trials(self) -> list[Trial]:
-        return self._study.trials(self._settings.device)
-
-    def _stop_running(self) -> None:
-        for trial in self._trials():
-            if trial.state == "running":
-                self._save(trial, state="stopped", reason="the search ended first")
-        self._optuna.tell(self._trials())
-
-    def _take_over(self) -> None:
-        """Pick up what an earlier run left: trials it did not end, and models it did not time."""
-        self._stop_running()
-        for trial in self._trials():
-            hopeless = self._settings.device.key in trial.timing_errors
-            if trial.state == "untimed" and not hopeless and time.monotonic() < self._end():
-                self._progress.status(f"Timing trial {trial.trial}")
-                self._timer.submit(graph_of(self._study, trial, self._settings.classes))
-                self._timer.wait(self._end(), backlog=0 if self._device.is_here else 2)
-
-    def _contenders(self) -> list[Trial]:
-        """The trials that this machine's drift could have kept off the front, or put on it."""
-        if self._device.setup.runtime != "onnxruntime" or self._settings.device.remote:
-            return []
-        done = [t for t in self._trials() if t.state == "complete"]
-        points = np.array([(t.latency_ms, t.ap) for t in done]).reshape(-1, 2)
-        beaten = (points[:, 0] * 1.5 < points[:, :1]) & (points[:, 1] >= points[:, 1:])
-        return [trial for trial, row in zip(done, beaten, strict=True) if not row.any()]
-
-    def _end(self) -> float:
-        """When training must be over, to leave time for the last timings."""
-        each = [
-            max(_RETIME_S, 0.045 * (t.latency_ms or 0)) + 3 * (t.trial not in self._graphs)
-            for t in self._contenders()
-        ]
-        return self._deadline - sum(each) - _RETIME_S - OVERHEAD_S
-
-    def _fill(self) -> bool:
-        """Line up candidates; a board gets the next one while this one trains."""
-        in_step = self._device.is_here or self._settings.max_latency_ms is not None
-        while len(self._waiting) < (1 if in_step else 2):
-            if self._timer.backlog > 1:
-                self._progress.status(f"Waiting for {self._device.transport.name}")
-                self._timer.wait(self._end(), backlog=1)
-            # A board's verdict can come after the training, which then does not count as failed.
-            _stop_if_repeated(self._timer.errors_in_a_row)
-            left = self._end() - time.monotonic()
-            timing_s = float(np.median(self._timer.durations_s or [0]))
-            if (self._timer.backlog + 1) * timing_s > left and not self._timer.away:
+    def _work(
+        self, roles: set[str], choose: Callable[[], Trial | None], end: Callable[[], float]
+    ) -> None:
+        """Train what is unfinished in these roles, and then whatever `choose` gives."""
+        waiting = deque(t for t in self.ledger.trials if t.unfinished and t.role in roles)
+        self._exhausted = False
+        while (left_s := end() - time.monotonic()) > 0:
+            self._take_in_news()
+            self._start_the_lineup()
+            lined_up = False
+            if self._has_room() and (waiting or not self._exhausted):
+                trial = waiting.popleft() if waiting else choose()
+                self._exhausted, lined_up = trial is None, trial is not None
+                if trial:
+                    self._line_up(trial)
+            if self._exhausted and not (self._lineup or self._trainings.running):
                 break
-            left -= sum(self._chooser.costs.seconds()[index] for index, _ in self._waiting)
-            index = self._chooser.next(self._trials(), left - timing_s * in_step)
-            if index is None:
-                break
-            self._prepare(index, in_step)
-        return bool(self._waiting)
+            remark = f"; the search has {duration(left_s)} left" if left_s < math.inf else ""
+            for ended in self._trainings.poll(0 if lined_up else _POLL_S, remark):
+                self._conclude(*ended)
+            self.clock.tick()
+        self._park(roles)
 
-    def _prepare(self, index: int, wait: bool) -> None:
-        pool, classes = self._chooser.pool, self._settings.classes
-        candidate, params = pool.candidates[index], pool.params[index]
-        trial = Trial(
-            trial=self._optuna.ask(params),
-            state="running",
-            params=params,
-            key=pool.keys[index],
+    def _take_in_news(self) -> None:
+        self.bench.timer.wait(0)  # raises what broke its thread
+        # A board's verdict can come after the training, which then does not count as failed.
+        _stop_if_repeated(self.bench.timer.errors_in_a_row)
+        if news := self.ledger.news():
+            for trial in news:
+                self.chooser.learn(trial)
+            self.bench.review()
+            closing_s = self.bench.retime_seconds() + self._extras.test_seconds() + OVERHEAD_S
+            self._end, self._exhausted = self.clock.deadline - closing_s, False
+
+    def _has_room(self) -> bool:
+        """A board times the next candidate while this one trains. A local timing runs alone."""
+        timer, here = self.bench.timer, self.bench.device.is_here
+        ahead = self.executor.slots // 8 + (not here)
+        busy = timer.backlog > (0 if here else 1) and not timer.away
+        if busy and not here and not self._trainings.running:
+            self.progress.status(f"Waiting for {self.bench.device.transport.name}")
+        return not busy and len(self._lineup) < self._trainings.free + ahead
+
+    def _choose(self) -> Trial | None:
+        timer, left_s = self.bench.timer, self._end - time.monotonic()
+        timing_s = float(np.median(timer.durations_s or [0]))
+        if (timer.backlog + 1) * timing_s > left_s and not timer.away:
+            return None
+        if len(self._lineup) >= self._trainings.free:  # it will have to wait for a worker
+            tasks = self._trainings.running.values()
+            left_s -= min((self.chooser.costs.seconds_of(t.candidate) for t in tasks), default=0)
+        if (row := self.chooser.next(left_s - timing_s * self._timed_first)) is None:
+            return None
+        candidate = self.chooser.pool.candidates[row]
+        return self.ledger.add(
+            {"spec.yaml": candidate.as_file()},
+            params=self.chooser.params[row],
+            key=candidate.key,
             input_size=str(candidate.image_size),
+            predicted_ms=self.chooser.predicted_ms(row),
         )
-        candidate.write(self._study.trial_folder(trial.trial) / "spec.yaml")
-        self._save(trial)
-        self._progress.status(f"Trial {trial.trial}: timing")
-        model = untrained(candidate, len(classes))
-        try:
-            graph = Graph.of(to_onnx(model, classes))
-        except NasxError as error:
-            self._fail(trial, str(error))
-            return
-        counts = vars(count_model(model))
-        trial = self._save(trial, graph=graph.key, size_bytes=len(graph.data), **counts)
-        self._graphs[trial.trial] = graph
-        self._timer.submit(graph)
-        if wait:
-            self._timer.wait(self._end())
-        self._waiting.append((index, trial))
 
-    def _train(self, index: int, trial: Trial) -> None:
-        if error := self._timer.errors.get(trial.graph or ""):
-            self._fail(trial, error)
-            return
-        latency_ms = next(t.latency_ms for t in self._trials() if t.trial == trial.trial)
-        if latency_ms and latency_ms > (self._settings.max_latency_ms or math.inf):
-            self._report(self._save(trial, state="over_budget", reason="slower than --max-latency"))
-            return
-        deadline = self._end() - self._chooser.costs.validation_seconds(index)
+    @property
+    def _timed_first(self) -> bool:
+        return self.bench.device.is_here or self.settings.max_latency_ms is not None
+
+    def _line_up(self, trial: Trial) -> None:
+        if trial.resumable:
+            trial = self.ledger.update(trial.trial, state="running", resumable=False, reason=None)
+        candidate = Candidate.read(self.ledger.study.trial_folder(trial.trial) / "spec.yaml")
         try:
-            scores, seconds = train_candidate(
-                self._chooser.pool.candidates[index],
-                self._dataset,
-                self._settings,
-                self._study.trial_folder(trial.trial),
-                deadline,
-                f"Trial {trial.trial}",
-                self._progress,
-            )
-        except OutOfTime as error:
-            self._report(self._save(trial, state="stopped", reason=str(error)))
-        except (torch.OutOfMemoryError, MemoryError):
-            self._fail(trial, "It ran out of memory in training.")
+            self.bench.submit(trial, candidate)
         except NasxError as error:
-            self._fail(trial, str(error))
+            self._fail(trial.trial, str(error))
         else:
-            self._failures.clear()
-            self._chooser.costs.observe(index, seconds)
-            done = {"ap": scores.ap, "ap50": scores.ap50, "seconds": seconds}
-            self._report(self._save(trial, state="complete", **done))
+            self._lineup.append((trial.trial, candidate))
 
-    def _retime(self) -> None:
-        """Time the contenders again in alternation, so that drift cannot decide their order."""
-        trials = self._contenders()
-        if len(trials) > 1 and self._end() + _RETIME_S + OVERHEAD_S / 2 > time.monotonic():
-            self._progress.status(f"Timing {count(len(trials), 'model')} again, side by side")
-            classes = self._settings.classes
-            graphs = [
-                self._graphs.get(t.trial) or graph_of(self._study, t, classes) for t in trials
-            ]
-            for graph, measurement in zip(graphs, self._device.compare(graphs), strict=True):
-                self._study.add_measurement(graph.key, self._device.setup, measurement)
+    def _start_the_lineup(self) -> None:
+        while self._lineup and self._trainings.free > 0:
+            (number, candidate), settings = self._lineup[0], self.settings
+            trial = self.ledger[number]
+            error = self.bench.error_of(trial)
+            if self._timed_first and not (trial.measurement or error or self.bench.timer.away):
+                return
+            self._lineup.popleft()
+            searched = trial.role == "search"
+            if error:
+                self._fail(number, error)
+            elif searched and (trial.latency_ms or 0) > (settings.max_latency_ms or math.inf):
+                self._end_trial(number, state="over_budget", reason="slower than --max-latency")
+            else:
+                rungs = self.chooser.rungs(trial) if searched and settings.manner.stopping else []
+                seed = int(trial.params.get(SEED, settings.seed) or 0)
+                data, every = (
+                    Data(settings.data, settings.fingerprint),
+                    settings.manner.checkpoint_every,
+                )
+                self._trainings.start(
+                    number, Train(candidate, data, seed, settings.metric, rungs, every)
+                )
 
-    def _save(self, trial: Trial, **changes: object) -> Trial:
-        trial = trial.model_copy(update=changes)
-        self._study.save_trial(trial)
-        return trial
+    def _conclude(self, number: int, task: Train, outcome: Outcome | Failed) -> None:
+        if isinstance(outcome, Failed):
+            if outcome.kind == "NoWeights":
+                self.chooser.bar_backbone(task.candidate.backbone.name)
+            self._fail(number, outcome.reason)
+            return
+        self._failures.clear()
+        if (trial := self.ledger[number]).role == "search":
+            self.chooser.costs.observe_training(
+                self.chooser.row_of(trial), outcome.seconds, outcome.epochs
+            )
+        changes: dict[str, object] = {"state": "complete", **outcome.scores}
+        if outcome.projected is not None:
+            reason = f"after epoch {outcome.epochs}, it was not going to reach the front"
+            changes |= {"state": "stopped", "projected": outcome.projected, "reason": reason}
+        self._end_trial(number, curve=outcome.curve, seconds=outcome.seconds, **changes)
 
-    def _fail(self, trial: Trial, reason: str) -> None:
-        self._report(self._save(trial, state="failed", reason=reason))
+    def _fail(self, number: int, reason: str) -> None:
+        self._end_trial(number, state="failed", reason=reason)
         self._failures.append(reason)
         _stop_if_repeated(self._failures)
 
-    def _report(self, ended: Trial) -> None:
-        trials = self._trials()
-        self._optuna.tell(trials)
-        kept = {t.trial for t in self._contenders()}
-        self._graphs = {n: graph for n, graph in self._graphs.items() if n in kept}
-        trial = next(t for t in trials if t.trial == ended.trial)
+    def _park(self, roles: set[str]) -> None:
+        """What is unfinished keeps its checkpoint, for the next run."""
+        self._trainings.cancel()
+        self._lineup.clear()
+        for trial in self.ledger.trials:
+            if trial.state == "running" and trial.role in roles:
+                reason = "the search ended first"
+                self.ledger.update(trial.trial, state="stopped", resumable=True, reason=reason)
+        self.ledger.news()
+
+    def _end_trial(self, number: int, **changes: object) -> None:
+        trial = self.ledger.update(number, ended_s=self.clock.study_s, **changes)
+        self._exhausted = False
+        metric, x = self.settings.metric, own_cost(self.settings)
         latency = f"{trial.latency_ms:.2f} ms" if trial.latency_ms else "not timed yet"
         outcome = (
-            f"AP {trial.ap:.3f}, {latency}, trained in {duration(trial.seconds or 0)}"
+            f"{METRICS[metric]} {trial.score(metric):.3f}, {latency}, "
+            f"trained in {duration(trial.seconds or 0)}"
             if trial.trained
             else f"{trial.state.replace('_', ' ')}: {trial.reason}"
         )
         values = ", ".join(f"{name} {value}" for name, value in trial.params.items())
-        self._progress.note(f"Trial {trial.trial}: {outcome}\n  {values}")
-        front = front_of(trials, max_latency_ms=self._settings.max_latency_ms)
-        if any(point.trial == trial.trial for point in front):
-            points = " ".join(f"{t.ap:.2f}@{t.latency_ms:.2f}" for t in front)
-            line = f"  Front so far (AP@ms): {points}"
-            self._progress.note(textwrap.fill(line, 80, subsequent_indent="    "))
+        about = values if trial.role == "search" else f"{trial.role}: {trial.name}"
+        self.progress.note(f"Trial {number}: {outcome}\n  {about}")
+        front = front_of(self.ledger.trials, x, self.settings.max_latency_ms, metric)
+        if any(point.trial == number for point in front):
+            points = " ".join(f"{t.score(metric):.2f}@{COSTS[x].of(t):.2f}" for t in front)
+            line = f"  Front so far ({METRICS[metric]}@{COSTS[x].name}): {points}"
+            self.progress.note(textwrap.fill(line, 80, subsequent_indent="    "))

@@ -1,128 +1,105 @@
-"""How long a candidate will take to train on this machine."""
+"""What each candidate of a pool will cost: to train here, and to run on the device."""
 
-import time
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy.optimize import nnls
-from torch import Tensor, nn
 
+from nasx.common.errors import NasxError
 from nasx.data.dataset import Dataset
-from nasx.data.store import ImageStore
-from nasx.models.detector import Detector
+from nasx.search.encoding import Floats
+from nasx.search.gp import Process
 from nasx.search.pool import Pool
-from nasx.search.surrogate import Floats, predict
+from nasx.search.rates import INFERENCE_MS, TRAINING_S, Rates
+from nasx.search.work import Work
 from nasx.spec.candidate import Candidate
-from nasx.training.augment import Objects
-from nasx.training.loop import Trainer
 
-# Seconds of a CPU step per convolution, activation, MAC and weight. Timings rescale each.
-_PRIOR = np.array([5e-4, 8e-9, 3e-11, 4e-9])
-_SAMPLES = 20
+_SAMPLES, _BASIS = 24, 150  # candidates counted at the start, and those that estimates rest on
 _PROBE_LIMIT_S = 0.12  # no larger candidate is timed once a step takes this long
-_PROBE_SIDE = 64
+_PROBE_WEIGHT = 0.3  # a few steps say less than a whole training
 
 
-@dataclass(frozen=True)
-class Work:
-    per_step: Floats  # as _PRIOR counts it
-    steps: int  # with the validation's
-    validation_steps: int  # a batch of it costs about a step, with NMS and AP
-    parameters: int
+class Figures(NamedTuple):
+    """Each is an array, with an entry for each row that was asked about."""
 
-    @classmethod
-    def of(cls, candidate: Candidate, dataset: Dataset) -> Self:
-        model = Detector(candidate, len(dataset.classes)).eval()
-        totals = np.zeros(3)
-
-        def note(conv: nn.Conv2d, _: object, output: Tensor) -> None:
-            totals[:] += 1, output.numel(), output.numel() * conv.weight[0].numel()
-
-        for module in model.modules():
-            if isinstance(module, nn.Conv2d):
-                module.register_forward_hook(note)
-        with torch.no_grad():
-            model(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
-        recipe, (width, height) = candidate.recipe, candidate.input_wh
-        totals[1:] *= recipe.batch_size * width * height / _PROBE_SIDE**2
-        parameters = sum(weight.numel() for weight in model.parameters())
-        train, val = (recipe.steps_per_epoch(len(dataset.split(n))) for n in ("train", "val"))
-        return cls(
-            np.append(totals, parameters), (recipe.epochs or 1) * train + val, val, parameters
-        )
+    seconds: Floats
+    latency_ms: Floats
+    parameters: Floats
+    macs: Floats
+    depthwise: Floats  # 1 plus its share of the MACs
 
 
 class Costs:
-    """Exact work for a few candidates, timings for fewer, and estimates for the whole pool."""
+    """Exact work for the candidates that were built, and estimates for the rest of the pool."""
 
-    def __init__(self, pool: Pool, dataset: Dataset) -> None:
+    def __init__(
+        self, pool: Pool, dataset: Dataset, time_step: Callable[[Candidate], float]
+    ) -> None:
         self._pool, self._dataset = pool, dataset
+        self.training, self.latency = Rates(TRAINING_S), Rates(INFERENCE_MS)
         self._work: dict[int, Work] = {}
-        self._timed: list[Floats] = []  # each: a step's prior seconds by kind, over its real ones
-        for index in (int(pool.encoded.sum(1).argmin()), *range(min(_SAMPLES, len(pool.keys)))):
-            self.work(index)
+        self._estimator = Process(0.01, 0.1)
+        _check_backbones(pool.candidates)
+        smallest = int(pool.encoded.lines.sum(1).argmin())
+        for row in (smallest, *range(min(_SAMPLES, len(pool)))):
+            self.work(row)
         last = 0.0
-        for index in sorted(self._work, key=lambda i: self._work[i].per_step @ _PRIOR):
-            prior = self._work[index].per_step @ _PRIOR
-            if prior > 2 * last and (not last or self._step_seconds(index) < 8 * _PROBE_LIMIT_S):
+        for row in sorted(self._work, key=lambda row: self._work[row].training @ TRAINING_S):
+            work = self._work[row].training
+            if work @ TRAINING_S > 2 * last and (not last or self.training.time(work) < 1):
                 try:
-                    seconds = _time_step(pool.candidates[index], dataset)
-                except torch.OutOfMemoryError:
+                    seconds = time_step(pool.candidates[row])
+                except NasxError:  # its trial, if it gets one, will say why
                     break
-                self._timed.append(self._work[index].per_step * _PRIOR / seconds)
-                last = prior
+                self.training.observe(("probe", row), work, seconds, _PROBE_WEIGHT)
+                last = float(work @ TRAINING_S)
                 if seconds > _PROBE_LIMIT_S:
                     break
 
-    def work(self, index: int) -> Work:
-        if index not in self._work:
-            self._work[index] = Work.of(self._pool.candidates[index], self._dataset)
-        return self._work[index]
+    def work(self, row: int) -> Work:
+        if row not in self._work:
+            self._work[row] = self.work_of(self._pool.candidates[row])
+        return self._work[row]
 
-    def observe(self, index: int, seconds: float) -> None:
-        work = self.work(index)
-        # A whole training says more than a probe of a few steps.
-        self._timed += [work.per_step * _PRIOR / (seconds / work.steps)] * 3
+    def work_of(self, candidate: Candidate) -> Work:
+        return Work.of(candidate, len(self._dataset.classes))
 
-    def seconds(self) -> Floats:
-        rates = _PRIOR * self._scales()
-        return self._everywhere([w.per_step @ rates * w.steps for w in self._work.values()])
+    def seconds_of(self, candidate: Candidate) -> float:
+        return float(self.training.time(self.work_of(candidate).training) * self._steps(candidate))
 
-    def validation_seconds(self, index: int) -> float:
-        return self.work(index).validation_steps * self._step_seconds(index)
+    def observe_training(self, row: int, seconds: float, epochs: int) -> None:
+        steps = self._steps(self._pool.candidates[row], epochs)
+        self.training.observe(row, self.work(row).training, seconds / steps)
 
-    def parameters(self) -> Floats:
-        return self._everywhere([work.parameters for work in self._work.values()])
+    def exact(self, rows: list[int]) -> Figures:
+        works = [self.work(row) for row in rows]
+        steps = [self._steps(self._pool.candidates[row]) for row in rows]
+        return Figures(
+            self.training.time(np.array([work.training for work in works])) * steps,
+            self.latency.time(np.array([work.inference for work in works])),
+            *np.array([(w.parameters, w.macs, 1 + w.depthwise_share) for w in works]).T,
+        )
 
-    def _step_seconds(self, index: int) -> float:
-        return float(self._work[index].per_step * _PRIOR @ self._scales())
+    def everywhere(self) -> Figures:
+        rows, encoded = list(self._work), self._pool.encoded
+        known = np.array(self.exact(rows)).T
+        basis = np.unique(np.linspace(0, len(rows) - 1, _BASIS).astype(int))
+        self._estimator.fit(encoded[rows][basis], np.log(known[basis]))
+        estimates = np.exp(self._estimator.mean(encoded))
+        estimates[rows] = known
+        return Figures(*estimates.T)
 
-    def _scales(self) -> Floats:
-        """Scales that fit the timings in relative terms, drawn towards one common scale."""
-        timed = np.array(self._timed or [np.full(4, 0.25)])
-        common = np.median(1 / timed.sum(1))
-        pull = 0.1 * np.eye(4)
-        target = np.append(np.ones(len(timed)), pull.diagonal())
-        return np.asarray(nnls(np.vstack([timed * common, pull]), target)[0] * common)
-
-    def _everywhere(self, exact: list[float]) -> Floats:
-        known, encoded = list(self._work), self._pool.encoded
-        estimates = np.exp(predict(encoded[known], np.log(exact), encoded, noise=0.01)[0])
-        estimates[known] = exact
-        return estimates
+    def _steps(self, candidate: Candidate, epochs: int | None = None) -> int:
+        """A batch of a validation costs about a step, with NMS and AP."""
+        recipe = candidate.recipe
+        train, val = (recipe.steps_per_epoch(len(self._dataset.split(n))) for n in ("train", "val"))
+        return (epochs or recipe.epochs or 1) * train + val
 
 
-def _time_step(candidate: Candidate, dataset: Dataset) -> float:
-    train = dataset.split("train")
-    few = ImageStore(train.subset(np.arange(len(train)) < 8))
-    trainer = Trainer(candidate.changed({"recipe.epochs": 1}), few, few, seed=0)
-    batch = np.arange(candidate.recipe.batch_size) % len(trainer.train)
-    (pixels,), objects = trainer.train.images([batch]), Objects(*trainer.train.objects(batch))
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 4 and times[-1] < 1):
-        started = time.monotonic()
-        trainer.step(pixels, objects, 0.0, np.random.default_rng(0)).cpu()
-        times.append(time.monotonic() - started)
-    return float(np.median(times[1:]))
+def _check_backbones(candidates: list[Candidate]) -> None:
+    """So that a space's mistake is named now, and not when its turn comes."""
+    if from_timm := [candidate for candidate in candidates if candidate.backbone.from_timm]:
+        from nasx.models.timm_backbone import check_backbone
+
+        for candidate in from_timm:
+            check_backbone(candidate)

@@ -2,15 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from nasx.common.errors import suggest
 from nasx.common.yamlfile import read_yaml
 from nasx.devices.records import DeviceOptions
+from nasx.spec.space import Metric, Objective
 
+SAMPLERS = ("nasx", "random", "tpe", "nsga2", "gp", "grid")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:rs?|ours?)?|d(?:ays?)?) *"
+_DURATIONS = ("time", "checkpoint_every", "hang_after")
+
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 
 
 class SearchOptions(DeviceOptions):
@@ -22,12 +28,32 @@ class SearchOptions(DeviceOptions):
     trials: int | None = Field(default=None, ge=1)  # the study's total
     time: float | None = Field(default=None, gt=0)  # seconds, for this run
     epochs: int | None = Field(default=None, ge=1)
+    image_size: int | str | None = None
     seed: int | None = Field(default=None, ge=0, lt=2**32)
+    metric: Metric | None = None
+    objective: Objective | None = None
     max_latency: float | None = Field(default=None, gt=0)  # milliseconds
     max_params: float | None = Field(default=None, gt=0)  # millions
+    max_flops: float | None = Field(default=None, gt=0)  # billions, at 2 per MAC
     remeasure: bool = False
 
-    @field_validator("time", mode="before")
+    sampler: str | None = None
+    stopping: bool | None = None
+    baseline: list[str] | None = None
+    finalists: int | None = Field(default=None, ge=0)
+    finalist_epochs: int | None = Field(default=None, ge=1)
+    workers: int | None = Field(default=None, ge=1, le=1024)
+    ray: str | None = None  # "off" undoes a stored address
+    checkpoint_every: float | None = Field(default=None, ge=0)  # seconds
+    hang_after: float | None = Field(default=None, gt=0)  # seconds
+
+    # A study file can list its models, by label, instead of naming a space.
+    models: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
+    set: dict[str, Any] | None = None  # changes to all of them
+    seeds: list[Seed] | None = Field(default=None, min_length=1, max_length=1000)
+    config: str | None = None  # the file that these options were read from
+
+    @field_validator(*_DURATIONS, mode="before")
     @classmethod
     def _with_units(cls, time: object) -> object:
         if not isinstance(time, str):
@@ -37,17 +63,56 @@ class SearchOptions(DeviceOptions):
             raise ValueError(f"'{time}' is not a duration. Give it with a unit: 90s, 20m or 1h30m")
         return sum(float(amount) * _SECONDS[unit[0]] for amount, unit in re.findall(_PART, text))
 
+    @field_validator("sampler")
+    @classmethod
+    def _known_sampler(cls, name: str | None) -> str | None:
+        if name is not None and name not in SAMPLERS:
+            raise ValueError(f"there is no sampler '{name}'. {suggest(name, SAMPLERS)}")
+        return name
+
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _presets_by_name(cls, models: object) -> object:
+        if not isinstance(models, dict):
+            return models
+        return {str(k): {"base": v} if isinstance(v, str) else v for k, v in models.items()}
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _or_a_count(cls, seeds: object) -> object:
+        return list(range(min(seeds, 1001))) if isinstance(seeds, int) else seeds
+
+    @model_validator(mode="after")
+    def _list_or_space(self) -> Self:
+        if self.models and self.space:
+            raise ValueError("give either models or a space, not both")
+        if not self.models and (self.seeds or self.set):
+            raise ValueError("seeds and set go with a list of models. A space has its own set")
+        return self
+
     @classmethod
     def read(cls, path: Path) -> Self:
         """A study file. Its paths are relative to itself, and its keys may have dashes."""
         values = {str(key).replace("-", "_"): value for key, value in read_yaml(path).items()}
+
+        def placed(name: object) -> str:
+            return str(beside) if (beside := path.parent / str(name)).exists() else str(name)
+
         for key in values.keys() & {"space", "data", "ssh_config"}:
-            if (beside := path.parent / str(values[key])).exists():
-                values[key] = str(beside)
-        for key in values.keys() & {"time", "study"}:
+            values[key] = placed(values[key])
+        if names := values.get("baseline"):
+            values["baseline"] = list(map(placed, names if isinstance(names, list) else [names]))
+        for key in values.keys() & {"study", *_DURATIONS}:
             values[key] = str(values[key])  # or a bare 20 would pass as seconds
-        return cls.parse(values, path)
+        if values.get("ray") is False:
+            values["ray"] = "off"  # as YAML reads that word
+        return cls.parse(values | {"config": str(path.resolve())}, path)
 
     @property
     def device(self) -> DeviceOptions:
-        return DeviceOptions(**self.model_dump(include=set(DeviceOptions.model_fields)))
+        return DeviceOptions(**self.model_dump(include={*DeviceOptions.model_fields}))

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError
+from nasx.common.files import digest
 from nasx.common.progress import count, duration
 from nasx.data.demo import DEMO
 from nasx.devices.records import Setup
 from nasx.search.options import SearchOptions
 from nasx.search.settings import DEMO_CAPS
-from nasx.study.records import StudySettings
+from nasx.spec.space import Space
+from nasx.study.records import Budget, StudySettings
+from nasx.study.results import COSTS, METRICS
 
 DEMO_SECONDS, DEFAULT_SECONDS, DEFAULT_BUILDS = 360.0, 1800.0, 20
 OVERHEAD_S = 4.0  # a trial's export and timing
@@ -19,24 +22,37 @@ MARGIN = 1.25  # on estimated training times
 _SHARE = 1 / 6  # of the time budget, at most, for one trial
 
 
-@dataclass(frozen=True)
-class Budget:
-    trials: int | None
-    seconds: float | None
+def request_of(options: SearchOptions) -> str | None:
+    return digest(options.model_dump(mode="json")) if options.config else None
 
-    @classmethod
-    def of(cls, options: SearchOptions, data: str, device: Setup) -> "Budget":
-        if options.trials or options.time:
-            return cls(options.trials, options.time)
-        if device.runtime == "tensorrt":
-            return cls(DEFAULT_BUILDS, None)
-        return cls(None, DEMO_SECONDS if data == DEMO else DEFAULT_SECONDS)
 
-    def longest_trial(self, estimates: NDArray[np.float64], longest_so_far: float) -> float:
-        """No one candidate may eat the budget. Without a time limit, they grow step by step."""
-        if self.seconds:
-            return max(self.seconds * _SHARE, float(estimates.min()))
-        return max(2 * longest_so_far, float(np.quantile(estimates, 0.5)))
+def choose_budget(
+    options: SearchOptions, stored: Budget | None, space: Space, data: str, device: Setup
+) -> Budget:
+    """Without a new budget, a study carries on with what is left of its last."""
+    request = request_of(options)
+    given = bool(options.trials or options.time)
+    if stored and not given:
+        return stored
+    if given or space.models:
+        limits = options.trials, options.time
+    elif device.runtime == "tensorrt":
+        limits = DEFAULT_BUILDS, None
+    else:
+        limits = None, DEMO_SECONDS if data == DEMO else DEFAULT_SECONDS
+    study_s = stored.study_s if stored else 0.0
+    return Budget(trials=limits[0], seconds=limits[1], study_s=study_s, request=request)
+
+
+def longest_trial(
+    settings: StudySettings, budget: Budget, estimates: NDArray[np.float64], longest_so_far: float
+) -> float:
+    """No one candidate may eat the budget. Without a time limit, they grow step by step."""
+    if settings.manner.sampler == "grid":
+        return np.inf
+    if budget.seconds:
+        return max(budget.seconds * _SHARE, float(estimates.min()))
+    return max(2 * longest_so_far, float(np.quantile(estimates, 0.5)))
 
 
 def engine_build_s(device: Setup) -> float:
@@ -51,9 +67,6 @@ class Plan:
     study: str
     settings: StudySettings
     budget: Budget
-    train_images: int
-    val_images: int
-    trains_on: str
     finished_trials: int
     expected_trials: int
     expected_seconds: float
@@ -74,20 +87,36 @@ class Plan:
             "Data",
             "generated digits for the demo; pass --data for yours" if demo else settings.data,
         )
-        images = f"{self.train_images:,} training and {self.val_images:,} validation images"
+        images = "{train:,} training and {val:,} validation images".format(**settings.images)
         add("", f"{images}, {count(len(settings.classes), 'class')}")
         add("Space", settings.space_name)
         if demo:
             caps = ", ".join(f"{name} {cap}" for name, cap in DEMO_CAPS.items())
             add("", f"the demo keeps to small candidates: up to {caps}")
-        epochs = count(settings.epochs, "epoch") if settings.epochs else "varied epochs"
-        add("Schedule", f"{epochs} a trial, on {self.trains_on}")
+        epochs = count(settings.epochs, "epoch") if settings.epochs else "its own epochs"
+        add("Schedule", f"{epochs} a trial, on {settings.trains_on}")
+        cost = COSTS.get(settings.objective)
+        goal = METRICS[settings.metric] + (f" against {cost.name}" if cost else " alone")
+        manner = settings.manner
+        stopping = "with" if manner.stopping else "no"
+        add(
+            "Goal",
+            f"{goal}; sampler {manner.sampler}, {stopping} early stopping",
+        )
+        if manner.baselines:
+            add("Baselines", ", ".join(manner.baselines))
         add("Latency", str(settings.device))
         if not settings.device.remote:
             add("", "for your board's latency, add --remote user@host")
         limits = [count(budget.trials, "trial")] if budget.trials else []
         limits += [duration(budget.seconds)] if budget.seconds else []
-        add("Budget", " or ".join(limits))
+        add("Budget", " or ".join(limits) or "every model and seed")
+        if budget.finished:
+            add("", "used up; to search further, give --time or more --trials")
+        elif budget.seconds and budget.spent_s:
+            add("", f"{duration(budget.spent_s)} of it went on earlier runs")
+        if manner.finalists:
+            add("", f"and after it, a long training of {count(manner.finalists, 'finalist')}")
         trials = self.expected_trials
         add("Expect", f"about {count(trials, 'trial')} in {duration(self.expected_seconds)}")
         if build_s := engine_build_s(settings.device):
@@ -104,24 +133,34 @@ class Plan:
 
 
 def expectation(
-    budget: Budget, estimates: NDArray[np.float64], device: Setup, wanted: int, spent_s: float
+    settings: StudySettings,
+    budget: Budget,
+    estimates: NDArray[np.float64],
+    wanted: int,
+    spent_s: float,
+    workers: int,
 ) -> tuple[int, float, float]:
     """Trials, seconds, and the share of candidates in reach. `wanted` caps the trials."""
-    left = (budget.seconds or np.inf) - spent_s
-    build_s = engine_build_s(device)
+    left = (budget.seconds or np.inf) - budget.spent_s - spent_s
+    build_s = engine_build_s(settings.device)
     cheapest = max(estimates.min() * MARGIN + OVERHEAD_S, build_s)
+    if budget.spent_s and cheapest > left - OVERHEAD_S:
+        wanted = 0  # the rest of an earlier run's time
     if wanted and cheapest > left - OVERHEAD_S:
         remedy = (
             "An engine build alone takes that long."
             if cheapest == build_s
-            else ("Fewer --epochs or a space with smaller models would also do.")
+            else "Fewer --epochs or a space with smaller models would also do."
         )
+        if settings.manner.baselines:
+            remedy += " Baselines train first; a smaller one is, for example, yoga-n@256."
         raise NasxError(
             f"No candidate can finish in {duration(budget.seconds or 0)}: the quickest needs about "
             f"{duration(cheapest + spent_s + OVERHEAD_S)} with start-up. Give more --time. {remedy}"
         )
-    affordable = estimates[estimates <= budget.longest_trial(estimates, 0)]
-    each = max(float(np.quantile(affordable, 0.4)) + OVERHEAD_S, build_s)
+    affordable = estimates[estimates <= longest_trial(settings, budget, estimates, 0)]
+    usual = affordable.mean() if settings.space.models else np.quantile(affordable, 0.4)
+    each = max(float(usual) / workers + OVERHEAD_S, build_s)
     trials = int(min(wanted, max(left / each, 1)))
     seconds = spent_s + (trials * each if trials == wanted else left)
     return trials, seconds, len(affordable) / len(estimates)

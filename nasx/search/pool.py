@@ -1,38 +1,58 @@
-"""The distinct candidates that a search chooses from."""
+"""The distinct candidates that a search chooses from. It grows around the front."""
 
 import random
-from dataclasses import dataclass
-from typing import Self
 
-from nasx.search.surrogate import Floats, encode
+from nasx.common.files import digest
+from nasx.search.encoding import Encoded
+from nasx.spec.axis import Params
 from nasx.spec.candidate import Candidate
-from nasx.spec.space import Params
+from nasx.spec.space import SEED
 from nasx.study.records import StudySettings
 
-DRAWS = 2000
+DRAWS, NEIGHBOURS = 2000, 60
 
 
-def candidate_at(settings: StudySettings, params: Params, aspect: float) -> Candidate:
-    schedule = {"recipe.epochs": settings.epochs} if settings.epochs else {}
-    return settings.space.candidate(params | schedule, settings.space_name).shaped(aspect)
-
-
-@dataclass(frozen=True)
 class Pool:
-    params: list[Params]
-    candidates: list[Candidate]
-    keys: list[str]
-    encoded: Floats
-
-    @classmethod
-    def draw(cls, settings: StudySettings, aspect: float, trials: int) -> Self:
-        rng = random.Random(settings.seed)
-        found: dict[str, tuple[Params, Candidate]] = {}
-        for i in range(max(DRAWS, 10 * trials)):
+    def __init__(self, settings: StudySettings, aspect: float, trials: int = 0) -> None:
+        self._settings, self._aspect = settings, aspect
+        self._rng, space = random.Random(settings.seed), settings.space
+        self.params: list[Params] = []
+        self.candidates: list[Candidate] = []
+        self._rows: dict[str, int] = {}  # by key
+        self._encoded = Encoded.of(space.vary, [])
+        self.first = [self.add(space.draw(self._rng, kept=point)) for point in space.start]
+        if settings.manner.sampler == "grid":
+            points = space.grid()
+            if not space.models:
+                self._rng.shuffle(points)
+        else:
             # Small budgets afford only the low corner, where even draws would be sparse.
-            params = settings.space.draw(rng, bias=1 + i % 3)
-            candidate = candidate_at(settings, params, aspect)
-            found.setdefault(candidate.key, (params, candidate))
-        points = [params for params, _ in found.values()]
-        candidates = [candidate for _, candidate in found.values()]
-        return cls(points, candidates, list(found), encode(settings.space, points))
+            points = [space.draw(self._rng, 1 + i % 3) for i in range(max(DRAWS, 3 * trials))]
+        for params in {tuple(point.items()): point for point in points}.values():
+            self.add(params)
+
+    def __len__(self) -> int:
+        return len(self.params)
+
+    @property
+    def encoded(self) -> Encoded:
+        if len(self._encoded) < len(self):
+            new = Encoded.of(self._settings.space.vary, self.params[len(self._encoded) :])
+            self._encoded = self._encoded.joined(new)
+        return self._encoded
+
+    def add(self, params: Params) -> int:
+        """Its row, which it shares with every point that builds the same candidate."""
+        settings = self._settings
+        schedule = {"recipe.epochs": settings.epochs} if settings.epochs else {}
+        candidate = settings.space.candidate(params | schedule, settings.space_name)
+        candidate = candidate.shaped(self._aspect)
+        row = self._rows.setdefault(digest(candidate.key, params.get(SEED)), len(self))
+        if row == len(self):
+            self.params.append(params)
+            self.candidates.append(candidate)
+        return row
+
+    def add_around(self, row: int) -> None:
+        for _ in range(NEIGHBOURS):
+            self.add(self._settings.space.neighbour(self.params[row], self._rng))

@@ -1,69 +1,194 @@
-"""Which candidate to try next: the one expected to add the most to the front for its cost."""
+"""The default Optuna sampler: the candidate that is expected to add the most to the front.
+
+A trial's values are its quality, then its cost if there is a second objective. One that has no
+values yet, or never will, can still give what is known of them in the user attribute KNOWN.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial, TrialState
+from scipy.special import ndtr
 
 from nasx.metrics.pareto import front
-from nasx.search.surrogate import Floats, encode, predict
-from nasx.spec.space import Space
-from nasx.study.records import Trial
+from nasx.search.encoding import Encoded, Floats
+from nasx.search.gp import Process, ScoreProcess
 
-_OPENING = 3  # trials before there is enough to predict from
-_DRAWS = 64
-
-
-def choose(
-    space: Space,
-    encoded: Floats,
-    seconds: Floats,
-    trials: list[Trial],
-    max_latency_ms: float | None,
-    rng: np.random.Generator,
-) -> int:
-    """An index into `encoded`, which holds the untried candidates that the budget allows."""
-    timed = [trial for trial in trials if trial.latency_ms]
-    trained = [trial for trial in trials if trial.trained]
-    fits = np.ones((_DRAWS, len(encoded)), bool)
-    if timed:
-        log_ms = np.log([trial.latency_ms or 0 for trial in timed])
-        mean, deviation = predict(encode(space, [t.params for t in timed]), log_ms, encoded, 0.02)
-        latencies = mean + deviation * rng.standard_normal((_DRAWS, 1))
-        fits = latencies <= np.log(max_latency_ms or np.inf)
-    if len(trained) < _OPENING or len(timed) < 2:
-        if any(trial.state == "over_budget" and trial.latency_ms for trial in trials):
-            return int(np.argmin(mean if len(timed) > 3 else seconds))
-        return _opening(space, encoded, seconds, trials)
-
-    aps = np.array([trial.ap for trial in trained])
-    mean_ap, deviation_ap = predict(encode(space, [t.params for t in trained]), aps, encoded, 0.05)
-    qualities = (mean_ap + deviation_ap * rng.standard_normal((_DRAWS, 1))).clip(0, 1)
-    points = [(np.log(t.latency_ms), t.ap or 0) for t in trained if t.latency_ms]
-    slowest = np.log(max_latency_ms) if max_latency_ms else max(mean.max(), log_ms.max()) + 0.3
-    gains = (added_area(points, latencies, qualities, slowest) * fits).mean(0)
-    if not gains.any():
-        return int(np.argmin(mean))
-    return int(np.argmax(gains / np.sqrt(seconds)))
+ROW, KNOWN = "row", "known"  # user attributes: a trial's row of the offer, and (quality, cost)
+_OPENING = 4  # trials before there is enough to predict from
+_PROJECTION_ERROR = 0.03  # of a stopped trial's final quality
+_SHORTLIST = 600
 
 
-def _opening(space: Space, encoded: Floats, seconds: Floats, trials: list[Trial]) -> int:
-    """Leaving out the dearest: a typical one, then those with new values on the most axes."""
-    cheaper = np.argsort(seconds)[: len(seconds) * 3 // 4 + 1]
-    points = encoded[cheaper]
-    if not trials:
-        return int(cheaper[np.square(points - points.mean(0)).sum(1).argmin()])
-    tried = encode(space, [trial.params for trial in trials])
-    novelty = np.sqrt(np.abs(points[:, None] - tried).min(1)).sum(1)
-    return int(cheaper[np.argmax(novelty)])
+class Exhausted(Exception):
+    """No candidate is left."""
 
 
-def added_area(
-    points: list[tuple[float, float]], costs: Floats, qualities: Floats, worst_cost: float
-) -> NDArray[np.float64]:
-    """The hypervolume that each (cost, quality) would add to the front of `points`."""
-    steps = [(-np.inf, 0.0), *(points[i] for i in front(points))]
-    ends = [cost for cost, _ in steps[1:]] + [np.inf]
-    area = np.zeros_like(costs)
-    for (start, height), end in zip(steps, ends, strict=True):
-        width = min(end, worst_cost) - np.maximum(start, costs)
-        area += width.clip(0) * (qualities - height).clip(0)
-    return area
+@dataclass(frozen=True)
+class Offer:
+    """Every candidate that is known, tried or not. Arrays have a row each."""
+
+    encoded: Encoded
+    open: NDArray[np.bool_]  # untried and, as far as is known, within every limit
+    seconds: Floats | None = None  # to train
+    log_costs: Floats | None = None  # as expected without a trial
+    worst_cost: float | None = None  # anything dearer is of no use
+    first: Sequence[int] = ()  # rows to open with
+    confirm: Callable[[int], bool] = lambda _: True  # a closer look at the limits, for one row
+
+
+class _Seen(NamedTuple):
+    rows: NDArray[np.int64]
+    qualities: Floats  # NaN where unknown
+    log_costs: Floats  # likewise
+    finished: NDArray[np.bool_]
+    running: NDArray[np.bool_]
+
+
+class PoolSampler(BaseSampler):
+    """Takes whole points from an offer, in its order. `values(row)` are a row's parameters."""
+
+    def __init__(self, offer: Callable[[], Offer], values: Callable[[int], dict[str, Any]]) -> None:
+        self._offer, self._values = offer, values
+        self._chosen = -1, -1  # trial and row
+
+    def row_of(self, study: Study, number: int) -> int:
+        if self._chosen[0] != number:
+            offer = self._offer()
+            ranked = self._rank(offer, study) if offer.open.any() else ()
+            row = next((int(row) for row in ranked if offer.confirm(int(row))), None)
+            if row is None:
+                raise Exhausted
+            self._chosen = number, row
+        return self._chosen[1]
+
+    def infer_relative_search_space(self, *_: Any) -> dict[str, BaseDistribution]:
+        return {}  # which axes apply depends on the point
+
+    def sample_relative(self, *_: Any) -> dict[str, Any]:
+        return {}
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: object
+    ) -> Any:
+        return self._values(self.row_of(study, trial.number))[param_name]
+
+    def _rank(self, offer: Offer, study: Study) -> Sequence[int] | NDArray[np.intp]:
+        return np.flatnonzero(offer.open)
+
+
+class FrontSampler(PoolSampler):
+    def __init__(
+        self, offer: Callable[[], Offer], values: Callable[[int], dict[str, Any]], seed: int
+    ) -> None:
+        super().__init__(offer, values)
+        self._rng = np.random.default_rng(seed)
+        self._quality, self._cost = ScoreProcess(), Process(0.003, 0.1)
+
+    def _rank(self, offer: Offer, study: Study) -> NDArray[np.intp]:
+        seen, rows = _seen(study), np.flatnonzero(offer.open)
+        first = np.array([row for row in offer.first if offer.open[row]], int)
+        return np.append(first, self._by_gain(offer, study, seen, rows))
+
+    def _by_gain(
+        self, offer: Offer, study: Study, seen: _Seen, rows: NDArray[np.intp]
+    ) -> NDArray[np.intp]:
+        scored = ~np.isnan(seen.qualities)
+        if scored.sum() < _OPENING or np.isnan(seen.log_costs).all():
+            return self._opening(offer, rows, seen.rows)
+        traded = len(study.directions) > 1
+        # With one objective all cost the same, and the gain is the expected improvement.
+        costs = self._costs(offer, seen) if traded else np.zeros(len(offer.open))
+        x = offer.encoded
+        unsure = np.where(seen.finished, 0, _PROJECTION_ERROR)
+        model = self._quality.fit(x[seen.rows[scored]], seen.qualities[scored], unsure[scored])
+        # Running trials are taken to end as expected, and finished ones to be as good as the model
+        # thinks: a lucky seed should not close off its part of the front.
+        believed = model.mean(x[seen.rows])
+        if seen.running.any():
+            assumed = scored | seen.running
+            values = np.where(scored, seen.qualities, believed)[assumed]
+            model.fit(x[seen.rows[assumed]], values, (unsure * scored)[assumed])
+        counts = seen.finished | seen.running
+        points = list(zip(costs[seen.rows][counts], believed[counts], strict=True))
+        expected = model.mean(x[rows])
+        reference = (
+            np.log(offer.worst_cost)
+            if offer.worst_cost
+            else costs[[*rows, *seen.rows]].max() + 0.1,
+            max(min(expected.min(), believed.min()), 0),
+        )
+        effort = np.ones(len(x)) if offer.seconds is None else np.sqrt(offer.seconds)
+
+        def worth(rows: NDArray[np.intp], quality: tuple[Floats, Any], doubt: Any) -> Floats:
+            return expected_gain(points, (costs[rows], doubt), quality, reference) / effort[rows]
+
+        # The deviation is the dear part, so after many trials only a shortlist gets its own.
+        rough = np.argsort(-worth(rows, (expected, 0.2 * believed.std() + 1e-6), 0.1))
+        size = max(_SHORTLIST, 300_000 // len(seen.rows))
+        short, rest = rows[rough[:size]], rows[rough[size:]]
+        doubt = self._cost.predict(x[short])[1] if traded else 1e-6
+        gains = worth(short, model.predict(x[short]), doubt)
+        return np.append(short[np.argsort(-gains)], rest)
+
+    def _costs(self, offer: Offer, seen: _Seen) -> Floats:
+        """The log cost of every row."""
+        prior = np.zeros(len(offer.open)) if offer.log_costs is None else offer.log_costs
+        timed = ~np.isnan(seen.log_costs)
+        rows, measured = seen.rows[timed], seen.log_costs[timed]
+        self._cost.fit(offer.encoded[rows], measured - prior[rows])
+        costs = prior + self._cost.mean(offer.encoded)
+        costs[rows] = measured
+        return costs
+
+    def _opening(
+        self, offer: Offer, rows: NDArray[np.intp], tried: NDArray[np.int64]
+    ) -> NDArray[np.intp]:
+        """Points far from those tried, with the dearer half left for when more is known."""
+        places, rows = offer.encoded.places, self._rng.permutation(rows)
+        apart = np.zeros(len(rows))
+        if len(tried):
+            nearest = np.min([np.abs(places[rows] - places[row]) for row in tried[-50:]], 0)
+            apart = np.sqrt(nearest).sum(1)
+        if offer.seconds is not None:
+            apart -= 1e3 * (offer.seconds[rows] > np.median(offer.seconds[rows]))
+        return rows[np.argsort(-apart, kind="stable")]
+
+
+def _seen(study: Study) -> _Seen:
+    trials = [t for t in study.get_trials(deepcopy=False) if ROW in t.user_attrs]
+    known = [t.user_attrs.get(KNOWN) or [*(t.values or [None]), 1.0][:2] for t in trials]
+    qualities, costs = np.array(known, float).reshape(-1, 2).T
+    return _Seen(
+        np.array([trial.user_attrs[ROW] for trial in trials], int),
+        qualities,
+        np.log(costs),
+        np.array([trial.state == TrialState.COMPLETE for trial in trials], bool),
+        np.array([not trial.state.is_finished() for trial in trials], bool),
+    )
+
+
+def _excess(mean: Any, deviation: Any) -> Floats:
+    """The expected positive part of a normal variable."""
+    z = mean / deviation
+    return np.asarray(mean * ndtr(z) + deviation * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+
+
+def expected_gain(
+    points: Sequence[tuple[float, float]],
+    costs: tuple[Floats, Any],
+    qualities: tuple[Floats, Any],
+    reference: tuple[float, float],
+) -> Floats:
+    """The hypervolume that each candidate would add. Its figures are (mean, deviation)."""
+    steps = np.array([points[i] for i in front(points)]).reshape(-1, 2)
+    ends = np.append(steps[:, 0], np.inf).clip(max=reference[0])[:, None]
+    heights = np.append(-np.inf, steps[:, 1]).clip(reference[1])[:, None]
+    widths = np.diff(_excess(ends - costs[0], costs[1]), axis=0, prepend=0)
+    return np.asarray((widths * _excess(qualities[0] - heights, qualities[1])).sum(0))

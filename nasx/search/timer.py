@@ -3,21 +3,29 @@
 import queue
 import threading
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.devices import jobs
 from nasx.devices.device import Device
 from nasx.devices.graph import Graph
-from nasx.devices.records import Unavailable
-from nasx.study.folder import Study
+from nasx.devices.records import Measurement, Unavailable
+from nasx.search.executors.quiet import Quiet
 
 
 class Timer:
-    """Measurements go straight into the study's record, whenever they arrive."""
+    """Measurements go straight to `record`, whenever they arrive."""
 
-    def __init__(self, device: Device, study: Study, progress: Progress) -> None:
-        self._device, self._study, self._progress = device, study, progress
+    def __init__(
+        self,
+        device: Device,
+        record: Callable[[str, Measurement], None],
+        quiet: Quiet | None,
+        progress: Progress,
+    ) -> None:
+        self._device, self._record, self._quiet, self._progress = device, record, quiet, progress
         self._queue: queue.SimpleQueue[Graph | None] = queue.SimpleQueue()
         self._changed = threading.Condition()
         self._pending: list[str] = []
@@ -70,9 +78,10 @@ class Timer:
 
     def _measure(self, graph: Graph) -> None:
         while not self._closed.is_set():
-            started = time.monotonic()
             try:
-                measurement = self._device.measure(graph)
+                with self._quiet.timing() if self._quiet else nullcontext():
+                    started = time.monotonic()
+                    measurement = self._device.measure(graph)
             except Unavailable as error:
                 if not self.away and not self._closed.is_set():
                     self._progress.note(f"{error} Training goes on, and its results are kept.")
@@ -83,5 +92,6 @@ class Timer:
                 continue
             if not measurement.cached and not self.away:
                 self.durations_s.append(time.monotonic() - started)
-            self._study.add_measurement(graph.key, self._device.setup, measurement)
+            if not self._closed.is_set():  # or the study may be another search's by now
+                self._record(graph.key, measurement)
             return

@@ -1,7 +1,8 @@
 """What all settings share: they are frozen, strict about keys, and explain their errors."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from functools import cache
+from typing import Any, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
@@ -21,7 +22,10 @@ class Settings(BaseModel):
                 raise ValueError(
                     f"unknown key '{key}'. {hint or suggest(str(key), cls.model_fields)}"
                 )
-            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+            if isinstance(value, bool) and cls.model_fields[key].annotation not in (
+                bool,
+                bool | None,
+            ):
                 raise ValueError(f"'{key}' cannot be true or false")
         return values
 
@@ -41,13 +45,14 @@ class Settings(BaseModel):
             raise NasxError(text if text.endswith((".", "?")) else f"{text}.") from error
 
     @classmethod
-    def paths(cls) -> list[str]:
-        """The dotted path of every field that holds a value."""
+    @cache
+    def paths(cls, kind: type | None = None) -> list[str]:
+        """The dotted path of every field that holds a value, or a value of this kind."""
         found = []
         for name, field in cls.model_fields.items():
             if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
-                found += [f"{name}.{path}" for path in field.annotation.paths()]
-            else:
+                found += [f"{name}.{path}" for path in field.annotation.paths(kind)]
+            elif kind is None or _holds(field.annotation, kind):
                 found.append(name)
         return found
 
@@ -64,6 +69,12 @@ class Settings(BaseModel):
                 part = part[parent]
             part[name] = value
         return self.parse(values, source)
+
+
+def _holds(annotation: Any, kind: type) -> bool:
+    """Looks into unions, constraints and literals."""
+    inner = () if get_origin(annotation) is tuple else get_args(annotation)
+    return kind in (annotation, type(annotation)) or any(_holds(part, kind) for part in inner)
 
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:

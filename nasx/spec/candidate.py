@@ -1,14 +1,17 @@
 """Candidate: a model and the recipe that trains it. A spec file holds one."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from nasx.common.errors import NasxError, suggest
 from nasx.common.files import digest
-from nasx.common.yamlfile import read_yaml, write_yaml
+from nasx.common.yamlfile import read_yaml, yaml_bytes
+from nasx.spec.base import flatten
 from nasx.spec.model import ModelSpec
 from nasx.spec.presets import PRESETS
 from nasx.spec.recipe import Recipe
+from nasx.spec.recipes import RECIPES
 
 
 class Candidate(ModelSpec):
@@ -27,10 +30,20 @@ class Candidate(ModelSpec):
         base = cls.preset(values.pop("base"), path) if "base" in values else cls()
         return base.changed(values, path)
 
-    def write(self, path: Path) -> None:
-        write_yaml(path, self.model_dump(mode="json"))
+    def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
+        """`recipe` or `recipe.base` names a recipe, which the other changes then apply to."""
+        changes, start = flatten(changes), self
+        for key in changes.keys() & {"recipe", "recipe.base"}:
+            name = str(changes.pop(key))
+            if name not in RECIPES:
+                raise NasxError(f"{source}: unknown recipe '{name}'. {suggest(name, RECIPES)}")
+            start = self.model_copy(update={"recipe": RECIPES[name]})
+        return super(Candidate, start).changed(changes, source)
+
+    def as_file(self) -> bytes:
+        return yaml_bytes(self.model_dump(mode="json"))
 
     @property
     def key(self) -> str:
         """Widths 0.33 and 0.332 round to the same channels, so they share a key."""
-        return digest(self.network(), self.recipe.model_dump())
+        return digest(self.network(), self.backbone.pretrained_blocks, self.recipe.model_dump())

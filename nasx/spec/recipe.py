@@ -1,36 +1,71 @@
 """Recipe: how a model is trained. The defaults are tuned for short runs."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from nasx.spec.base import Settings
 
+Share = Annotated[float, Field(ge=0, le=1)]
+
 
 class Augmentation(Settings):
-    flip: float = Field(default=0.5, ge=0, le=1)  # chance of a left-right flip
-    vertical_flip: float = Field(default=0.0, ge=0, le=1)
-    scale: float = Field(default=1.25, ge=1, le=4)  # zoom between 1 / scale and scale
+    flip: Share = 0.5  # chance of a left-right flip
+    vertical_flip: Share = 0.0
+    scale: float = Field(default=1.25, ge=1, le=4)  # the largest zoom
+    shrink: float | None = Field(default=None, gt=0, le=1)  # the smallest; None is 1 / scale
     shift: float = Field(default=0.1, ge=0, le=0.5)  # as a share of each side
-    colour: float = Field(default=0.1, ge=0, le=1)  # change of brightness and saturation
+    aspect: float = Field(default=0.0, ge=0, le=0.5)  # change of each side on its own
+    rotation: float = Field(default=0.0, ge=0, le=180)  # degrees
+    shear: float = Field(default=0.0, ge=0, le=30)  # degrees
+    colour: Share = 0.1  # change of brightness
+    saturation: Share | None = None  # None follows `colour`
+    hue: float = Field(default=0.0, ge=0, le=0.5)  # as a share of the colour wheel
+    contrast: Share = 0.0
+    gamma: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] = (1.0, 1.0)
+    jpeg_quality: int = Field(default=100, ge=1, le=100)  # the lowest; 100 leaves images alone
+    mosaic: Share = 0.0
+    mixup: Share = 0.0
+    cutmix: Share = 0.0
 
 
 class Recipe(Settings):
     epochs: int | None = Field(default=None, ge=1)  # None follows from the dataset and the budget
     batch_size: int = Field(default=8, ge=2)  # attention fusion normalises over the batch
-    optimizer: Literal["adamw", "muon"] = "muon"
+    accumulate_to: int = Field(default=1, ge=1)  # images, about, for each update
+
+    optimizer: Literal["adam", "adamw", "muon", "sgd"] = "muon"
     learning_rate: float = Field(default=0.02, gt=0)
+    momentum: float = Field(default=0.9, gt=0, lt=1)
     weight_decay: float = Field(default=0.02, ge=0)
+    schedule: Literal["linear", "cosine", "steps"] = "linear"
+    final_rate: Share = 0.0  # of the learning rate
     warmup: float = Field(default=0.1, ge=0, lt=1)  # share of the steps
+    warmup_steps: int = Field(default=0, ge=0)  # updates, at least; but at most a third of all
+    warmup_momentum: Share | None = None  # where SGD's momentum starts
+    warmup_bias_rate: float = Field(default=0.0, ge=0)  # where the rate of biases starts
+    ema: float = Field(default=0.0, ge=0, lt=1)  # decay of the averaged weights; 0 keeps none
     batch_norm_momentum: float = Field(default=0.1, gt=0, le=1)
     branch_scale: float = Field(default=0.1, gt=0)  # where side branches start
+
+    # These four concern only weights that start from ImageNet.
+    frozen_stride: Literal[0, 2, 4, 8, 16, 32] = 16  # blocks down to this stride never train
+    pretrained_rate: Share = 0.05  # of the learning rate
+    frozen_phase: float = Field(default=0.0, ge=0, lt=1)  # share of the epochs that none trains
+    second_phase_rate: Share = 1.0  # of the learning rate, after a frozen phase
+
+    loss: Literal["yolov5", "darknet"] = "yolov5"  # for a head with anchors
+    box_loss: Literal["ciou", "giou"] = "ciou"
     fit_anchors: bool = True
-    anchor_ratio: float = Field(
-        default=4.0, gt=1, le=4
-    )  # the head cannot stretch an anchor further
+    anchor_ratio: float = Field(default=4.0, gt=1, le=4)  # YOLOv5's head stretches no further
+    ignore_iou: Share = 0.5  # in Darknet's loss, a box this near to an object is no negative
     box_gain: float = Field(default=0.05, ge=0)
     objectness_gain: float = Field(default=2.0, ge=0)  # at 640x640; scales with the input's area
     class_gain: float = Field(default=1.2, ge=0)  # at 80 classes; scales with their number
+    label_smoothing: Share = 0.0
+    adversarial_gain: float = Field(default=0.0, ge=0)  # of the loss on images made to fool it
+    adversarial_step: Share = 0.2  # how far each of their pixels moves
+    nms_iou: float = Field(default=0.65, gt=0, le=1)  # when it is scored
     augment: Augmentation = Augmentation()
 
     def steps_per_epoch(self, images: int, processes: int = 1) -> int:

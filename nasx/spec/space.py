@@ -1,79 +1,21 @@
 """Space: a base preset and the fields to vary."""
 
-import math
 import random
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from nasx.common.errors import NasxError, suggest
 from nasx.common.yamlfile import read_yaml
+from nasx.spec.axis import MAX_GRID, Axis, Params, Value, listed
 from nasx.spec.base import Settings, flatten
 from nasx.spec.candidate import Candidate
 
-Value = bool | int | float | str | None
-Params = dict[str, Value]
-
-
-class Axis(Settings):
-    """A list of choices, or a range with both ends included."""
-
-    choices: tuple[Value, ...] | None = None
-    low: int | float | None = None
-    high: int | float | None = None
-    step: int | float | None = None
-    log: bool = False
-    when: dict[str, Value | list[Value]] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        if self.choices is not None:
-            if (self.low, self.high, self.step) != (None, None, None) or self.log:
-                raise ValueError("give either choices or a range, not both")
-            if not self.choices:
-                raise ValueError("the list of choices is empty")
-        elif self.low is None or self.high is None:
-            raise ValueError("give a list of choices, or both low and high")
-        elif self.low > self.high:
-            raise ValueError(f"the range is empty: low ({self.low}) is above high ({self.high})")
-        elif self.log and self.low <= 0:
-            raise ValueError("a log range must start above 0")
-        elif self.step is not None and self.step <= 0:
-            raise ValueError("step must be above 0")
-        return self
-
-    def at(self, share: float) -> Value:
-        """The value that lies `share` (0 to 1) of the way along the axis."""
-        if self.choices:
-            return self.choices[min(int(share * len(self.choices)), len(self.choices) - 1)]
-        assert self.low is not None and self.high is not None
-        low, high = self.low, self.high
-        value = low * (high / low) ** share if self.log else low + share * (high - low)
-        if self.step is None:
-            return float(min(max(float(f"{value:.3g}"), low), high))
-        steps = min(round((value - low) / self.step), math.floor((high - low) / self.step + 1e-9))
-        return round(low + steps * self.step, 10)
-
-    def share(self, value: Value) -> float:
-        """How far along a range `value` lies: the inverse of `at`."""
-        assert self.low is not None and self.high is not None and isinstance(value, int | float)
-        low, high, value = map(math.log if self.log else float, (self.low, self.high, value))
-        return (value - low) / (high - low) if high > low else 0.5
-
-    def applies(self, params: Mapping[str, Value]) -> bool:
-        return all(
-            name in params and params[name] in (wanted if isinstance(wanted, list) else [wanted])
-            for name, wanted in self.when.items()
-        )
-
-    def __str__(self) -> str:
-        if self.choices:
-            text = ", ".join(map(str, self.choices))
-        else:
-            text = f"{self.low} to {self.high}" + (f" by {self.step}" if self.step else "")
-        return text + "".join(f" when {name} is {value}" for name, value in self.when.items())
+Metric = Literal["ap", "ap50", "voc_ap50"]
+Objective = Literal["latency", "params", "flops", "size", "energy", "none"]
+MODEL, SEED = "model", "seed"  # axes that are no fields: an entry of `models`, and the training's
 
 
 class Space(Settings):
@@ -81,6 +23,10 @@ class Space(Settings):
     base: str
     set: dict[str, Any] = Field(default_factory=dict)
     vary: dict[str, Axis] = Field(min_length=1)
+    models: dict[str, dict[str, Any]] = Field(default_factory=dict)  # a study file's, by label
+    start: list[Params] = Field(default_factory=list)  # points for the default sampler to open with
+    metric: Metric = "ap"
+    objective: Objective = "latency"  # what the metric is traded against
 
     @field_validator("set", mode="before")
     @classmethod
@@ -101,15 +47,58 @@ class Space(Settings):
         return {n: {"choices": a} if isinstance(a, list) else a for n, a in axes.items()}
 
     def candidate(self, params: Mapping[str, Value], source: object = "space") -> Candidate:
-        return Candidate.preset(self.base, source).changed(flatten(self.set) | dict(params), source)
+        changes = flatten(self.set) | flatten(self.models.get(str(params.get(MODEL)), {}))
+        own = (MODEL, SEED) if self.models else ()
+        changes |= {name: value for name, value in params.items() if name not in own}
+        return Candidate.preset(changes.pop("base", self.base), source).changed(changes, source)
 
-    def draw(self, rng: random.Random, bias: float = 1.0) -> Params:
-        """A random point. A `bias` above 1 favours the low end of every range."""
+    def draw(self, rng: random.Random, bias: float = 1.0, kept: Params | None = None) -> Params:
+        """A random point, with the values in `kept` as far as they still apply.
+
+        A `bias` above 1 favours the low end of every range.
+        """
         params: Params = {}
-        for name, axis in self.vary.items():
-            if axis.applies(params):
+        for name, whole in self.vary.items():
+            if not whole.applies(params):
+                continue
+            axis = whole.given(params)
+            if kept and name in kept and axis.holds(kept[name]):
+                params[name] = kept[name]
+            else:
                 params[name] = axis.at(rng.random() ** (1.0 if axis.choices else bias))
         return params
+
+    def neighbour(self, params: Params, rng: random.Random) -> Params:
+        """A point that differs in about two axes: by another choice, or a step along a range."""
+        kept = dict(params)
+        for name in rng.sample(list(params), min(len(params), rng.choice((1, 2, 2, 3)))):
+            axis = self.vary[name].given(params)
+            if axis.choices:
+                del kept[name]
+            else:
+                kept[name] = axis.at(min(max(rng.gauss(axis.share(params[name]), 0.2), 0), 1))
+        return self.draw(rng, kept=kept)
+
+    def grid(self) -> list[Params]:
+        """Every point. A range without a step gives five values."""
+        points: list[Params] = [{}]
+        for name, axis in self.vary.items():
+            grown: list[Params] = []
+            for point in points:
+                values = axis.given(point).grid() if axis.applies(point) else []
+                grown += [point | {name: value} for value in values] or [point]
+                if len(grown) > MAX_GRID:
+                    raise NasxError(
+                        f"The space's grid has over {MAX_GRID:,} points. Use another --sampler."
+                    )
+            points = grown
+        return points
+
+    def fixing(self, name: str, value: Value, source: object) -> Self:
+        """With one value for this field, wherever the space sets or varies it."""
+        self.candidate({name: value}, source)
+        axes = self.vary | {name: Axis(choices=(value,))}
+        return self.model_copy(update={"vary": axes})
 
     def capped(self, caps: Mapping[str, float]) -> Self:
         """With these axes cut off at a value, as far as that leaves them something."""
@@ -133,30 +122,51 @@ class Space(Settings):
             values = list(axis.choices or [axis.at(share) for share in (0, 0.5, 1)])
             if axis.step and axis.low is not None and axis.low + axis.step <= (axis.high or 0):
                 values.append(axis.low + axis.step)
-            for value in values:
-                self.candidate({name: value}, source)
+            _check_condition(name, axis, axes, source)
+            for context in _contexts(axis, axes):
+                for value in values:
+                    self.candidate(context | {name: value}, source)
             if name == "recipe.epochs" and (axis.when or None in values):
                 raise NasxError(f"{source}: 'recipe.epochs' must give every candidate a number.")
-            _check_condition(name, axis, axes, source)
             axes[name] = axis
+        for name, value in (item for point in self.start for item in point.items()):
+            if name not in axes or not axes[name].holds(value):
+                hint = "" if name in axes else suggest(name, axes)
+                raise NasxError(
+                    f"{source}: start has {name} {value}, which is outside 'vary'. {hint}"
+                )
         return self.model_copy(update={"vary": axes})
+
+
+def _contexts(axis: Axis, earlier: dict[str, Axis]) -> list[Params]:
+    """The values of other axes under which `axis` applies."""
+    contexts: list[Params] = [{}]
+    for name, wanted in axis.when.items():
+        contexts = [
+            outer | context | {name: value}
+            for context in contexts
+            for outer in _contexts(earlier[name], earlier)
+            for value in listed(wanted)
+        ]
+    return contexts
 
 
 def _natural_step(path: str) -> int | None:
     if path == "image_size":
         return 32
-    return 1 if path.endswith(("ghost_ratio", "epochs", "batch_size")) else None
+    return 1 if path in Candidate.paths(int) else None
 
 
 def _check_condition(name: str, axis: Axis, earlier: dict[str, Axis], source: object) -> None:
-    for other, wanted in axis.when.items():
+    narrowing: dict[str, Value | list[Value]] = {o: list(by) for o, by in axis.high_by.items()}
+    for other, wanted in [*axis.when.items(), *narrowing.items()]:
         choices = earlier[other].choices if other in earlier else None
         if not choices:
             raise NasxError(
                 f"{source}: '{name}' depends on '{other}', which is not a list of choices above "
                 f"it. {suggest(other, [n for n, a in earlier.items() if a.choices])}"
             )
-        for value in wanted if isinstance(wanted, list) else [wanted]:
+        for value in listed(wanted):
             if value not in choices:
                 raise NasxError(
                     f"{source}: '{name}' waits for {other} to be {value}, which it never is. "

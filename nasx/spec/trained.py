@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from nasx.common.errors import NasxError
-from nasx.common.files import read_json, write_json
+from nasx.common.files import json_bytes, read_json
 from nasx.spec.candidate import Candidate
 
-FORMAT = 1
+FORMAT = 2
 BEST, LAST, CHECKPOINT = "best.safetensors", "last.safetensors", "checkpoint.safetensors"
+HISTORY = "history.json"
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,14 @@ class TrainedModel:
         facts = read_json(folder / "model.json")
         if not isinstance(facts, dict) or not {"format", "classes"} <= facts.keys():
             raise NasxError(f"{folder / 'model.json'} was not written by nasx.")
-        if facts.pop("format") != FORMAT:
+        if facts.pop("format") not in range(1, FORMAT + 1):
             raise NasxError(f"{folder} was written by a newer nasx. Upgrade to open it.")
         if path.is_dir():
             path = folder / (BEST if (folder / BEST).exists() else LAST)
         return cls(folder, path, Candidate.read(folder / "spec.yaml"), facts.pop("classes"), facts)
 
 
-def describe_model(folder: Path, candidate: Candidate, classes: list[str], **facts: object) -> None:
-    candidate.write(folder / "spec.yaml")
-    write_json(folder / "model.json", {"format": FORMAT, "classes": classes, **facts})
+def model_files(candidate: Candidate, classes: list[str], **facts: object) -> dict[str, bytes]:
+    """In the order to write them: a folder counts as a model once it has model.json."""
+    record = json_bytes({"format": FORMAT, "classes": classes, **facts})
+    return {"spec.yaml": candidate.as_file(), "model.json": record}

@@ -1,6 +1,7 @@
 """A study's folder. docs/studies.md describes what is in it."""
 
 import itertools
+import os
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self, TypeVar
@@ -8,12 +9,13 @@ from typing import Self, TypeVar
 from pydantic import ValidationError
 
 from nasx.common.errors import NasxError, suggest
-from nasx.common.files import exclusively, write_text
+from nasx.common.files import SCRATCH, exclusively, write_text
 from nasx.common.yamlfile import read_yaml, write_yaml
 from nasx.devices.records import Measurement, Record, Setup
-from nasx.study.records import FORMAT, StudySettings, Timed, Trial
+from nasx.study.records import FORMAT, Budget, Details, StudySettings, Timed, Trial
 
 STUDIES = Path("studies")
+DETAILS, ONNX = "details.json", "model.onnx"
 _R = TypeVar("_R", bound=Record)
 
 
@@ -26,14 +28,20 @@ class Study:
                 "colon, and no dot or dash at the start."
             )
         self.name, self.folder = name, STUDIES / name
+        self.samples = self.folder / "samples"
         self._settings = self.folder / "settings.yaml"
         self._measurements = self.folder / "measurements.jsonl"
+
+    @staticmethod
+    def names() -> list[str]:
+        """The one last worked on comes last."""
+        files = sorted(STUDIES.glob("*/settings.yaml"), key=lambda file: file.stat().st_mtime)
+        return [file.parent.name for file in files]
 
     @classmethod
     def open(cls, name: str | None) -> Self:
         """An existing study; the one last worked on if `name` is None."""
-        files = sorted(STUDIES.glob("*/settings.yaml"), key=lambda file: file.stat().st_mtime)
-        names = [file.parent.name for file in files]
+        names = cls.names()
         if name is None and names:
             return cls(names[-1])
         if name is not None and (study := cls(name.removeprefix("studies/").rstrip("/"))).exists:
@@ -71,22 +79,40 @@ class Study:
         text = trial.model_dump_json(indent=1, exclude={"measurement"})
         write_text(self.trial_folder(trial.trial) / "trial.json", text)
 
-    def trials(self, device: Setup) -> list[Trial]:
-        """Each with its latest measurement on `device`, and `untimed` if it lacks only that."""
-        latest = {t.graph: t.measurement for t in self.measurements() if t.device.key == device.key}
-        trials = []
-        for file in self.folder.glob("trials/*/trial.json"):
-            trial = _validated(Trial, file.read_bytes(), file)
-            measurement = latest.get(trial.graph or "")
-            state = ("complete" if measurement else "untimed") if trial.trained else trial.state
-            trials.append(trial.model_copy(update={"measurement": measurement, "state": state}))
+    def stored_trials(self) -> list[Trial]:
+        """Without their measurements."""
+        files = self.folder.glob("trials/*/trial.json")
+        trials = [_validated(Trial, file.read_bytes(), file) for file in files]
         return sorted(trials, key=lambda trial: trial.trial)
+
+    def details(self, number: int) -> Details | None:
+        file = self.trial_folder(number) / DETAILS
+        return _validated(Details, file.read_bytes(), file) if file.exists() else None
+
+    def budget(self) -> Budget | None:
+        file = self.folder / "budget.json"
+        return _validated(Budget, file.read_bytes(), file) if file.exists() else None
+
+    def save_budget(self, budget: Budget) -> None:
+        write_text(self.folder / "budget.json", budget.model_dump_json(indent=1))
+
+    def remove_scratch(self) -> None:
+        """What a killed search was in the middle of writing."""
+        for file in self.folder.rglob(SCRATCH):
+            file.unlink()
+
+    @staticmethod
+    def latest(measurements: list[Timed], device: Setup) -> dict[str, Measurement]:
+        """By graph."""
+        wanted = device.conditions
+        return {t.graph: t.measurement for t in measurements if t.device.conditions == wanted}
 
     def add_measurement(self, graph: str, device: Setup, measurement: Measurement) -> None:
         line = Timed(graph=graph, device=device, measurement=measurement).model_dump_json()
         # The line break comes first, so that a line cut short by a crash spoils no other.
         with self._measurements.open("ab", buffering=0) as file:
             file.write(f"\n{line}".encode())
+            os.fsync(file.fileno())
 
     def measurements(self) -> list[Timed]:
         found = []

@@ -6,15 +6,16 @@ from numpy.typing import NDArray
 _SAMPLE = 20_000
 
 
-def fit_anchors(boxes_xyxy: NDArray[np.float64]) -> list[list[list[float]]]:
-    """Nine k-means centres of log width and height, three a scale, smallest first."""
+def fit_anchors(boxes_xyxy: NDArray[np.float64], scales: int = 3) -> list[list[list[float]]]:
+    """k-means centres of log width and height, three a scale, smallest first."""
+    each = np.arange(3 * scales)
     sides = np.log(np.maximum(boxes_xyxy[:, 2:] - boxes_xyxy[:, :2], 2.0))
     sides = sides[np.argsort(sides.sum(1), kind="stable")][:: len(sides) // _SAMPLE + 1]
-    # Starting from quantiles needs no seed, and works with fewer than nine distinct boxes.
-    centres = sides[((np.arange(9) + 0.5) / 9 * len(sides)).astype(int)]
+    # Starting from quantiles needs no seed, and works with few distinct boxes.
+    centres = sides[((each + 0.5) / len(each) * len(sides)).astype(int)]
     for _ in range(30):
-        members = np.square(sides[:, None] - centres).sum(2).argmin(1) == np.arange(9)[:, None]
+        members = np.square(sides[:, None] - centres).sum(2).argmin(1) == each[:, None]
         counts = members.sum(1, keepdims=True)
         centres = np.where(counts, members @ sides / np.maximum(counts, 1), centres)
     anchors = np.exp(centres[np.argsort(centres.sum(1), kind="stable")]).round(1)
-    return anchors.reshape(3, 3, 2).tolist()  # type: ignore[no-any-return]
+    return anchors.reshape(scales, 3, 2).tolist()  # type: ignore[no-any-return]

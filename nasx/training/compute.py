@@ -3,12 +3,14 @@
 import ctypes
 import os
 import platform
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from nasx.spec.model import ModelSpec
@@ -43,6 +45,8 @@ class Compute:
         if device.type == "cuda":
             bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
             return cls(device, True, bfloat16, compiled=steps >= COMPILE_STEPS)
+        if device.type == "cpu" and spec.backbone.from_timm:
+            return cls(device, True, False)
         # On a CPU, channels-last batch norm is slow unless the channels fill whole vectors, and
         # Ghost convolutions halve them into odd counts.
         plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1
@@ -75,6 +79,18 @@ class Compute:
             libc = ctypes.CDLL(None)
             libc.mallopt(-3, 2**28)  # M_MMAP_THRESHOLD
             libc.mallopt(-1, 2**30)  # M_TRIM_THRESHOLD
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For torch and for numpy's BLAS."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def upload(values: NDArray[Any], device: torch.device) -> Tensor:

@@ -62,13 +62,13 @@ def suppress(
 
 
 @torch.no_grad()
-def detect(network: Network, frames: Frames, device: torch.device) -> Detections:
+def detect(network: Network, frames: Frames, device: torch.device, iou: float) -> Detections:
     """Everything that `network` finds in a split, as AP is computed from it."""
     width, height = frames.letterbox.input_wh
     batches = frames.in_order(max(_BATCH_PIXELS // (width * height), 1))
     most = max(MOST, 2 * frames.split.detection_cap)
     found = [
-        suppress(network(as_input(pixels.to(device))), batch, frames.letterbox, most=most)
+        suppress(network(as_input(pixels.to(device))), batch, frames.letterbox, most=most, iou=iou)
         for batch, pixels in zip(batches, frames.images(batches), strict=True)
     ]
     return np.concatenate(found)

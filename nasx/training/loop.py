@@ -1,14 +1,14 @@
 """The training loop. On a CPU its result depends only on candidate, data, seed and threads."""
 
-import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nasx.common.errors import NasxError
 from nasx.data.store import ImageStore
 from nasx.metrics.coco import Scores, score
 from nasx.metrics.detections import Detections
@@ -16,18 +16,16 @@ from nasx.models.detector import Deployed, Detector
 from nasx.spec.candidate import Candidate
 from nasx.training.anchors import fit_anchors
 from nasx.training.augment import Objects, augment
-from nasx.training.compute import Compute, upload
+from nasx.training.average import Average
+from nasx.training.compute import Compute
 from nasx.training.detect import NotFinite, detect
 from nasx.training.frames import Frames, Indices
 from nasx.training.loss import detection_loss
-from nasx.training.optimizer import Optimizer, rate_share
+from nasx.training.optimizer import Optimizer
 from nasx.training.ranks import ALONE, Ranks
+from nasx.training.schedule import Schedule
 
 _CHECK_STEPS = 100  # reading the loss waits for the device, so it is not done at every step
-
-
-class OutOfTime(NasxError):
-    pass
 
 
 @dataclass
@@ -39,6 +37,7 @@ class Epoch:
     seconds: float
     ap: float | None = None
     ap50: float | None = None
+    voc_ap50: float | None = None
 
 
 class Trainer:
@@ -49,67 +48,125 @@ class Trainer:
         val: ImageStore,
         seed: int,
         ranks: Ranks = ALONE,
+        *,
+        imagenet: bool = True,
     ) -> None:
-        self.recipe, self.seed, self.ranks = candidate.recipe, seed, ranks
-        assert self.recipe.epochs
-        self.epochs = self.recipe.epochs
+        """`imagenet` is off where the weights are about to be replaced, or do not matter."""
+        recipe = self.recipe = candidate.recipe
+        assert recipe.epochs
+        self.epochs, self.seed, self.ranks = recipe.epochs, seed, ranks
         self.train, self.val = (Frames(store, candidate.input_wh) for store in (train, val))
-        self.steps_per_epoch = self.recipe.steps_per_epoch(len(self.train), ranks.count)
+        self.steps_per_epoch = recipe.steps_per_epoch(len(self.train), ranks.count)
         self.steps = self.epochs * self.steps_per_epoch
-        if self.recipe.fit_anchors and len(self.train.boxes_xyxy):
-            candidate = candidate.changed({"head.anchors": fit_anchors(self.train.boxes_xyxy)})
+        head, boxes = candidate.head, self.train.boxes_xyxy
+        if recipe.fit_anchors and head.kind != "anchor_free" and len(boxes):
+            candidate = candidate.changed({"head.anchors": fit_anchors(boxes, head.scales)})
         self.candidate = candidate
         self.compute = Compute.choose(candidate, self.steps)
         self.compute.prepare()
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.model = Detector(candidate, len(train.split.category_ids))
-        self.model.start_quiet(self.recipe.branch_scale)
-        self.model.set_norm_momentum(self.recipe.batch_norm_momentum)
+        if imagenet:
+            self.model.load_imagenet()
+        self.model.start_quiet(recipe.branch_scale)
+        self.model.set_norm_momentum(recipe.batch_norm_momentum)
         self.model.to(self.compute.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
-        self.optimizer = Optimizer(self.model, self.recipe)
-        shared = ranks.share(self.model)
-        self._forward = torch.compile(shared) if self.compute.compiled else shared
+        self._freeze(recipe.frozen_stride)
+        self.optimizer = Optimizer(self.model, recipe)
+        self.average = Average(self.model, recipe.ema) if recipe.ema else None
+
+        # An update never spans two epochs, so a checkpoint need not hold gradients.
+        wanted = round(recipe.accumulate_to / (recipe.batch_size * ranks.count))
+        self._accumulate = min(max(wanted, 1), self.steps_per_epoch)
+        updates = self._updates_per_epoch = -(-self.steps_per_epoch // self._accumulate)
+        phased = bool(self.model.pretrained())
+        self._frozen_epochs = int(self.epochs * recipe.frozen_phase) * phased
+        self._schedule = Schedule(recipe, self.epochs * updates, self._frozen_epochs * updates)
+        self._forward: tuple[int, Any] | None = None  # for a frozen stride
         self.history: list[Epoch] = []
 
-    def run_epoch(self, deadline: float = math.inf) -> Epoch:
-        """`deadline` is on the clock of time.monotonic."""
-        started, done = time.monotonic(), len(self.history)
+    @property
+    def shipped(self) -> Detector:
+        return self.average.model if self.average else self.model
+
+    def run_epoch(self) -> Epoch:
+        for _ in self.epoch_steps():
+            pass
+        return self.history[-1]
+
+    def epoch_steps(self) -> Iterator[None]:
+        """One epoch, a step at a time. Time that the caller takes in between is not counted."""
+        seconds, started, done = 0.0, time.monotonic(), len(self.history)
         # Seeded by epoch, so that a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([self.seed, done, self.ranks.own + 1])
         batches = self._batches(done)
         total = torch.zeros(3, device=self.compute.device)
         for i, (batch, pixels) in enumerate(zip(batches, self.train.images(batches), strict=True)):
-            if time.monotonic() > deadline:
-                raise OutOfTime("the time ran out")
-            share = rate_share(done * len(batches) + i, self.steps, self.recipe.warmup)
-            total += self.step(pixels, Objects(*self.train.objects(batch)), share, rng)
+            total += self.step(pixels, Objects(*self.train.objects(batch)), i, rng)
             if (i + 1) % _CHECK_STEPS == 0:
                 self._finite(total)
+            seconds += time.monotonic() - started
+            yield
+            started = time.monotonic()
         box, objectness, classes = (self._finite(total) / len(batches)).tolist()
-        self.history.append(Epoch(done + 1, box, objectness, classes, time.monotonic() - started))
-        return self.history[-1]
+        seconds += time.monotonic() - started
+        self.history.append(Epoch(done + 1, box, objectness, classes, seconds))
 
     def step(
-        self, pixels: Tensor, objects: Objects, rate_share: float, rng: np.random.Generator
+        self, pixels: Tensor, objects: Objects, number: int, rng: np.random.Generator
     ) -> Tensor:
-        compute = self.compute
-        pixels = upload(pixels.numpy(), compute.device)
-        images, objects = augment(pixels, objects, self.recipe.augment, rng)
-        with compute.autocast():
-            logits = self._forward(images.contiguous(memory_format=compute.layout))
-        losses = detection_loss(logits, objects, self.model.head, self.recipe)
-        self.model.zero_grad()
-        losses.sum().backward()
-        self.optimizer.step(rate_share)
-        return losses.detach()
+        """The `number`th batch of the present epoch."""
+        recipe = self.recipe
+        images, objects = augment(pixels, objects, recipe.augment, rng, self.compute.device)
+        images = images.contiguous(memory_format=self.compute.layout)
+        if number % self._accumulate == 0:
+            self.model.zero_grad()
+        losses = self._backward(images.requires_grad_(bool(recipe.adversarial_gain)), objects, 1.0)
+        if images.grad is not None:
+            fooling = (images.detach() + recipe.adversarial_step * images.grad.sign()).clamp_(0, 1)
+            self._backward(fooling, objects, recipe.adversarial_gain)
+        if (number + 1) % self._accumulate == 0 or number + 1 == self.steps_per_epoch:
+            update = len(self.history) * self._updates_per_epoch + number // self._accumulate
+            self.optimizer.step(self._schedule.at(update))
+            if self.average:
+                self.average.update(update + 1)
+        return losses
 
     def validate(self) -> tuple[Scores, Detections]:
         """In float32, on the model as it would ship. The last epoch's record gets the figures."""
-        detections = detect(Deployed(self.model), self.val, self.compute.device)
-        scores = score(detections, self.val.split, fast=True)
-        self.history[-1].ap, self.history[-1].ap50 = scores.ap, scores.ap50
+        network = Deployed(self.shipped)
+        detections = detect(network, self.val, self.compute.device, self.recipe.nms_iou)
+        scores, last = score(detections, self.val.split, fast=True), self.history[-1]
+        last.ap, last.ap50, last.voc_ap50 = scores.ap, scores.ap50, scores.voc_ap50
         return scores, detections
+
+    def _backward(self, images: Tensor, objects: Objects, gain: float) -> Tensor:
+        recipe = self.recipe
+        with self.compute.autocast():
+            logits = self._network()(images)
+        losses = detection_loss(logits, objects, self.model.head, recipe)
+        # YOLOv5's rates for SGD are for a sum over the images. The others are for a mean.
+        summed = (recipe.optimizer, recipe.loss) == ("sgd", "yolov5")
+        gain *= recipe.batch_size * self.ranks.count if summed else 1 / self._accumulate
+        (losses.sum() * gain).backward()
+        return losses.detach()
+
+    def _network(self) -> Any:
+        """Made anew for each phase, since ranks agree at the start on which weights train."""
+        stride = 32 if len(self.history) < self._frozen_epochs else self.recipe.frozen_stride
+        if not self._forward or self._forward[0] != stride:
+            self._freeze(stride)
+            shared = self.ranks.share(self.model)
+            self._forward = stride, torch.compile(shared) if self.compute.compiled else shared
+        return self._forward[1]
+
+    def _freeze(self, stride: int) -> None:
+        self.model.train().requires_grad_(True)
+        for layer in self.model.pretrained(stride):
+            layer.training = False
+            for weight in layer.parameters(recurse=False):
+                weight.requires_grad_(False)
 
     def _batches(self, epoch: int) -> list[Indices]:
         """Full batches only: the last one is filled up from the first."""

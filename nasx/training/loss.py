@@ -1,4 +1,4 @@
-"""The anchor head's assignment and loss.
+"""The losses of the heads with anchors: YOLOv5's, and Darknet's as YOLO-ReT has it.
 
 Assignment needs only the labels, so it runs on the host and hands the device plain indices.
 """
@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from nasx.models.head import ANCHORS, AnchorHead
-from nasx.spec.model import STRIDES
+from nasx.models.head import ANCHORS, AnchorFreeHead, AnchorHead
 from nasx.spec.recipe import Recipe
+from nasx.training.aligned_loss import aligned_loss
 from nasx.training.augment import Objects
 from nasx.training.compute import upload
+from nasx.training.overlap import iou, padded
 
-_BALANCE = (4.0, 1.0, 0.4)  # of objectness, by scale
+_BALANCE = (4.0, 1.0, 0.4)  # of objectness, finest scale first
 _CELLS = np.array([[0, 0], [1, 0], [0, 1]])  # its own, and one step towards the nearer neighbours
 
 
@@ -31,17 +32,26 @@ class Matches(NamedTuple):
     anchors_wh: NDArray[np.float64]
 
 
-def assign(objects: Objects, head: AnchorHead, anchor_ratio: float) -> list[Matches]:
+def assign(objects: Objects, head: AnchorHead, anchor_ratio: float | None) -> list[Matches]:
+    """Every anchor within `anchor_ratio` of a box's size or, without one, the best alone."""
     centres = (objects.boxes_xyxy[:, :2] + objects.boxes_xyxy[:, 2:]) / 2
     sizes = objects.boxes_xyxy[:, 2:] - objects.boxes_xyxy[:, :2]
     anchors = head.anchors_wh.numpy().astype(np.float64)
-    misfit = np.abs(np.log(sizes[:, None, None] / anchors)).max(3)
+    if anchor_ratio:
+        suited = np.abs(np.log(sizes[:, None, None] / anchors)).max(3) < math.log(anchor_ratio)
+    else:
+        shared = np.minimum(sizes[:, None, None], anchors).prod(3)
+        fit = shared / (sizes.prod(1)[:, None, None] + anchors.prod(2) - shared)
+        best = fit.reshape(len(sizes), len(anchors) * ANCHORS).argmax(1)
+        suited = best[:, None, None] == np.arange(len(anchors) * ANCHORS).reshape(-1, ANCHORS)
+    # Only YOLOv5's head can place a centre in the next cell.
+    steps = _CELLS if anchor_ratio and head.reach == 2 else _CELLS[:1]
     matches = []
-    for scale, (stride, grid_wh) in enumerate(zip(STRIDES, head.grids_wh, strict=True)):
-        box, anchor = np.nonzero(misfit[:, scale] < math.log(anchor_ratio))
+    for scale, (stride, grid_wh) in enumerate(zip(head.strides, head.grids_wh, strict=True)):
+        box, anchor = np.nonzero(suited[:, scale])
         xy = centres[box] / stride
         towards = np.where(xy % 1 < 0.5, -1, 1)
-        cells = xy.astype(np.int64)[:, None] + towards[:, None] * _CELLS
+        cells = xy.astype(np.int64)[:, None] + towards[:, None] * steps
         pair, step = np.nonzero(((cells >= 0) & (cells < grid_wh)).all(2))
         box, anchor, cell = box[pair], anchor[pair], cells[pair, step]
         place = (objects.places[box] * grid_wh[1] + cell[:, 1]) * grid_wh[0] + cell[:, 0]
@@ -51,27 +61,20 @@ def assign(objects: Objects, head: AnchorHead, anchor_ratio: float) -> list[Matc
     return matches
 
 
-def complete_iou(a_xy: Tensor, a_wh: Tensor, b_xy: Tensor, b_wh: Tensor) -> Tensor:
-    """CIoU of paired boxes, each given by centre and size, [boxes, 2]."""
-    apart, reach = (a_xy - b_xy).abs(), (a_wh + b_wh) / 2
-    overlap = torch.minimum(reach - apart, torch.minimum(a_wh, b_wh)).clamp(min=0)
-    hull = torch.maximum(reach + apart, torch.maximum(a_wh, b_wh))
-    shared = overlap[:, 0] * overlap[:, 1]
-    iou = shared / (a_wh[:, 0] * a_wh[:, 1] + b_wh[:, 0] * b_wh[:, 1] - shared + 1e-7)
-    a_angle, b_angle = (torch.atan(wh[:, 0] / (wh[:, 1] + 1e-7)) for wh in (a_wh, b_wh))
-    shape = (a_angle - b_angle).square() * (4 / math.pi**2)
-    weight = (shape / (1 - iou + shape + 1e-7)).detach()
-    return iou - apart.square().sum(1) / (hull.square().sum(1) + 1e-7) - weight * shape
+class _Positives(NamedTuple):
+    tables: list[Tensor]  # per scale, [predictions, fields]
+    rows: tuple[Tensor, ...]  # per scale, the matched ones
+    fit: Tensor  # of each match
+    class_errors: Tensor  # [matches, classes]
+    shares: Tensor  # what makes a sum over the matches a mean per scale
 
 
-def detection_loss(
-    logits: list[Tensor], objects: Objects, head: AnchorHead, recipe: Recipe
-) -> Tensor:
-    """The box, objectness and class terms with their gains, as a tensor of three."""
-    matches = assign(objects, head, recipe.anchor_ratio)
+def _positives(
+    logits: list[Tensor], matches: list[Matches], head: AnchorHead, recipe: Recipe
+) -> _Positives:
     counts = [len(match.rows) for match in matches]
     rows, labels, boxes, anchors = map(np.concatenate, zip(*matches, strict=True))
-    shares = np.repeat(1 / np.maximum(counts, 1), counts)  # makes each sum a mean per scale
+    shares = np.repeat(1 / np.maximum(counts, 1), counts)
     device = logits[0].device
     numbers = upload(np.column_stack([boxes, anchors, shares]).astype(np.float32), device)
     true_xy, true_wh, anchors_wh, share = numbers.split(2, 1)
@@ -81,25 +84,69 @@ def detection_loss(
     tables = [x.permute(0, 2, 3, 1).reshape(-1, head.fields).float() for x in logits]
     found = torch.cat([t.index_select(0, r) for t, r in zip(tables, scale_rows, strict=True)])
     box_logits, _, class_logits = found.split([4, 1, head.fields - 5], 1)
-    xy, wh = (box_logits.sigmoid() * 2).split(2, 1)
-    iou = complete_iou(xy - 0.5, wh.square() * anchors_wh, true_xy, true_wh)
-    box_term = ((1 - iou) * share[:, 0]).sum()
-
-    class_term = box_term.new_zeros(())
+    xy, factor = head.in_cell(box_logits)
+    fit = iou(xy, factor * anchors_wh, true_xy, true_wh, recipe.box_loss)
+    errors = torch.zeros_like(class_logits)
     if class_logits.shape[1] > 1:
-        wanted = torch.zeros_like(class_logits).scatter_(1, indices[1, :, None], 1.0)
+        low = recipe.label_smoothing / 2
+        wanted = torch.full_like(class_logits, low).scatter_(1, indices[1, :, None], 1 - low)
         errors = F.binary_cross_entropy_with_logits(class_logits, wanted, reduction="none")
-        class_term = (errors.mean(1) * share[:, 0]).sum()
+    return _Positives(tables, scale_rows, fit, errors, share[:, 0])
 
-    object_term = box_term.new_zeros(())
-    qualities = iou.detach().split(counts)
-    for table, own, quality, weight in zip(tables, scale_rows, qualities, _BALANCE, strict=True):
+
+def _yolov5_terms(
+    logits: list[Tensor], objects: Objects, head: AnchorHead, recipe: Recipe
+) -> list[Tensor]:
+    found = _positives(logits, assign(objects, head, recipe.anchor_ratio), head, recipe)
+    object_term = found.fit.new_zeros(())
+    qualities = found.fit.detach().split([len(rows) for rows in found.rows])
+    for table, own, quality, weight in zip(
+        found.tables, found.rows, qualities, _BALANCE, strict=False
+    ):
         wanted = table.new_zeros(len(table)).scatter_reduce_(0, own, quality, "amax")
         object_term = object_term + weight * F.binary_cross_entropy_with_logits(table[:, 4], wanted)
-    return torch.stack(
-        [
-            box_term * recipe.box_gain,
-            object_term * (recipe.objectness_gain * math.prod(head.grids_wh[-1]) / 20**2),
-            class_term * (recipe.class_gain * class_logits.shape[1] / 80),
-        ]
+    if head.reach < 2:  # without the neighbouring cells, it has a third of the positives
+        object_term = object_term * len(_CELLS)
+    return [
+        ((1 - found.fit) * found.shares).sum(),
+        object_term * (math.prod(head.grids_wh[-1]) / 20**2),
+        (found.class_errors.sum(1) * found.shares).sum() / 80,
+    ]
+
+
+def _darknet_terms(
+    logits: list[Tensor], objects: Objects, head: AnchorHead, recipe: Recipe
+) -> list[Tensor]:
+    batch = len(logits[0])
+    found = _positives(logits, assign(objects, head, None), head, recipe)
+    with torch.no_grad():
+        boxes, truth = (
+            head.decode([x.float() for x in logits]),
+            padded(objects, batch, logits[0].device),
+        )
+        xy, wh = boxes[:, None, :2], boxes[:, None, 2:4]
+        far = (
+            iou(xy, wh, truth.xy[..., None], truth.wh[..., None], dim=2).amax(1) < recipe.ignore_iou
+        )
+    object_term = found.fit.new_zeros(())
+    scales = far.split([len(table) // batch for table in found.tables], 1)
+    for table, own, negative in zip(found.tables, found.rows, scales, strict=True):
+        wanted = table.new_zeros(len(table)).index_fill_(0, own, 1.0)
+        counts = torch.maximum(negative.unflatten(1, (ANCHORS, -1)).mT.flatten(), wanted)
+        object_term = object_term + F.binary_cross_entropy_with_logits(
+            table[:, 4], wanted, counts, reduction="sum"
+        )
+    return [term / batch for term in ((1 - found.fit).sum(), object_term, found.class_errors.sum())]
+
+
+def detection_loss(
+    logits: list[Tensor], objects: Objects, head: AnchorHead | AnchorFreeHead, recipe: Recipe
+) -> Tensor:
+    """The box, objectness and class terms with their gains, as a tensor of three."""
+    if isinstance(head, AnchorFreeHead):
+        return aligned_loss(logits, objects, head, recipe)
+    terms = (_yolov5_terms if recipe.loss == "yolov5" else _darknet_terms)(
+        logits, objects, head, recipe
     )
+    gains = recipe.box_gain, recipe.objectness_gain, recipe.class_gain
+    return torch.stack([term * gain for term, gain in zip(terms, gains, strict=True)])

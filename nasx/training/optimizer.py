@@ -1,4 +1,4 @@
-"""AdamW, with Muon (Jordan et al., 2024) for the small convolutions.
+"""The optimisers. The default is AdamW, with Muon (Jordan et al., 2024) for small convolutions.
 
 Muon makes each update orthogonal, which about halves the steps that a short run needs. That takes
 time in the cube of a matrix's side, so the large matrices stay with AdamW. torch's own Muon takes
@@ -13,9 +13,10 @@ from torch import Tensor
 
 from nasx.models.detector import Detector
 from nasx.spec.recipe import Recipe
+from nasx.training.schedule import Pace
 
 MUON_WEIGHTS = 40_000  # at most, in one matrix
-_MOMENTUM = 0.9
+_OUTPUTS = ("head.convs.", "head.boxes.")
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -31,65 +32,88 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     return x
 
 
-def rate_share(step: int, steps: int, warmup: float) -> float:
-    """Up in a straight line, then down in one."""
-    done = (step + 0.5) / steps
-    return done / warmup if done < warmup else (1 - done) / (1 - warmup)
-
-
 class Optimizer:
     def __init__(self, model: Detector, recipe: Recipe) -> None:
         self._recipe = recipe
-        # At a rate that suits Muon, AdamW unsettles the large matrices.
-        self._matrix_rate = 0.2 if recipe.optimizer == "muon" else 1.0
-        decayed, free = [], []
-        by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        muon = recipe.optimizer == "muon"
+        pretrained = {id(w) for layer in model.pretrained() for w in layer.parameters(False)}
+        kinds: dict[tuple[bool, str], list[Tensor]] = defaultdict(list)
+        stacks: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for name, weight in model.named_parameters():
-            if weight.ndim == 1 or name.startswith("head."):
-                free.append(weight)
-            elif (
-                recipe.optimizer == "muon"
-                and weight.shape[1] > 1
-                and weight.numel() <= MUON_WEIGHTS
-            ):
-                by_shape[weight.shape].append(weight)
+            old = id(weight) in pretrained
+            if not weight.requires_grad:
+                continue
+            if recipe.warmup_bias_rate and name.endswith(".bias"):
+                kinds[old, "bias"].append(weight)
+            elif weight.ndim == 1 or (name.startswith(_OUTPUTS) and recipe.optimizer != "sgd"):
+                kinds[old, "free"].append(weight)
+            elif muon and not old and weight.shape[1] > 1 and weight.numel() <= MUON_WEIGHTS:
+                stacks[weight.shape].append(weight)
             else:
-                decayed.append(weight)
-        groups: list[dict[str, Any]] = [{"params": decayed}, {"params": free, "weight_decay": 0.0}]
-        self._adamw = torch.optim.AdamW(
-            groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
-        )
-        self._stacks = list(by_shape.values())
-        self._momenta = [stack[0].new_zeros(len(stack), *stack[0].shape) for stack in self._stacks]
+                kinds[old, "decayed"].append(weight)
+        groups: list[dict[str, Any]] = [
+            {
+                "params": weights,
+                "weight_decay": recipe.weight_decay * (kind == "decayed"),
+                # At a rate that suits Muon, AdamW unsettles the large matrices.
+                "scale": (0.2 if muon and kind == "decayed" else 1.0)
+                * (recipe.pretrained_rate if old else 1.0),
+                "start": recipe.warmup_bias_rate * (kind == "bias"),
+            }
+            for (old, kind), weights in sorted(kinds.items())
+        ]
+        self._stock = _stock(groups, recipe)
+        self._weights = [weight for group in groups for weight in group["params"]]
+        self._stacks = list(stacks.values())
+        self._momenta = [s[0].new_zeros(len(s), *s[0].shape) for s in self._stacks]
 
     @torch.no_grad()
-    def step(self, share: float) -> None:
-        rate = self._recipe.learning_rate * share
-        matrices, others = self._adamw.param_groups
-        matrices["lr"], others["lr"] = rate * self._matrix_rate, rate
-        self._adamw.step()
+    def step(self, pace: Pace) -> None:
+        recipe = self._recipe
+        rate = recipe.learning_rate * pace.share
+        for group in self._stock.param_groups:
+            group["lr"] = rate * group["scale"] + (1 - pace.warm) * group["start"]
+            if "momentum" in group and (first := recipe.warmup_momentum) is not None:
+                group["momentum"] = first + pace.warm * (recipe.momentum - first)
+        self._stock.step()
         for weights, momentum in zip(self._stacks, self._momenta, strict=True):
             grads = torch.stack([w.grad for w in weights if w.grad is not None])
-            momentum.lerp_(grads, 1 - _MOMENTUM)
-            updates = orthogonalise(grads.lerp(momentum, _MOMENTUM).flatten(2))
+            momentum.lerp_(grads, 1 - recipe.momentum)
+            updates = orthogonalise(grads.lerp(momentum, recipe.momentum).flatten(2))
             # This gives an update of about the size that AdamW's would have.
             size = 0.2 * max(updates.shape[1:]) ** 0.5
-            torch._foreach_mul_(weights, 1 - rate * self._recipe.weight_decay)
+            torch._foreach_mul_(weights, 1 - rate * recipe.weight_decay)
             torch._foreach_add_(weights, updates.reshape_as(momentum).unbind(), alpha=-rate * size)
 
     def state(self) -> dict[str, Tensor]:
         tensors = {f"muon.{i}": momentum for i, momentum in enumerate(self._momenta)}
-        for index, entry in self._adamw.state_dict()["state"].items():
-            tensors |= {f"adamw.{index}.{name}": value for name, value in entry.items()}
+        for index, entry in self._stock.state_dict()["state"].items():
+            tensors |= {f"{self._prefix}.{index}.{name}": value for name, value in entry.items()}
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        for i, momentum in enumerate(self._momenta):
-            momentum.copy_(tensors[f"muon.{i}"])
-        weights = [weight for group in self._adamw.param_groups for weight in group["params"]]
-        for index, weight in enumerate(weights):
-            # The fused step needs the moments in the weights' own memory layout.
-            self._adamw.state[weight] = {
-                name: torch.empty_like(weight).copy_(tensors[f"adamw.{index}.{name}"])
-                for name in ("exp_avg", "exp_avg_sq")
-            } | {"step": tensors[f"adamw.{index}.step"].to(weight.device, copy=True)}
+        for key, value in tensors.items():
+            prefix, _, rest = key.partition(".")
+            if prefix == "muon":
+                self._momenta[int(rest)].copy_(value)
+            elif prefix == self._prefix:
+                index, name = rest.split(".")
+                weight = self._weights[int(index)]
+                # The fused step needs the moments in the weights' own memory layout.
+                self._stock.state[weight][name] = (
+                    value.to(weight.device, copy=True)
+                    if name == "step"
+                    else torch.empty_like(weight).copy_(value)
+                )
+
+    @property
+    def _prefix(self) -> str:
+        return type(self._stock).__name__.lower()
+
+
+def _stock(groups: list[dict[str, Any]], recipe: Recipe) -> torch.optim.Optimizer:
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=True)
+    if recipe.optimizer == "adam":
+        return torch.optim.Adam(groups, betas=(recipe.momentum, 0.999), fused=True)
+    return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.99), fused=True)

@@ -20,7 +20,7 @@ from nasx.metrics.detections import Detections
 from nasx.models.detector import Deployed
 from nasx.spec.trained import TrainedModel
 from nasx.training.compute import best_device
-from nasx.training.detect import PREDICTION_NMS_IOU, Network, detect, suppress
+from nasx.training.detect import NMS_IOU, PREDICTION_NMS_IOU, Network, detect, suppress
 from nasx.training.frames import Frames, as_input
 from nasx.training.weights import load_detector
 
@@ -32,12 +32,13 @@ class Predictor:
     input_wh: tuple[int, int]
     classes: list[str]
     precision: str = "fp32"
+    nms_iou: float = NMS_IOU
 
     @classmethod
     def from_weights(cls, trained: TrainedModel) -> Self:
-        device = best_device()
+        device, spec = best_device(), trained.candidate
         network = Deployed(load_detector(trained)).to(device)
-        return cls(network, device, trained.candidate.input_wh, trained.classes)
+        return cls(network, device, spec.input_wh, trained.classes, nms_iou=spec.recipe.nms_iou)
 
     @classmethod
     def from_onnx(cls, path: Path, input_wh: tuple[int, int] | None = None) -> Self:
@@ -62,7 +63,7 @@ class Predictor:
 
         frames = Frames(ImageStore(split, max(self.input_wh), progress), self.input_wh)
         progress.status(f"Detecting in {len(split):,} images")
-        return detect(network, frames, self.device)
+        return detect(network, frames, self.device, self.nms_iou)
 
     @torch.no_grad()
     def detect_image(self, pixels: Pixels, confidence: float) -> Detections:

@@ -9,16 +9,13 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from nasx.common.errors import NasxError
-from nasx.common.files import replacing
 from nasx.models.detector import Detector
-from nasx.models.head import ANCHORS
 from nasx.spec.trained import TrainedModel
 
 
-def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.torch.save(plain))
+    return safetensors.torch.save(plain)
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
@@ -41,17 +38,22 @@ def load_detector(trained: TrainedModel) -> Detector:
 def start_from(model: Detector, classes: list[str], source: TrainedModel) -> float:
     """Copy what fits, and return its share of the model. Classes carry over by name."""
     theirs, own = load_tensors(source.weights), model.state_dict()
-    pairs = [(i, i) for i in range(5)]
-    pairs += [
-        (5 + i, 5 + source.classes.index(n)) for i, n in enumerate(classes) if n in source.classes
+    lead, boxes = model.head.lead, model.head.per_cell
+    same_head = source.candidate.head.kind == model.spec.head.kind
+    pairs = [(i, i) for i in range(lead)] + [
+        (lead + i, lead + source.classes.index(name))
+        for i, name in enumerate(classes)
+        if name in source.classes
     ]
-    own_fields, their_fields = map(list, zip(*pairs, strict=True))
+    own_fields, their_fields = ([pair[side] for pair in pairs] for side in (0, 1))
     copied = 0
     for name in own.keys() & theirs.keys():
         target, found = own[name], theirs[name].to(own[name].device)
-        if name.startswith("head.") and target.shape[1:] == found.shape[1:]:
-            rows = found.unflatten(0, (ANCHORS, -1))[:, their_fields]
-            target.unflatten(0, (ANCHORS, -1))[:, own_fields] = rows
+        if name.startswith("head.") and not same_head:
+            continue
+        if name.startswith("head.convs.") and target.shape[1:] == found.shape[1:]:
+            rows = found.unflatten(0, (boxes, -1))[:, their_fields]
+            target.unflatten(0, (boxes, -1))[:, own_fields] = rows
             copied += rows.numel()
         elif target.shape == found.shape:
             copied += target.copy_(found).numel()
@@ -59,6 +61,6 @@ def start_from(model: Detector, classes: list[str], source: TrainedModel) -> flo
     if share < 0.5:
         raise NasxError(
             f"Only {share:.0%} of the model's weights are in {source.folder}, which is a different "
-            "network. Start from a model of the same width, Ghost ratio and fusion."
+            "network. Start from a model of the same parts and width."
         )
     return share

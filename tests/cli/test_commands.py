@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +34,13 @@ def nasx(capfd, monkeypatch):
         ("search --study ../x", "cannot be a study's name"),
         ("pareto --study run2", "Did you mean 'run1'?"),
         ("pareto --x latncy", "Did you mean 'latency'?"),
+        ("pareto --overhead-ms 5", "--max-latency or --min-fps"),
+        ("pareto --min-fps 100 --overhead-ms 10", "leaves nothing"),
+        ("search --sampler tpee", "Did you mean 'tpe'?"),
+        ("search --ray ray://head:10001", "HOST:PORT"),
+        ("replay gone.csv", "Cannot read"),
+        ("reproduce --study run1", "lists models"),
+        ("train yoga-n --data . --recipe yoga", "unknown recipe"),
         ("inspect yoga_n", "Did you mean 'yoga-n'?"),
         ("inspect yoga-n --image-size 100", "multiples of 32"),
         ("inspect yoga-n --classes 0", "--classes"),
@@ -101,7 +109,9 @@ def test_every_command_keeps_the_json_contract(nasx, shapes, tiny_space, tiny_sp
         "train": {"images": 32, "boxes": 64},
         "val": {"images": 12, "boxes": 24},
     }
-    assert document("spaces")["spaces"][0]["name"] == "yoga_scaling"
+    assert "yoga_scaling" in [space["name"] for space in document("spaces")["spaces"]]
+    table = scenes.put(Path("t.csv"), "size,ap,latency_ms\n1,0.1,2\n2,0.3,4")
+    assert sorted(document("replay", table, "--seeds", 1)["runs"][0]["rows"]) == [0, 1]
 
 
 def test_every_command_prints_for_people(nasx, trained, shapes):

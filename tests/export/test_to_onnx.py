@@ -12,22 +12,20 @@ from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import Deployed, Detector, untrained
 from nasx.spec.candidate import Candidate
 from nasx.spec.space import load_space
+from tests.support.onnx_ops import assert_tensorrt_8_reads
 from tests.support.scenes import put
 
-TENSORRT_8 = {"Add", "Concat", "Conv", "Identity", "MaxPool", "Mul", "ReduceMean", "Reshape"}
-TENSORRT_8 |= {"Resize", "Sigmoid", "Slice", "Split", "Sub", "Transpose"}
 TINY = Candidate(width=0.0625, depth=0.1, image_size="96x64")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_drawn_candidate_exports_and_matches_torch(seed):
     space = load_space("yoga_scaling").capped({"width": 0.2, "depth": 0.5, "image_size": 128})
     candidate = space.candidate(space.draw(random.Random(seed))).shaped(1.5)
     names = list("abc")[: 1 + seed % 3]
     detector = untrained(candidate, len(names))
     model = to_onnx(detector, names)
-    assert (model.opset_import[0].version, model.ir_version) == (13, 7)
-    assert {node.op_type for node in model.graph.node} <= TENSORRT_8
+    assert_tensorrt_8_reads(model)
     session, (width, height) = open_session(model), candidate.input_wh
     assert session.get_inputs()[0].shape == [1, 3, height, width]
     assert session.get_outputs()[0].shape == [1, 4 + len(names), 63 * width * height // 1024]

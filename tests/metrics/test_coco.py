@@ -6,8 +6,10 @@ import pytest
 from nasx import api
 from nasx.data.dataset import BOX, Split
 from nasx.data.loading import load_dataset
-from nasx.metrics.coco import score
+from nasx.metrics.coco import coco_rankings, score
 from nasx.metrics.detections import DETECTION, write_results
+from nasx.metrics.ranking import mean_ap
+from nasx.metrics.voc import voc_rankings
 from tests.support import scenes
 
 REFERENCE = [
@@ -96,3 +98,32 @@ def test_results_carry_the_users_ids_and_strange_ones_are_named(tmp_path):
         file.write_text(json.dumps([rows[0] | change]))
         with pytest.raises(api.NasxError, match=message):
             api.evaluate(data=root, detections=file)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_resample_scores_as_the_images_that_it_repeats(seed):
+    rng = np.random.default_rng(seed)
+    split = random_split(rng, 6, 60)
+    split.boxes["difficult"] = rng.random(60) < 0.2
+    found = np.repeat(perfect(split), 2)
+    found["xyxy"] += rng.uniform(-8, 8, (120, 1))
+    found["score"] = rng.random(120)
+    kept = np.array([1, 0, 1, 1, 0, 0], bool)
+    again = found[kept[found["image"]]]
+    again["image"] = np.cumsum(kept)[again["image"]] + 5
+    wanted = score(np.append(found, again), split.joined(split.subset(kept)))
+    weights = 1 + kept[None].astype(np.int32)
+    rankings = [coco_rankings(found, split, n) for n in (10, 1)] + [voc_rankings(found, split)]
+    figures = [mean_ap(ranking, weights)[0] for ranking in rankings]
+    assert figures == pytest.approx([wanted.ap, wanted.ap50, wanted.voc_ap50], abs=1e-9)
+
+
+def test_voc_ap50_by_hand():
+    rows = np.zeros(4, BOX)
+    rows["xyxy"] = [[100 * i, 0, 100 * i + 50, 50] for i in range(4)]
+    rows["area"], rows["difficult"] = 2500, [False, False, False, True]
+    split = Split([""], [0], [0], np.full((1, 2), 1000), rows)
+    # A hit, a difficult object twice, a duplicate, a hit. The third object is missed.
+    found = perfect(split)[[0, 3, 3, 0, 1]]
+    found["score"] = [0.9, 0.8, 0.7, 0.6, 0.5]
+    assert score(found, split).voc_ap50 == pytest.approx(1 / 3 + 2 / 3 / 3)

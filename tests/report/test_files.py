@@ -1,26 +1,124 @@
 import csv
+from pathlib import Path
 
 import pytest
-from PIL import Image
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nasx import api
-from tests.support.studies import trial, write_study
+from nasx.report import papers
+from nasx.report import published as figures
+from nasx.report.advice import Adviser
+from nasx.report.effects import effects
+from nasx.report.fronts import comparable
+from nasx.study.results import front_of
+from tests.support.studies import PARAMS, SETUP, trial, write_study
+
+FRONT = [trial(0, 0.1, 1), trial(1, 0.4, 2), trial(2, 0.41, 8), trial(3, 0.5, 30)]
 
 
-@pytest.mark.parametrize(
-    ("trials", "plots"),
-    [([], 0), ([trial(0, None, None, state="failed")], 0), ([trial(0, 0.0, 1)], 3)],
-)
-def test_thin_studies_still_report(trials, plots):
-    write_study("s", trials)
-    files = api.write_report(api.pareto("s"))
-    assert [Image.open(file).format for file in files[2:]] == ["PNG"] * plots
+@given(st.lists(st.tuples(st.integers(1, 5), st.integers(0, 4), st.booleans()), max_size=12))
+def test_a_studys_front_is_the_brute_force_one(rows):
+    states = ["stopped", "complete"]
+    trials = [trial(n, ap / 4, ms, state=states[done]) for n, (ms, ap, done) in enumerate(rows)]
+    done = [(t.latency_ms, -t.ap, t.trial) for t in trials if t.state == "complete"]
+    best = [a for a in done if not any(b < a and b[1] <= a[1] for b in done)]
+    assert [t.trial for t in front_of(trials)] == [number for *_, number in sorted(best)]
 
 
 def test_users_text_stays_text():
-    write_study("$x_^$", [trial(0, 0.3, 2), trial(1, None, 1, state="failed", reason="=1+1")])
-    _, table, *plots = api.write_report(api.pareto("$x_^$"))
-    with table.open() as file:
+    trials = [trial(0, 0.3, 2), trial(1, None, 1, state="failed", reason="=1+1")]
+    write_study("$x_^$", [*trials, trial(2, 0.2, 1, role="baseline", name="$\\frac$.onnx", key="")])
+    files = {file.name: file for file in api.write_report(api.pareto("$x_^$"))}
+    with files["trials.csv"].open() as file:
         rows = list(csv.DictReader(file))
     assert (rows[0]["ap"], rows[0]["latency_ms"], rows[1]["reason"]) == ("0.3", "2.0", "'=1+1")
-    assert len(plots) == 3
+    assert "$x_^$: AP against latency" in files["ap_latency.svg"].read_text()
+    assert files["ap_flops.pdf"].read_bytes().startswith(b"%PDF")
+    assert "| 0 | 0.300 |" in files["front.md"].read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "number", "words"),
+    [
+        ({}, 1, "knee"),
+        ({"max_latency_ms": 10}, 2, "cannot tell it from trial 1"),
+        ({"min_fps": 100, "overhead_ms": 3}, 1, "within 7 ms"),
+        ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "within 1.5 ms"),
+    ],
+)
+def test_the_recommendation(options, number, words):
+    write_study("s", FRONT)
+    advice = Adviser(api.pareto("s", **options)).recommendation
+    assert advice.trial.trial == number and words in advice.reason
+
+
+@pytest.mark.parametrize(
+    ("ap", "recommended", "words"),
+    [(0.6, 4, "keep yours"), (0.1, 1, "trial 1 gains 0.300; trial 0 matches it at 4.0 times")],
+)
+def test_a_baseline_is_off_the_front_but_may_win(ap, recommended, words):
+    write_study("s", [*FRONT, trial(4, ap, 4, role="baseline", name="mine.onnx", key="")])
+    adviser = Adviser(api.pareto("s", max_latency_ms=5))
+    assert [t.trial for t in adviser.results.front] == [0, 1]
+    assert adviser.recommendation.trial.trial == recommended and words in adviser.verdicts()[0]
+
+
+def test_effects_go_to_the_axis_that_has_them():
+    trials = [
+        trial(
+            n,
+            size / 1000,
+            size / 64 * ghost,
+            params=PARAMS | {"image_size": size, "ghost_ratio": ghost},
+        )
+        for n, (size, ghost) in enumerate((s, g) for s in (64, 128, 256, 512) for g in (1, 2))
+    ]
+    write_study("s", trials)
+    size, ghost = effects(api.pareto("s"))
+    assert (size.axis, size.score, size.latency) == (
+        "image_size",
+        pytest.approx(0.448, rel=0.1),
+        pytest.approx(8, rel=0.1),
+    )
+    assert abs(ghost.score) < 0.01 and ghost.latency == pytest.approx(2, rel=0.1)
+
+
+def test_only_comparable_studies_and_papers_share_axes():
+    coco = {"classes": list(map(str, range(80))), "images": {"val": 5000}}
+    changes = {
+        "a": {},
+        "b": {"epochs": 9},
+        "board": {"device": SETUP.model_copy(update={"threads": 2})},
+        "metric": {"metric": "ap50"},
+        "coco": {"fingerprint": "other", **coco},
+    }
+    for name, change in changes.items():
+        write_study(name, FRONT, **change)
+    studies = [api.pareto(name) for name in changes]
+    assert [len(group) for group in comparable(studies, "latency")] == [2, 1, 1, 1]
+    assert [len(group) for group in comparable(studies, "params")] == [3, 1, 1]
+    shared = [figures.beside_study(s, x)[1] for s in studies[::4] for x in ("params", "latency")]
+    assert shared == [False, False, True, False]
+    assert "not measured here" in api.write_overlay(studies[3:], published=True)[1].read_text()
+
+
+def test_the_reproduction_is_the_one_in_the_repository(monkeypatch, pytestconfig):
+    some = [row for row in figures.published() if row.model in ("YOGA-n", "YOLO-ReT-M0.75 320")]
+    monkeypatch.setattr(figures, "published", lambda: some)
+    yoga, ret = (model["counted"] for model in api.reproduce().models)
+    assert (yoga["parameters"], yoga["folded_parameters"] // 1000) == (1_972_806, 1965)
+    assert yoga["thop_gflops"] == pytest.approx(4.9, rel=0.03) and round(ret["size_mib"], 1) == 7.2
+    kept = (pytestconfig.rootpath / "reports/papers/counts.csv").read_text().splitlines()
+    assert set(Path("reports/papers/counts.csv").read_text().splitlines()) <= set(kept)
+
+
+def test_a_study_file_runs_small_and_stands_beside_the_paper(shapes, pytestconfig):
+    options = api.SearchOptions.read(pytestconfig.rootpath / "studies/yoga_ablation.yaml")
+    models = dict(list(options.models.items())[:1])
+    small = {"data": str(shapes), "epochs": 1, "image_size": 32, "seeds": [3, 4], "models": models}
+    results = api.search(options.model_copy(update=small))
+    weights = {file.read_bytes() for file in Path("studies").rglob("last.safetensors")}
+    assert len(weights) == 2 and len({t.graph for t in results.trials}) == 1
+    _, row = papers.study_table(results)
+    assert row[3] == "2" and "28.4 AP on COCO (other data or metric)" in row[-1]

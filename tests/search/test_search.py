@@ -1,18 +1,17 @@
+import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import optuna
 import pytest
 
 from nasx import api
-from nasx.search.sampler import added_area, choose
-from nasx.search.surrogate import encode
-from nasx.spec.space import load_space
+from nasx.report.advice import Adviser
+from nasx.search import chooser
+from nasx.search.stopping import Rung
 from nasx.study.folder import Study
 from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
-from tests.support.studies import trial
 
 
 @pytest.fixture
@@ -22,7 +21,7 @@ def options(shapes, tiny_space):
 
 def test_a_study_is_interrupted_moved_and_continued_to_the_end_of_its_space(options, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        api.search(options, interrupt_at("Trial 1: epoch 2"))
+        api.search(options, interrupt_at("Trial 1: epoch 1"))
     before = api.pareto("run1").trials
     assert [t.state for t in before] == ["complete", "stopped"]
 
@@ -31,6 +30,7 @@ def test_a_study_is_interrupted_moved_and_continued_to_the_end_of_its_space(opti
     results = api.search(api.SearchOptions(study="new name?", trials=9), listener)
     done = [t for t in results.trials if t.state == "complete"]
     assert len({t.key for t in done}) == len(done) == 4 and "Every candidate" in listener.text
+    assert len(results.trials) == 4
     assert done[0].ap == before[0].ap and results.front
 
     stored = optuna.load_study(
@@ -46,6 +46,7 @@ def test_a_study_is_interrupted_moved_and_continued_to_the_end_of_its_space(opti
     for change, message in [
         ({"epochs": 3}, "epochs 2, not 3"),
         ({"space": "yoga_scaling", "max_params": 0.001}, "another space"),
+        ({"metric": "ap50"}, "metric ap, not ap50"),
         ({"data": str(other)}, "other images"),
     ]:
         with pytest.raises(api.NasxError, match=message):
@@ -69,6 +70,7 @@ def test_a_plan_for_the_demo_says_what_it_is_and_writes_nothing():
     [
         ({"time": "60s", "epochs": 100_000}, "No candidate can finish"),
         ({"max_params": 0.001}, "smallest"),
+        ({"max_flops": 1e-6}, "smallest found has .* GFLOPs"),
     ],
 )
 def test_a_budget_that_nothing_fits_is_said_at_once(options, change, message):
@@ -103,23 +105,37 @@ def test_study_files(pytestconfig):
         api.SearchOptions.read(scenes.put(Path("s.yaml"), "time: 20"))
 
 
-def test_added_area():
-    costs, qualities = np.array([0, 2, 2, 9.0]), np.array([0.25, 0.4, 1, 1])
-    assert added_area([(1, 0.5), (3, 0.75)], costs, qualities, 5).tolist() == [0.25, 0, 1, 0]
+def test_baselines_finalists_test_scores_and_another_objective(
+    options, trained, tiny_spec, tmp_path
+):
+    data = scenes.write_yolo(tmp_path / "data", scenes.splits(train=16, val=12, test=6))
+    mine = api.export(trained.folder, Path("mine.onnx")).path
+    asked = {"data": str(data), "baseline": [str(mine), f"{tiny_spec}@32"], "sampler": "tpe"}
+    asked |= {"finalists": 1, "finalist_epochs": 3, "objective": "params", "metric": "voc_ap50"}
+    results = api.search(options.changed(asked | {"workers": 2}))
+    roles = ["baseline"] * 2 + ["search"] * 2 + ["finalist"]
+    assert [(t.role, t.state) for t in results.trials] == [(role, "complete") for role in roles]
+    (yours, preset), (finalist,) = results.baselines, results.finalists
+    assert results.x == "params" and {t.role for t in results.front} == {"search"}
+    assert (preset.input_size, finalist.params) == ("32x32", results.front[-1].params)
+    assert len(json.loads(Path("studies/run1/trials/4/history.json").read_text())) == 3
+    assert yours.voc_ap50 == pytest.approx(api.evaluate(mine, data).scores.voc_ap50)
+    assert yours.test_score == pytest.approx(api.evaluate(mine, data, split="test").scores.voc_ap50)
+    assert all(t.test_score is not None for t in [*results.front, finalist, preset])
+    assert Adviser(api.pareto(x="latency", max_latency_ms=1000)).recommendation.trial.given
 
 
-def test_the_sampler_learns_which_choice_is_worthless():
-    space = load_space("yoga_scaling")
-    base = {"depth": 0.5, "width": 0.25, "neck.fusion": "aff"}
-    tried = [
-        trial(
-            0,
-            size / 1000 * (ghost == 1),
-            size / 100 * ghost,
-            params=base | {"image_size": size, "ghost_ratio": ghost},
-        )
-        for size in (64, 640)
-        for ghost in (1, 2)
-    ]
-    points = encode(space, [base | {"image_size": 256, "ghost_ratio": ghost} for ghost in (2, 1)])
-    assert choose(space, points, np.ones(2), tried, None, np.random.default_rng(0)) == 1
+def test_a_hopeless_trial_stops_early_and_keeps_no_weights(options, monkeypatch):
+    plans = iter([[Rung(1)], [Rung(1, least=0.9, offset=0.25)]])
+    monkeypatch.setattr(chooser, "plan_rungs", lambda *_: next(plans))
+    kept, stopped = api.search(options.changed({"epochs": 4})).trials
+    assert (kept.state, stopped.state, stopped.projected) == ("complete", "stopped", 0.25)
+    assert len(kept.curve) == 1 and "after epoch 1" in stopped.reason
+    assert [file.parent.name for file in Path("studies").rglob("*.safetensors")] == ["0"]
+
+
+def test_a_backbone_without_weights_fails_once_and_is_not_started_at_random(options):
+    space = "base: yolo-ret-m0.75\nset: {backbone.pretrained_blocks: null, image_size: 32}\n"
+    space = str(scenes.put(Path("s.yaml"), space + "vary: {neck.kind: [none, fpn]}"))
+    (only,) = api.search(options.changed({"space": space})).trials
+    assert only.state == "failed" and "no ImageNet weights" in only.reason

@@ -2,6 +2,7 @@ import pytest
 
 from nasx import api
 from nasx.study.folder import Study
+from nasx.study.records import FORMAT
 from tests.support.studies import SETUP, trial, write_study
 
 
@@ -32,6 +33,6 @@ def test_a_name_cannot_leave_the_studies_folder(name):
 
 def test_a_newer_format_is_refused():
     file = write_study("s", []).folder / "settings.yaml"
-    file.write_text(file.read_text().replace("format: 1", "format: 2"))
+    file.write_text(file.read_text().replace(f"format: {FORMAT}", f"format: {FORMAT + 1}"))
     with pytest.raises(api.NasxError, match="newer nasx"):
         api.pareto("s")

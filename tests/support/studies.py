@@ -1,9 +1,14 @@
 """Studies written directly, for the tests that only read them."""
 
+import json
+
+import numpy as np
+from PIL import Image
+
 from nasx.devices.records import Board, DeviceOptions, Measurement, Setup
 from nasx.spec.space import load_space
-from nasx.study.folder import Study
-from nasx.study.records import StudySettings, Trial
+from nasx.study.folder import DETAILS, Study
+from nasx.study.records import Details, StudySettings, Trial
 
 BOARD = Board(
     id="b", hostname="h", model="A board", python="3", cores=1, memory_mb=1, free_disk_mb=1
@@ -23,23 +28,40 @@ def trial(number, ap, latency_ms, **others):
         latency_ms=latency_ms, p99_ms=None, samples=9, spread=0.02
     )
     values = {"state": "complete", "params": PARAMS, "parameters": 10**6, "macs": 10**9} | others
+    values = {"key": str(number)} | values
     return Trial(
-        trial=number, key=str(number), graph=str(number), input_size="640x480", ap=ap, ap50=ap,
+        trial=number, graph=str(number), input_size="640x480", ap=ap, ap50=ap,
         measurement=measured, **values,
     )  # fmt: skip
 
 
-def write_study(name, trials):
+def _write_evidence(folder, one, classes):
+    """Resamples scatter by 0.02, so scores a hundredth apart are tied."""
+    details = Details(
+        ap_per_class=[one.ap] * classes,
+        resamples=np.random.default_rng(one.trial).normal(one.ap, 0.02, 200).round(4).tolist(),
+        samples=[[(0, 0.9, 0.1, 0.1, 0.5, 0.5)]],
+    )
+    (folder / DETAILS).write_text(details.model_dump_json())
+    history = [{"epoch": n + 1, "box_loss": 1 / (n + 1), "ap": one.ap} for n in range(12)]
+    (folder / "history.json").write_text(json.dumps(history))
+    (folder / "spec.yaml").write_text("base: yoga-n\n")
+
+
+def write_study(name, trials, **changes):
     study = Study(name)
-    study.save_settings(
-        StudySettings(
-            space_name="yoga_scaling", space=load_space("yoga_scaling"), data="/data/$\\frac$",
-            fingerprint="", classes=["a"], epochs=1, seed=0, device_options=DeviceOptions(),
-            device=SETUP,
-        )
-    )  # fmt: skip
+    settings = StudySettings(
+        space_name="yoga_scaling", space=load_space("yoga_scaling"), data="/data/$\\frac$",
+        fingerprint="", classes=["a"], epochs=1, seed=0, device_options=DeviceOptions(),
+        device=SETUP,
+    ).model_copy(update=changes)  # fmt: skip
+    study.save_settings(settings)
+    study.samples.mkdir()
+    Image.new("RGB", (64, 48)).save(study.samples / "0.jpg")
     for one in trials:
         study.save_trial(one)
         if one.measurement:
-            study.add_measurement(one.graph, SETUP, one.measurement)
+            study.add_measurement(one.graph, settings.device, one.measurement)
+        if one.trained:
+            _write_evidence(study.trial_folder(one.trial), one, len(settings.classes))
     return study

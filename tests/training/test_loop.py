@@ -2,20 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from nasx.data.loading import load_dataset
-from nasx.data.store import ImageStore
-from nasx.spec.candidate import Candidate
 from nasx.training import frames
 from nasx.training.augment import Objects
 from nasx.training.compute import Compute
-from nasx.training.loop import OutOfTime, Trainer
-
-
-def trainer_for(data, preset="yolov5-n", **changes):
-    dataset = load_dataset(data)
-    base = {"width": 0.125, "depth": 0.2, "image_size": "96x64", "recipe.epochs": 1}
-    stores = (ImageStore(dataset.split(name)) for name in ("train", "val"))
-    return Trainer(Candidate.preset(preset).changed(base | changes), *stores, seed=0)
+from tests.support.trainers import trainer_for
 
 
 def test_a_ghost_and_attention_model_learns(shapes):
@@ -41,15 +31,19 @@ def test_mixed_precision_gives_about_the_same_loss(shapes, monkeypatch):
     assert mixed.box_loss == pytest.approx(exact.box_loss, rel=0.1)
 
 
-def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch):
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"head.kind": "anchor_free", "recipe.augment": {"mosaic": 1, "mixup": 1, "cutmix": 1}},
+        {"recipe": "yolo-ret-adversarial"},
+    ],
+)
+def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch, changes):
     """Meta tensors hold no values, so anything that would wait for a GPU raises on them."""
     monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("meta"), True, False))
-    monkeypatch.setattr(torch.optim.AdamW, "step", lambda _: None)  # fused, and not for meta
-    trainer, batch = trainer_for(shapes, "yoga-n"), np.arange(8)
+    for optimizer in torch.optim.Adam, torch.optim.AdamW:
+        monkeypatch.setattr(optimizer, "step", lambda _: None)  # fused, and not for meta
+    trainer, batch = trainer_for(shapes, "yoga-n", **changes), np.arange(8)
     pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
-    assert trainer.step(pixels, objects, 1.0, np.random.default_rng(0)).is_meta
-
-
-def test_the_deadline_ends_a_training(shapes):
-    with pytest.raises(OutOfTime):
-        trainer_for(shapes).run_epoch(deadline=0)
+    assert trainer.step(pixels, objects, 0, np.random.default_rng(0)).is_meta

@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
 import torch
-from torchvision.ops import box_convert, complete_box_iou
+from torchvision.ops import box_convert, complete_box_iou, generalized_box_iou
 
 from nasx.data.letterbox import Letterbox
 from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
+from nasx.training.aligned_loss import align
 from nasx.training.anchors import fit_anchors
 from nasx.training.augment import Objects
 from nasx.training.detect import suppress
-from nasx.training.loss import assign, complete_iou, detection_loss
+from nasx.training.loss import assign, detection_loss
+from nasx.training.overlap import iou, padded
 
 SPEC = Candidate(width=0.0625, depth=0.1, image_size="96x64")
 
@@ -19,10 +21,13 @@ def objects(*boxes):
     return Objects(np.ones(count, int), np.zeros(count, int), np.array(boxes, float).reshape(-1, 4))
 
 
-def test_complete_iou_is_torchvisions():
+@pytest.mark.parametrize(
+    ("kind", "theirs"), [("ciou", complete_box_iou), ("giou", generalized_box_iou)]
+)
+def test_overlaps_are_torchvisions(kind, theirs):
     a, b = torch.rand(2, 200, 4, generator=torch.Generator().manual_seed(0)) + 0.05
-    wanted = complete_box_iou(*(box_convert(x, "cxcywh", "xyxy") for x in (a, b))).diagonal()
-    found = complete_iou(a[:, :2], a[:, 2:], b[:, :2], b[:, 2:])
+    wanted = theirs(*(box_convert(x, "cxcywh", "xyxy") for x in (a, b))).diagonal()
+    found = iou(a[:, :2], a[:, 2:], b[:, :2], b[:, 2:], kind)
     torch.testing.assert_close(found, wanted, atol=1e-4, rtol=0)
 
 
@@ -34,11 +39,40 @@ def test_a_box_trains_its_cell_and_the_two_nearer_neighbours():
     assert not any(len(matches.rows) for matches in coarse)
 
 
-def test_a_batch_without_objects_trains_only_objectness():
-    model = Detector(SPEC, 2)
-    losses = detection_loss(model(torch.rand(2, 3, 64, 96)), objects(), model.head, SPEC.recipe)
+def test_darknet_gives_a_box_one_anchor_and_spares_near_misses():
+    spec = SPEC.changed({"head.kind": "yolov3", "recipe": "yolo-ret"})
+    head, box = Detector(spec, 2).head, objects([10, 2, 70, 46])  # the anchor 62x45, nearly
+    assert [list(m.rows) for m in assign(box, head, None)] == [[], [((4 + 1) * 6 + 2) * 3 + 1], []]
+    logits = [torch.zeros(2, 21, h, w, requires_grad=True) for w, h in head.grids_wh]
+    detection_loss(logits, box, head, spec.recipe)[1].backward()
+    assert logits[1].grad[1, 7 + 4, 1, :4].sign().tolist() == [1, 0, -1, 0]
+    assert (logits[1].grad[0, 7 + 4] > 0).all()
+
+
+def test_aligned_assignment_keeps_to_an_object_and_finds_one_smaller_than_a_cell():
+    head = Detector(SPEC.changed({"head.kind": "anchor_free"}), 2).head
+    logits = [torch.zeros(2, 6, h, w) for w, h in head.grids_wh]
+    truth = padded(objects([40, 8, 80, 48], [15, 15, 17, 17]), 2, torch.device("cpu"))
+    owners, targets = align(*head.predictions(logits), truth, head)
+    large, small = (head.offset[0][:, (targets[1] > 0) & (owners[1] == i)] for i in (0, 1))
+    assert not targets[0].any() and (large.shape[1], small.shape[1]) == (10, 5)
+    assert (large - torch.tensor([[60], [28]])).abs().max() < 20 and (small - 16).abs().max() < 8
+
+
+@pytest.mark.parametrize(
+    ("changes", "terms"),
+    [
+        ({}, [0, 1, 0]),
+        ({"recipe.loss": "darknet"}, [0, 1, 0]),
+        ({"head.kind": "anchor_free"}, [0, 0, 1]),
+    ],
+)
+def test_a_batch_without_objects_trains_only_the_score(changes, terms):
+    spec = SPEC.changed(changes)
+    model = Detector(spec, 2)
+    losses = detection_loss(model(torch.rand(2, 3, 64, 96)), objects(), model.head, spec.recipe)
     losses.sum().backward()
-    assert (losses > 0).tolist() == [False, True, False]
+    assert (losses > 0).tolist() == terms
     assert all(weight.grad.isfinite().all() for weight in model.parameters())
 
 

@@ -1,0 +1,87 @@
+"""What every executor does alike."""
+
+import time
+from abc import ABC, abstractmethod
+from typing import Any
+
+from nasx.common.errors import NasxError
+from nasx.common.progress import count, duration
+from nasx.search.executors.quiet import Quiet
+from nasx.search.executors.task import Done, Event, Failed, Lost, Machine, Task
+
+CORES_A_WORKER = 4  # a small model's step gains little from more
+
+
+class Executor(ABC):
+    machine: Machine  # these three are known after `start`
+    slots: int
+    threads: int
+
+    def __init__(self, quiet: Quiet | None, hang_after_s: float) -> None:
+        self._quiet, self._hang_after_s = quiet, hang_after_s
+        self._heard: dict[int, float | None] = {}  # by running task; None until it has begun
+
+    def __str__(self) -> str:
+        threads = "" if self.machine.accelerated else f", {count(self.threads, 'thread')}"
+        return self.machine.name + threads + f", {self.slots} at a time" * (self.slots > 1)
+
+    @property
+    def free(self) -> int:
+        return self.slots - len(self._heard)
+
+    def submit(self, key: int, task: Task) -> None:
+        self._heard[key] = None
+        self._launch(key, task)
+
+    def poll(self, timeout_s: float) -> list[tuple[int, Event]]:
+        """What the tasks have reported. Done, Failed and Lost each end one."""
+        events = self._receive(timeout_s)
+        now = time.monotonic()
+        for key, event in events:
+            self._heard[key] = now
+            if isinstance(event, Done | Failed | Lost):
+                del self._heard[key]
+        for key, heard in list(self._heard.items()):
+            if heard and now - heard > self._hang_after_s:
+                self.cancel(key)
+                silence = duration(self._hang_after_s)
+                events.append(
+                    (key, Failed(f"It hung: no sign of life in {silence} (--hang-after)."))
+                )
+        return events
+
+    def cancel(self, key: int) -> None:
+        if key in self._heard:  # it may have just ended
+            del self._heard[key]
+            self._abort(key)
+
+    def call(self, task: Task) -> Any:
+        """Run one task while no other is running, and wait for its value."""
+        self.submit(-1, task)
+        return self._values()[-1]
+
+    def _values(self) -> dict[int, Any]:
+        values = {}
+        while self._heard:
+            for key, event in self.poll(1.0):
+                if isinstance(event, Failed | Lost):
+                    raise NasxError(event.reason)
+                if isinstance(event, Done):
+                    values[key] = event.value
+        return values
+
+    @abstractmethod
+    def start(self, check: Task) -> None:
+        """Find out what there is to train on. `check` runs on every other machine."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _launch(self, key: int, task: Task) -> None: ...
+
+    @abstractmethod
+    def _receive(self, timeout_s: float) -> list[tuple[int, Event]]: ...
+
+    @abstractmethod
+    def _abort(self, key: int) -> None: ...

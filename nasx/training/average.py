@@ -1,0 +1,24 @@
+"""A moving average of the weights, which is what a recipe with `ema` scores and ships."""
+
+import copy
+import math
+
+import torch
+
+from nasx.models.detector import Detector
+
+_RAMP = 2000  # updates; early weights are soon forgotten
+
+
+class Average:
+    def __init__(self, model: Detector, decay: float) -> None:
+        self.model, self._decay = copy.deepcopy(model), decay
+        self._own, self._followed = (
+            [value for value in m.state_dict().values() if value.is_floating_point()]
+            for m in (self.model, model)
+        )
+
+    @torch.no_grad()
+    def update(self, updates: int) -> None:
+        kept = self._decay * (1 - math.exp(-updates / _RAMP))
+        torch._foreach_lerp_(self._own, self._followed, 1 - kept)

@@ -1,0 +1,162 @@
+import itertools
+import math
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from optuna.trial import TrialState
+
+from nasx import api
+from nasx.metrics.pareto import hypervolume
+from nasx.search.encoding import Encoded
+from nasx.search.options import SAMPLERS
+from nasx.search.proposer import Proposer
+from nasx.search.rates import INFERENCE_MS, Rates
+from nasx.search.sampler import Offer, expected_gain
+from nasx.search.stopping import Past, plan_rungs
+from nasx.search.table import Table
+from nasx.spec.axis import Axis
+from nasx.spec.space import load_space
+from tests.support.scenes import put
+
+CLEAN = "family,size,ap,latency_ms\na,1,0.1,2\nb,2,0.3,4.5\n"
+
+
+@pytest.fixture
+def table():
+    """A grid with holes, in which one family is worthless."""
+    lines = ["family,width,size,ap,latency_ms"]
+    for i, (family, width, size) in enumerate(itertools.product("abc", (1, 2, 4), range(2, 12))):
+        ap = (1 - math.exp(-width * size / 12)) * (0.3 if family == "c" else 0.8)
+        lines += [f"{family},{width},{size},{ap},{1 + (width * size) ** 2 / 10}"] * bool(i % 7)
+    return put(Path("table.csv"), "\n".join(lines))
+
+
+def test_the_default_sampler_beats_chance_and_never_repeats(table):
+    own, chance = (api.replay(table, trials=20, seeds=3, sampler=s) for s in ("nasx", "random"))
+    assert own.hypervolume[-1] > 0.97 > chance.hypervolume[-1]
+    families = [params["family"] for params in Table.read(table).params]
+    for run in own.runs:
+        assert len(set(run.rows)) == 20 and sum(families[row] == "c" for row in run.rows) < 4
+    assert api.replay(table, trials=20, seeds=1).runs == own.runs[:1]
+
+
+def test_a_trial_reveals_only_its_own_row(table):
+    (run,) = api.replay(table, trials=12, seeds=1).runs
+    heading, *lines = table.read_text().splitlines()
+    hidden = [
+        x if i in run.rows else x.rsplit(",", 2)[0] + ",0.99,0.1" for i, x in enumerate(lines)
+    ]
+    put(table, "\n".join([heading, *hidden]))
+    assert api.replay(table, trials=12, seeds=1).runs[0].rows == run.rows
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_every_sampler_replays_a_grid_with_holes(table, sampler):
+    (run,) = api.replay(table, trials=12, seeds=1, sampler=sampler).runs
+    assert len(run.rows) == 12 and run.hypervolume == sorted(run.hypervolume)
+
+
+def test_a_replay_ends_with_its_table():
+    (run,) = api.replay(put(Path("t.csv"), CLEAN), trials=9, seeds=1).runs
+    assert sorted(run.rows) == [0, 1] and run.hypervolume[-1] == 1
+
+
+class Points:
+    def __init__(self, axes, params):
+        self.params, self._encoded = params, Encoded.of(axes, params)
+        self.open = np.ones(len(params), bool)
+
+    def offer(self):
+        return Offer(self._encoded, self.open)
+
+    def accept(self, params):
+        return None
+
+
+@pytest.mark.parametrize("sampler", ["nasx", "tpe", "nsga2"])
+def test_conditional_axes_and_an_earlier_runs_trials(sampler):
+    space, rng = load_space("edge_detector"), random.Random(0)
+    source = Points(space.vary, [space.draw(rng) for _ in range(60)])
+    proposer = Proposer(space.vary, source, sampler, 0)
+    for number in range(14):
+        row = proposer.ask() if number > 5 else number
+        if number <= 5:
+            proposer.recall(row)
+        assert source.open[row]
+        source.open[row] = False
+        proposer.tell(row, rng.random(), 1 + rng.random(), TrialState.COMPLETE)
+
+
+def test_running_trials_keep_the_next_ones_away():
+    axes = {"size": Axis(low=1, high=100, log=True)}
+    source = Points(axes, [{"size": axes["size"].at(i / 200)} for i in range(201)])
+    proposer = Proposer(axes, source, "nasx", 0)
+    for row in (0, 5, 195, 200):
+        proposer.recall(row)
+        proposer.tell(row, row / 250, source.params[row]["size"], TrialState.COMPLETE)
+    rows = sorted(proposer.ask() for _ in range(3))
+    assert min(np.diff(rows)) > 20
+
+
+def test_the_expected_gain_is_the_mean_gain():
+    rng, points, reference = np.random.default_rng(0), [(1, 0.5), (3, 0.75)], (5, 0.1)
+    draws = zip(rng.normal(2, 1.5, 20000), rng.normal(0.6, 0.2, 20000), strict=True)
+    mean = np.mean([hypervolume([*points, draw], reference) for draw in draws])
+    found = expected_gain(points, (np.array([2.0]), 1.5), (np.array([0.6]), 0.2), reference)
+    assert found[0] == pytest.approx(mean - hypervolume(points, reference), rel=0.03)
+
+
+def test_a_trial_is_stopped_by_the_front_at_its_own_cost_only():
+    x = Encoded.of({"size": Axis(low=0, high=10)}, [{"size": size} for size in range(11)])
+    past = [Past(row, [row / 40, row / 20], row / 12) for row in (2, 4, 6, 10)]
+    for bar, stops in (6 / 12, True), (2 / 12, False):
+        *_, rung = plan_rungs(12, x, 3, past, bar)
+        assert (rung.verdict(3 / 20) is not None) == stops
+    assert all(rung.verdict(0) is None for rung in plan_rungs(12, x, 3, past[:1], 0.9))
+    assert plan_rungs(2, x, 3, past, 0.9) == []
+
+
+def test_the_latency_model_learns_a_device_unlike_its_prior():
+    rng = np.random.default_rng(0)
+    works = rng.lognormal(0, 1, (60, len(INFERENCE_MS))) / INFERENCE_MS
+    true = works @ (INFERENCE_MS * 7 * rng.lognormal(0, 1.5, len(INFERENCE_MS)))
+    rates = Rates(INFERENCE_MS)
+    for key in range(30):
+        rates.observe(key, works[key], true[key])
+    assert np.abs(rates.time(works[30:]) / true[30:] - 1).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ", ").replace("ap", "AP") + "\n,,,\n",
+        CLEAN.replace("\n", ",\n"),
+        ",family,size,ap,latency_ms\n0,a,1,0.1,2\n1,b,2.0,0.3,4.5",
+    ],
+)
+def test_a_table_as_people_save_it(text):
+    assert Table.read(put(Path("a.csv"), text)) == Table.read(put(Path("b.csv"), CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace(",", ";"), "commas"),
+        (CLEAN.replace("latency_ms", "latency"), "Did you mean 'latency'"),
+        (CLEAN.replace("4.5", "4,5"), "line 3 has 5 cells"),
+        (CLEAN.replace("4.5", "0"), "line 3: latency_ms"),
+        (CLEAN.replace("0.3", ""), "line 3: ap"),
+        (CLEAN.replace("b,2", "a,1"), "same parameters"),
+        (CLEAN.replace("b,2", 'b,"2,5"'), "with a point"),
+        (CLEAN.replace("size", "family"), "two columns"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        ("ap,latency_ms\n1,2", "no column of parameters"),
+        ("", "at least one row"),
+    ],
+)
+def test_a_bad_table_is_explained(text, message):
+    with pytest.raises(api.NasxError, match=message):
+        Table.read(put(Path("t.csv"), text))

@@ -1,0 +1,64 @@
+"""A Ray cluster of two nodes. test_cluster.py runs this in a network namespace of its own."""
+
+import fcntl
+import socket
+import struct
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from nasx import api
+from nasx.search.executors.cluster import RayExecutor
+from nasx.search.executors.quiet import Quiet
+from nasx.search.tasks import Data
+from tests.support.contract import HANG_AFTER_S, check_contract
+from tests.support.listener import Listener
+
+
+def loopback_only():
+    """Ray listens on every interface and looks for cloud metadata, so it must find no other."""
+    routes = Path("/proc/net/route").read_text().splitlines()[1:]
+    with socket.socket() as probe:
+        for _, name in socket.if_nameindex():
+            flags = fcntl.ioctl(probe, 0x8913, struct.pack("16sH22x", name.encode(), 0))
+            assert not routes and not struct.unpack("16sH22x", flags)[1] & 1, f"{name} is up"
+        fcntl.ioctl(probe, 0x8914, struct.pack("16sH22x", b"lo", 0x49))
+
+
+def main(data, space):
+    loopback_only()
+    with pytest.raises(api.NasxError, match="No Ray cluster answers"):
+        RayExecutor("127.0.0.1:9", None, None, 60)
+
+    from ray.cluster_utils import Cluster
+
+    node = {"num_cpus": 1, "object_store_memory": 100_000_000}
+    quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}
+    head = node | {"include_dashboard": False, "_system_config": quick}
+    cluster = Cluster(initialize_head=True, head_node_args=head)
+    second = cluster.add_node(**node)
+    quiet = Quiet(Path.cwd())
+    with closing(RayExecutor(cluster.address, None, quiet, HANG_AFTER_S)) as executor:
+        check_contract(executor, quiet)
+        with pytest.raises(api.NasxError, match="cannot see the data"):
+            executor.start(Data("/nowhere", ""))
+
+    def kill_a_node_once_both_train(_):
+        if second in cluster.worker_nodes and len(list(Path().rglob("checkpoint.*"))) == 2:
+            cluster.remove_node(second, allow_graceful=False)
+
+    listener = Listener(on_status=kill_a_node_once_both_train)
+    options = api.SearchOptions(
+        space=space, data=data, trials=2, epochs=40, ray=cluster.address, checkpoint_every=0
+    )
+    results = api.search(options, listener)
+    assert "It carries on in another" in listener.text, listener.text
+    assert [trial.state for trial in results.trials] == ["complete"] * 2
+    assert all(Path(f"studies/run1/trials/{n}/last.safetensors").exists() for n in range(2))
+    print("the cluster passed")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,86 @@
+"""Kills a real search again and again, and checks what each kill leaves."""
+
+import json
+import random
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import optuna
+import psutil
+from safetensors import safe_open
+
+from nasx import api
+
+_SEARCH = """
+import json, sys
+from nasx import api
+class Say(api.Progress):
+    def status(self, text): print(text, flush=True)
+api.search(api.SearchOptions(**json.loads(sys.argv[1])), Say())
+"""
+FOLDER = Path("studies/killed")
+
+
+def _saved_epochs(number):
+    if not (file := FOLDER / "trials" / str(number) / "checkpoint.safetensors").exists():
+        return 0
+    with safe_open(file, "np") as checkpoint:
+        return len(json.loads(checkpoint.get_tensor("history").tobytes()))
+
+
+def _run(options, delay_s):
+    """The epochs that each trial began. The delay counts from the first trial's first news."""
+    command = [sys.executable, "-c", _SEARCH, json.dumps(options)]
+    begun, workers, timer = {}, [], None
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as search:
+        for line in search.stdout:
+            words = line.replace(":", "").split()
+            if words[:1] == ["Trial"] and not timer and delay_s is not None:
+                workers = psutil.Process(search.pid).children()
+                (timer := threading.Timer(delay_s, search.kill)).start()
+            if words[:1] == ["Trial"] and words[2] == "epoch":
+                begun.setdefault(int(words[1]), []).append(int(words[3]))
+    assert search.returncode in (0, -9)
+    _, alive = psutil.wait_procs(workers, timeout=3)
+    assert not [worker for worker in alive if worker.status() != "zombie"]
+    return begun, search.returncode == -9
+
+
+def _finished():
+    trials = [trial for trial in api.pareto(FOLDER.name).trials if trial.trained]
+    weights = (FOLDER / "trials" / str(t.trial) / "last.safetensors" for t in trials)
+    return {t.trial: (t.ap, t.params, w.read_bytes()) for t, w in zip(trials, weights, strict=True)}
+
+
+def kill_and_resume(options, kills, longest_delay_s, seed=0):
+    """Returns the kills that landed, and the trials that went on from a checkpoint."""
+    rng, finished, saved = random.Random(seed), {}, {}
+    landed, resumed = 0, set()
+    asked = options | {"study": FOLDER.name, "checkpoint_every": 0, "stopping": False}
+    for run in range(kills + 1):
+        begun, killed = _run(asked, rng.uniform(0, longest_delay_s) if run < kills else None)
+        asked, landed = {"study": FOLDER.name}, landed + killed
+        now = _finished()
+        assert all(now.get(number) == record for number, record in finished.items())
+        assert not begun.keys() & finished.keys()
+        for number, epochs in begun.items():
+            assert epochs[0] == saved.get(number, 0) + 1
+            resumed |= {number} if epochs[0] > 1 else set()
+            saved[number] = _saved_epochs(number)
+            assert number in now or saved[number] >= epochs[-1] - 1
+        finished = now
+
+    trials = api.pareto(FOLDER.name).trials
+    assert [trial.state for trial in trials] == ["complete"] * options["trials"]
+    assert len({trial.key for trial in trials}) == len(trials)
+    stored = optuna.load_study(study_name="nasx", storage=f"sqlite:///{FOLDER}/optuna.db")
+    assert [(t.state.name, t.values[0]) for t in stored.trials] == [
+        ("COMPLETE", t.ap) for t in trials
+    ]
+    assert not [*FOLDER.rglob("checkpoint.*"), *FOLDER.rglob(".*")]
+    for number in resumed:
+        unbroken = api.train(f"{FOLDER.name}:{number}", epochs=options["epochs"]).folder
+        assert (unbroken / "last.safetensors").read_bytes() == finished[number][2]
+    return landed, resumed
