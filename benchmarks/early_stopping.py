@@ -24,20 +24,19 @@ EPOCHS = 12
 def run(seed, order):
     curves = [{epoch: rest for epoch, *rest in row["curves"][seed]} for row in ROWS]
     costs = [math.log(row["latency_ms"]) for row in ROWS]
-    past, spent = [], 0.0
+    past, spent, stopped = [], 0.0, 0
     for row in order:
-        bar = max((one.final for one in past if costs[one.row] <= costs[row]), default=0)
         scores = []
-        for rung in plan_rungs(EPOCHS, ENCODED, row, past, bar):
+        for rung in plan_rungs(EPOCHS, ENCODED, row, costs[row], past, stopped):
             ap, training_s, scoring_s = curves[row][rung.epoch]
             scores.append(ap)
             spent += scoring_s
             if rung.verdict(ap) is not None:
-                spent += training_s
+                spent, stopped = spent + training_s, stopped + 1
                 break
         else:
-            past.append(Past(row, scores, curves[row][EPOCHS][0]))
-            spent += sum(curves[row][EPOCHS][1:])
+            past.append(Past(row, costs[row], scores, curves[row][EPOCHS][0]))
+            spent, stopped = spent + sum(curves[row][EPOCHS][1:]), 0
     points = [(cost, curve[EPOCHS][0]) for cost, curve in zip(costs, curves, strict=True)]
     reference = max(costs), min(ap for _, ap in points)
     kept = hypervolume([points[one.row] for one in past], reference)

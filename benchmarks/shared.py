@@ -11,7 +11,23 @@ sys.path.insert(0, str(ROOT))
 
 
 def dataset(name):
-    folder = Path(os.environ.get("NASX_TEST_DATA", ROOT.parent / "shared")) / "data" / name
+    return data_folder(f"data/{name}")
+
+
+def data_folder(name):
+    folder = Path(os.environ.get("NASX_TEST_DATA", ROOT.parent / "shared")) / name
     if not folder.exists():
         sys.exit(f"{folder} is missing. Set NASX_TEST_DATA; see docs/benchmarks.md.")
     return folder.resolve()
+
+
+def timed_together(models):
+    """Each model's latency in ms on this machine, from one alternation."""
+    from nasx.api.models import resolve
+    from nasx.api.profiling import graph_of
+    from nasx.devices.device import connect
+    from nasx.devices.records import DeviceOptions
+
+    graphs = [graph_of(resolve(model), None)[0] for model in models]
+    with connect(DeviceOptions()) as device:
+        return dict(zip(models, (m.latency_ms for m in device.compare(graphs)), strict=True))

@@ -52,11 +52,11 @@ def serve(preset, plain, pipe):
 
     def fed():
         pixels, objects = batch()
-        images, objects = augment(pixels.to(device), objects, trainer.recipe.augment, rng)
+        images, objects = augment(pixels, objects, trainer.recipe.augment, rng, device)
         passes(images, lambda x: detection_loss(x, objects, model.head, trainer.recipe).sum())
 
     jobs = {
-        "step": lambda: trainer.step(*batch(), 0.1, rng),
+        "step": lambda: trainer.step(*batch(), 0, rng),
         "bare": lambda: passes(
             fixed, lambda logits: sum(x.float().square().mean() for x in logits)
         ),

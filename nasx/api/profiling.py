@@ -64,7 +64,7 @@ def profile(
         for model in resolved:
             progress.status(f"Timing {model.name}")
             try:
-                graph, size = _graph(model, classes)
+                graph, size = graph_of(model, classes)
                 timed = connected.measure(graph, fresh=fresh, layers=layers, progress=progress)
             except Unavailable as error:
                 if not found.results:
@@ -84,7 +84,7 @@ def profile(
     return found
 
 
-def _graph(model: Model, classes: int | None) -> tuple["Graph", str]:
+def graph_of(model: Model, classes: int | None) -> tuple["Graph", str]:
     from nasx.devices.graph import Graph
     from nasx.export.onnx_file import load_onnx, real_inputs
 

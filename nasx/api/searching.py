@@ -177,7 +177,7 @@ def _prepared(options: SearchOptions, started: float, progress: Progress) -> Ite
         baselines = [_baseline(n, settings, dataset) for n in manner.baselines if n not in entered]
         pool = Pool(settings, dataset.aspect, budget.trials or 0)
         costs = Costs(pool, dataset, lambda candidate: executor.call(TimeStep(candidate, seen)))
-        chooser = Chooser(settings, pool, costs, budget)
+        chooser = Chooser(settings, pool, costs, budget, len(trials))
         done = counted([trial for trial in trials if not trial.unfinished])
         wanted = int(max(min(budget.trials or math.inf, len(pool)) - done, 0))
         spent_s = time.monotonic() - started
@@ -200,7 +200,7 @@ def _baseline(name: str, settings: StudySettings, dataset: Dataset) -> "Baseline
     sized = None if Path(name).exists() else re.fullmatch(r"(.+)@(\d+(?:x\d+)?)", name)
     model = resolve(sized[1], sized[2]) if sized else resolve(name)
     if model.onnx:
-        model.predictor()  # refuses what is no detector
+        model.predictor().matching_classes(dataset, SILENT)  # refuses it before it is stored
         return Baseline(name, model.onnx, model.onnx_wh)
     recipe = settings.space.candidate({}).recipe
     epochs = settings.epochs or recipe.epochs

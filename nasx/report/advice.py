@@ -69,12 +69,12 @@ class Adviser:
 
     @cached_property
     def choices(self) -> list[Trial]:
-        """The front to choose from: the finalists' if there is one, with the baselines."""
+        """The front to choose from, of the search, its finalists and the baselines together."""
         results, cost = self.results, COSTS[self.results.x].of
         limit_ms = results.max_latency_ms or math.inf
         # A baseline comes first, so that it wins a draw.
         trials = [t for t in results.baselines if cost(t) and (t.latency_ms or 0) <= limit_ms]
-        trials += results.finalists or results.front
+        trials += results.finalists + results.front
         return [trials[i] for i in front([(cost(t) or 0, results.score(t)) for t in trials])]
 
     @cached_property
@@ -88,11 +88,14 @@ class Adviser:
             if results.overhead_ms:
                 reason += f", which is what your pipeline's {results.overhead_ms:g} ms leave"
         else:
-            points = [(math.log(cost.of(t) or 1), results.score(t)) for t in choices]
-            trial = choices[knee(points)]
+            # A knee means something only among models that were trained alike.
+            in_full = [t for t in choices if t.role == "finalist" or t.given]
+            alike = in_full if results.finalists and in_full else choices
+            points = [(math.log(cost.of(t) or 1), results.score(t)) for t in alike]
+            trial = alike[knee(points)]
             reason = (
                 f"It has the best {self.metric}, and the front has no knee before it"
-                if trial is choices[-1]
+                if trial is alike[-1]
                 else f"It is the knee of the front: past it, {self.metric} comes at a higher price"
             )
         reason += "."

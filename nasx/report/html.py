@@ -60,7 +60,7 @@ def _trial(trial: Trial, adviser: Adviser, study: Study, on_a_front: bool) -> di
     return trial.model_dump(include={"trial", "role", "input_size", "reason", "test_score"}) | {
         "title": title_of(trial),
         "given": trial.given,
-        "params": list(trial.params.items()),
+        "values": list(trial.params.items()),
         "score": getattr(trial, metric),
         "interval": adviser.interval(trial),
         "spec": spec.read_text(encoding="utf-8") if spec.exists() else None,

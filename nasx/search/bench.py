@@ -98,7 +98,12 @@ class Bench:
                 f"Timing {count(len(self._contenders), 'model')} again, side by side"
             )
             graphs = [self._graph(trial) for trial in self._contenders]
-            for graph, measurement in zip(graphs, self.device.compare(graphs), strict=True):
+            try:
+                measurements = self.device.compare(graphs)
+            except NasxError as error:
+                self._progress.note(f"Their first timings stand: {error}")
+                return
+            for graph, measurement in zip(graphs, measurements, strict=True):
                 self._ledger.add_measurement(graph.key, measurement)
 
     def keep_errors(self) -> None:

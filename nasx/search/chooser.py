@@ -1,9 +1,11 @@
 """Which candidates the budget and the limits still allow, and what the sampler is told of them."""
 
 import math
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
+from optuna.trial import TrialState
 
 from nasx.common.errors import NasxError
 from nasx.metrics.pareto import front
@@ -21,16 +23,24 @@ from nasx.study.results import COSTS, latency_error, own_cost
 _TOO_SLOW_IN_A_ROW = 8
 _LONG_SHOTS = 3  # candidates timed in a row although none is expected to be fast enough
 _VOUCHED = 2  # a point that the space starts with may take so many times as long as another
+_ATTEMPTS = 5
 _FIRST_ERROR = 0.5  # of the latency model, until it has a record
 
 
 class Chooser:
-    def __init__(self, settings: StudySettings, pool: Pool, costs: Costs, budget: Budget) -> None:
+    def __init__(
+        self, settings: StudySettings, pool: Pool, costs: Costs, budget: Budget, earlier: int
+    ) -> None:
+        """`earlier` trials move the seed on, or a sampler would propose them again."""
         self._settings, self.pool, self.costs, self._budget = settings, pool, costs, budget
         self._cost = COSTS[own_cost(settings)].of
         traded = settings.objective != "none"
         self._proposer = Proposer(
-            settings.space.vary, self, settings.manner.sampler, settings.seed, traded
+            settings.space.vary,
+            self,
+            settings.manner.sampler,
+            (settings.seed + earlier) % 2**32,
+            traded,
         )
         self._trials: dict[int, Trial] = {}  # the latest of each row
         self._rows: dict[int, int] = {}  # by trial
@@ -54,9 +64,10 @@ class Chooser:
         if trial.role != "search":
             return
         known, row = trial.trial in self._rows, self.row_of(trial)
-        if not known and row not in self._asked:
-            self._proposer.recall(row)
         before, self._trials[row] = self._trials.get(row), trial
+        retried = before and before.state == "failed" and trial.state != "failed"
+        if retried or not (known or row in self._asked):
+            self._proposer.recall(row)
         if trial.latency_ms and trial.latency_ms != (before and before.latency_ms):
             self.costs.latency.observe(
                 trial.graph, self.costs.work(row).inference, trial.latency_ms
@@ -64,7 +75,8 @@ class Chooser:
         if row in self._asked and trial.state != "running" and before and before.state == "running":
             self._too_slow = self._too_slow + 1 if trial.state == "over_budget" else 0
         score = trial.score(self._settings.metric) if trial.trained else trial.projected
-        self._proposer.tell(row, score, self._cost(trial), optuna_state(trial, self._settings))
+        state = TrialState.FAIL if trial.state == "failed" else optuna_state(trial, self._settings)
+        self._proposer.tell(row, score, self._cost(trial), state)
 
     def bar_backbone(self, name: str) -> None:
         self._barred.add(name)
@@ -79,10 +91,12 @@ class Chooser:
                 self._grown.add(best)
                 self.pool.add_around(best)
         self._refresh()
-        row = self._proposer.ask() if self._open.any() else None
-        if row is not None:
-            self._asked.add(row)
-        return row
+        for _ in range(_ATTEMPTS):  # each one that fails has built candidates, and knows more
+            if self._open.any() and (row := self._proposer.ask()) is not None:
+                self._asked.add(row)
+                return row
+        self.why_none = self.why_none or "No other candidate is within the time and the limits."
+        return None
 
     def predicted_ms(self, row: int) -> float | None:
         known = len(self.costs.latency)
@@ -94,14 +108,17 @@ class Chooser:
         cost = self._cost(trial)
         if not cost and self._settings.objective == "latency":
             cost = (self.predicted_ms(row) or 0) * math.exp(-2 * self._latency_error())
-        cost = math.inf if self._settings.objective == "none" else cost or 0
-        done = {r: t for r, t in self._trials.items() if t.state == "complete" and self._cost(t)}
-        bar = max(
-            (t.score(metric) for t in done.values() if (self._cost(t) or 0) <= cost), default=0
-        )
-        past = [Past(r, t.curve, t.score(metric)) for r, t in done.items()]
+        traded = self._settings.objective != "none"
+        past = [
+            Past(done, math.log(own) * traded, t.curve, t.score(metric))
+            for done, t in self._trials.items()
+            if t.state == "complete" and (own := self._cost(t))
+        ]
+        ended = [t for t in self._trials.values() if t.trained or t.projected is not None]
+        stopped = len(list(takewhile(lambda t: not t.trained, reversed(ended))))
         epochs = self.pool.candidates[row].recipe.epochs or 0
-        return plan_rungs(epochs, self.pool.encoded, row, past, bar)
+        log_cost = math.log(cost) * traded if cost else None
+        return plan_rungs(epochs, self.pool.encoded, row, log_cost, past, stopped)
 
     def offer(self) -> Offer:
         figures, settings = self._figures, self._settings

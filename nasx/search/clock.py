@@ -13,7 +13,10 @@ class Clock:
     def __init__(self, study: Study, budget: Budget, started: float) -> None:
         """`started` is on the clock of time.monotonic."""
         self._study, self._budget, self._started = study, budget, started
-        self.deadline = started + (budget.seconds or math.inf) - budget.spent_s
+        # Then this run only adds baselines or finalists.
+        self.used_up = budget.finished and bool(budget.seconds)
+        left_s = math.inf if self.used_up else (budget.seconds or math.inf) - budget.spent_s
+        self.deadline = started + left_s
         self.save()
 
     @property

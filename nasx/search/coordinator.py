@@ -14,6 +14,7 @@ import numpy as np
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress, duration
 from nasx.data.dataset import Dataset
+from nasx.metrics.pareto import front
 from nasx.search.bench import Bench
 from nasx.search.chooser import Chooser
 from nasx.search.clock import Clock
@@ -63,7 +64,10 @@ class Coordinator:
             self._take_in_news()
             self._extras.enter_baselines(baselines)
             self._time_the_untimed()
-            self._work({"baseline", "search"}, self._choose, lambda: self._end)
+            if self.clock.used_up:
+                self._work({"baseline"}, lambda: None, lambda: math.inf)
+            else:
+                self._work({"baseline", "search"}, self._choose, lambda: self._end)
             self.progress.status("Waiting for the last timings")
             self.bench.timer.wait(self.clock.deadline - OVERHEAD_S)
             self.bench.retime(self.clock.deadline - OVERHEAD_S / 2)
@@ -80,9 +84,12 @@ class Coordinator:
                 self.clock.save()
 
     def _time_the_untimed(self) -> None:
-        for trial in self.ledger.trials:
+        """Those that are likely to be on the front come first, in case the time runs out."""
+        trials = [trial for trial in self.ledger.trials if trial.state == "untimed"]
+        likely = front([(t.macs or 0, t.score(self.settings.metric)) for t in trials])
+        for trial in (trials[i] for i in dict.fromkeys([*likely, *range(len(trials))])):
             hopeless = self.settings.device.key in trial.timing_errors
-            if trial.state == "untimed" and not hopeless and time.monotonic() < self._end:
+            if not hopeless and time.monotonic() < self._end:
                 self.bench.submit(self.ledger[trial.trial], None)
                 self.bench.timer.wait(self._end, backlog=0 if self.bench.device.is_here else 2)
 
@@ -95,6 +102,7 @@ class Coordinator:
         while (left_s := end() - time.monotonic()) > 0:
             self._take_in_news()
             self._start_the_lineup()
+            self._take_in_news()  # of any that it turned away
             lined_up = False
             if self._has_room() and (waiting or not self._exhausted):
                 trial = waiting.popleft() if waiting else choose()
@@ -189,9 +197,9 @@ class Coordinator:
 
     def _conclude(self, number: int, task: Train, outcome: Outcome | Failed) -> None:
         if isinstance(outcome, Failed):
-            if outcome.kind == "NoWeights":
+            if offline := outcome.kind == "NoWeights":  # the next run may be able to get them
                 self.chooser.bar_backbone(task.candidate.backbone.name)
-            self._fail(number, outcome.reason)
+            self._fail(number, outcome.reason, resumable=offline)
             return
         self._failures.clear()
         if (trial := self.ledger[number]).role == "search":
@@ -200,12 +208,12 @@ class Coordinator:
             )
         changes: dict[str, object] = {"state": "complete", **outcome.scores}
         if outcome.projected is not None:
-            reason = f"after epoch {outcome.epochs}, it was not going to reach the front"
+            reason = f"after epoch {outcome.epochs}, it had little chance to add to the front"
             changes |= {"state": "stopped", "projected": outcome.projected, "reason": reason}
         self._end_trial(number, curve=outcome.curve, seconds=outcome.seconds, **changes)
 
-    def _fail(self, number: int, reason: str) -> None:
-        self._end_trial(number, state="failed", reason=reason)
+    def _fail(self, number: int, reason: str, resumable: bool = False) -> None:
+        self._end_trial(number, state="failed", reason=reason, resumable=resumable)
         self._failures.append(reason)
         _stop_if_repeated(self._failures)
 
@@ -233,8 +241,8 @@ class Coordinator:
         values = ", ".join(f"{name} {value}" for name, value in trial.params.items())
         about = values if trial.role == "search" else f"{trial.role}: {trial.name}"
         self.progress.note(f"Trial {number}: {outcome}\n  {about}")
-        front = front_of(self.ledger.trials, x, self.settings.max_latency_ms, metric)
-        if any(point.trial == number for point in front):
-            points = " ".join(f"{t.score(metric):.2f}@{COSTS[x].of(t):.2f}" for t in front)
+        best = front_of(self.ledger.trials, x, self.settings.max_latency_ms, metric)
+        if any(point.trial == number for point in best):
+            points = " ".join(f"{t.score(metric):.2f}@{COSTS[x].of(t):.2f}" for t in best)
             line = f"  Front so far ({METRICS[metric]}@{COSTS[x].name}): {points}"
             self.progress.note(textwrap.fill(line, 80, subsequent_indent="    "))

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Dataset
 from nasx.export.onnx_file import load_onnx
@@ -66,7 +67,11 @@ class Extras:
         trials, manner = self.ledger.trials, self.settings.manner
         earlier = [trial for trial in trials if trial.role == "finalist"]
         best, cost = self._front(), COSTS[own_cost(self.settings)].of
-        if not best or any(trial.unfinished for trial in earlier):
+        # Timing noise alone must not buy more long trainings.
+        newest = max((t.trial for t in trials if t.role == "search" and t.trained), default=0)
+        ending = f" {manner.finalist_epochs} epochs" if manner.finalist_epochs else ""
+        current = [t for t in earlier if t.trial > newest and str(t.name).endswith(ending)]
+        if not best or len(current) >= manner.finalists or any(t.unfinished for t in earlier):
             return
         points = [(math.log(cost(t) or 1), t.score(self.settings.metric)) for t in best]
         for i in sorted(spread_over(points, manner.finalists, (points[-1][0] + 0.5, 0))):
@@ -99,7 +104,11 @@ class Extras:
                 if (folder / ONNX).exists()
                 else Predictor.from_weights(TrainedModel.read(folder))
             )
-            scores = score(predictor.detect_split(self.dataset, test, SILENT), test, fast=True)
+            try:
+                scores = score(predictor.detect_split(self.dataset, test, SILENT), test, fast=True)
+            except NasxError as error:
+                self.progress.note(f"Trial {trial.trial} has no test score: {error}")
+                continue
             self.ledger.update(trial.trial, test_score=getattr(scores, self.settings.metric))
 
     def _untested(self) -> list[Trial]:

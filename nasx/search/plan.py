@@ -29,11 +29,18 @@ def request_of(options: SearchOptions) -> str | None:
 def choose_budget(
     options: SearchOptions, stored: Budget | None, space: Space, data: str, device: Setup
 ) -> Budget:
-    """Without a new budget, a study carries on with what is left of its last."""
+    """Without a new budget, a study carries on with what is left of its last.
+
+    One that has used up a time gets the default time again; a number of trials stands.
+    """
     request = request_of(options)
     given = bool(options.trials or options.time)
-    if stored and not given:
-        return stored
+    if stored:
+        requeued = request and request == stored.request and not stored.finished
+        only_adds = options.baseline or options.finalists
+        spent = stored.finished and not stored.trials and stored.seconds and not only_adds
+        if requeued or not (given or spent):
+            return stored
     if given or space.models:
         limits = options.trials, options.time
     elif device.runtime == "tensorrt":

@@ -63,6 +63,9 @@ class Proposer:
                 row = accepted
             else:
                 row = self._nearest(params)
+                self._study.tell(trial, state=TrialState.FAIL)  # its results are another point's
+                self.recall(row)
+                return row
         except Exhausted:
             self._study.tell(trial, state=TrialState.FAIL)
             return None

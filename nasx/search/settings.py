@@ -43,7 +43,8 @@ def _listed(options: SearchOptions, models: dict[str, dict[str, object]]) -> Spa
     for label, model in models.items():
         if "base" not in shared | model:
             raise NasxError(f"{source}: the model '{label}' needs a base, such as yoga-n.")
-    axes = {SEED: options.seeds or [options.seed or 0], MODEL: list(models)}
+    seeds = (options.seeds or [0]) if options.seed is None else [options.seed]
+    axes = {SEED: seeds, MODEL: list(models)}
     base = shared.pop("base", "yolov5-n")
     values = {"base": base, "set": shared, "models": models, "vary": axes}
     return Space.parse(values, source).checked(source)
@@ -149,7 +150,10 @@ def _check_comparable(options: SearchOptions, old: StudySettings, new: StudySett
     if old.device.key != new.device.key and not options.remeasure:
         before, now = old.device.conditions, new.device.conditions
         changes = [f"{key} {before[key]}, now {now[key]}" for key in now if now[key] != before[key]]
+        hints = {"power mode": "sudo nvpmodel -m MODE", "clocks locked": "sudo jetson_clocks"}
+        commands = [hint for key, hint in hints.items() if before[key] and now[key] != before[key]]
+        how = f" ({' and then '.join(commands)}, on the board)" * bool(commands)
         raise NasxError(
             f"The study {shlex.quote(options.study or '')} was timed with {'; '.join(changes)}. "
-            "Restore that, or add --remeasure to time its trials again as things are now."
+            f"Restore that{how}, or add --remeasure to time its trials again as things are now."
         )

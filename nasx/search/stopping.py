@@ -1,8 +1,9 @@
 """Early stopping that knows the front.
 
-At a few points of its schedule a trial is scored, and its final score is forecast. It stops if,
-with a margin for the forecast's error and for seed noise, that is below what a finished model of
-no higher cost has reached. So a small model never competes with a large one.
+At two points of its schedule a trial is scored, and its final score is forecast from that and from
+what its like have reached. It stops if, allowing for the forecast's error and for seed noise, it
+can be expected to add next to nothing to the front at its own cost. So a small model never
+competes with a large one.
 """
 
 from dataclasses import dataclass
@@ -10,25 +11,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nasx.metrics.pareto import hypervolume
 from nasx.search.encoding import Encoded
 from nasx.search.gp import Process
+from nasx.search.sampler import expected_gain
 
-_SHARES = (1 / 4, 1 / 2)  # of the schedule
-_TRUST = (0.15, 0.3)  # how much of a lead at each of them lasts to the end
-MARGIN = 0.5  # in deviations of the forecast
-_SEED_NOISE = 0.03  # as a share of the score
-_FEWEST, _MOST = 3, 100  # finished trials that a forecast rests on
+_SHARES = (1 / 6, 1 / 2)  # of the schedule
+_TRUST = (0.1, 0.3)  # how much of a lead at each of them lasts to the end
+_WORTH = 0.1  # what a trial must add, as a share of what a finished one has added on average
+_EASING = 0.8  # of that, for each trial in a row that was stopped
+_SEED_NOISE = 0.025  # as a share of the best score
+_FEWEST, _MOST = 4, 100  # finished trials that a forecast rests on
+_SCORES = np.linspace(0, 1, 2001)
 
 
 class Past(NamedTuple):
     row: int
+    log_cost: float
     curve: list[float]  # its scores at the rungs
     final: float
 
 
 @dataclass(frozen=True)
 class Rung:
-    """The forecast is offset + slope * score."""
+    """The forecast is offset + slope * score, and never less than the score already reached."""
 
     epoch: int
     least: float = -np.inf  # forecast with which the trial goes on
@@ -37,27 +43,31 @@ class Rung:
 
     def verdict(self, score: float) -> float | None:
         """The forecast, if it stops the trial."""
-        forecast = self.offset + self.slope * score
-        return max(forecast, 0.0) if forecast < self.least else None
+        forecast = max(self.offset + self.slope * score, score)
+        return forecast if forecast < self.least else None
 
 
-def plan_rungs(epochs: int, x: Encoded, row: int, past: list[Past], bar: float) -> list[Rung]:
-    """`bar` is the best final score at this trial's cost or less."""
+def plan_rungs(
+    epochs: int, x: Encoded, row: int, log_cost: float | None, past: list[Past], stopped: int
+) -> list[Rung]:
+    """`stopped` counts the latest trials that were stopped, in a row."""
     points = [round(share * epochs) for share in _SHARES]
     if len({0, *points}) <= len(points):
         return []
-    past = [one for one in past if len(one.curve) == len(points)][-_MOST:]
-    if len(past) < _FEWEST or not bar:
+    basis = [one for one in past if len(one.curve) == len(points)][-_MOST:]
+    if len(basis) < _FEWEST or log_cost is None:
         return [Rung(epoch) for epoch in points]
-    known = x[[one.row for one in past]]
-    scores = np.array([[one.final, *one.curve] for one in past])
-    (final, *usual), (deviation, *_) = (
-        figures[0] for figures in Process(0.05, 0.01).fit(known, scores).predict(x[[row]])
-    )
+    scores = np.array([[one.final, *one.curve] for one in basis])
+    model = Process(0.05, 0.01).fit(x[[one.row for one in basis]], scores)
+    (final, *usual), (deviation, *_) = (figures[0] for figures in model.predict(x[[row]]))
+
+    finished = [(one.log_cost, one.final) for one in past]
+    reference = max(log_cost, *(one.log_cost for one in past)) + 0.3, 0.0
+    enough = _WORTH * _EASING**stopped * hypervolume(finished, reference) / len(past)
     rungs = []
     for epoch, expected, trust in zip(points, usual, _TRUST, strict=True):
-        error = np.hypot((1 - trust) * deviation, _SEED_NOISE * bar)
-        rungs.append(
-            Rung(epoch, float(bar - MARGIN * error), float(final - trust * expected), trust)
-        )
+        error = np.hypot((1 - trust) * deviation, _SEED_NOISE * scores[:, 0].max())
+        gains = expected_gain(finished, (np.array([log_cost]), 1e-6), (_SCORES, error), reference)
+        least = _SCORES[min(np.searchsorted(gains, enough), len(_SCORES) - 1)]
+        rungs.append(Rung(epoch, float(least), float(final - trust * expected), trust))
     return rungs

@@ -13,7 +13,7 @@ from nasx.data.dataset import Dataset
 from nasx.data.loading import load_dataset
 from nasx.data.store import ImageStore
 from nasx.search.evidence import evidence_files
-from nasx.search.executors.task import Done, Event, Files, Status
+from nasx.search.executors.task import Done, Event, Files, Status, Unfit
 from nasx.search.stopping import Rung
 from nasx.spec.candidate import Candidate
 from nasx.spec.space import Metric
@@ -38,11 +38,9 @@ def _open(data: Data) -> Dataset:
     try:
         dataset = load_dataset(data.path)
     except NasxError as error:
-        raise NasxError(f"{socket.gethostname()} cannot see the data. {error} {remedy}") from error
+        raise Unfit(f"{socket.gethostname()} cannot see the data. {error} {remedy}") from error
     if dataset.fingerprint != data.fingerprint:
-        raise NasxError(
-            f"{socket.gethostname()} has other images or labels in {data.path}. {remedy}"
-        )
+        raise Unfit(f"{socket.gethostname()} has other images or labels in {data.path}. {remedy}")
     return dataset
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.search.executors.base import Executor
 from nasx.search.executors.task import Done, Failed, Files, Lost, Status
@@ -48,6 +49,8 @@ class Trainings:
                     yield number, self.running.pop(number), outcome
                 case Failed(code=errno.ENOSPC | errno.EDQUOT as code):
                     raise OSError(code, os.strerror(code))  # no fault of the candidate's
+                case Failed(reason, kind="Unfit"):
+                    raise NasxError(reason)
                 case Failed():
                     yield number, self.running.pop(number), event
                 case Lost(reason, with_node):

@@ -92,7 +92,7 @@ class Trial(Record):
     projected: float | None = None  # for the whole schedule, if it was stopped early
     seconds: float | None = None  # of training and validation
     ended_s: float | None = None  # on the clock of Budget.study_s
-    resumable: bool = False  # stopped by the end of a run, and taken up by the next
+    resumable: bool = False  # by no fault of its own, so the next run takes it up
     reason: str | None = None
     timing_errors: dict[str, str] = Field(default_factory=dict)  # by device, once it is trained
     # Joined in from the measurements when a study is read.

@@ -53,7 +53,7 @@ class Predictor:
 
     def detect_split(self, dataset: Dataset, split: Split, progress: Progress) -> Detections:
         """Detections with the dataset's labels."""
-        theirs, own = self._matching_classes(dataset, progress)
+        theirs, own = self.matching_classes(dataset, progress)
 
         def network(images: Tensor) -> Tensor:
             output = self.network(images)
@@ -92,7 +92,7 @@ class Predictor:
             self.device
         )
 
-    def _matching_classes(self, dataset: Dataset, progress: Progress) -> tuple[Tensor, Tensor]:
+    def matching_classes(self, dataset: Dataset, progress: Progress) -> tuple[Tensor, Tensor]:
         """Paired labels of the dataset and the model: by name, since their order may differ."""
         count = len(dataset.classes)
         numbers = [str(label) for label in range(count)]

@@ -51,11 +51,11 @@ def nasx(capfd, monkeypatch):
         ("predict yoga-n gone.jpg", "no image or folder"),
         ("profile --precision fp8", "precision"),
         ("profile --remote=", "not a board's address"),
-        ("data .", "no images"),
+        ("data studies/run1/trials", "no images"),
     ],
 )
 def test_a_mistake_gets_one_message(nasx, command, message):
-    write_study("run1", [])
+    write_study("run1", [trial(0, 0.1, 1)])
     code, out, err = nasx(*command.split())
     assert (code, out, err.count("\n")) == (1, "", 1)
     assert message in err

@@ -122,3 +122,11 @@ def test_a_study_file_runs_small_and_stands_beside_the_paper(shapes, pytestconfi
     assert len(weights) == 2 and len({t.graph for t in results.trials}) == 1
     _, row = papers.study_table(results)
     assert row[3] == "2" and "28.4 AP on COCO (other data or metric)" in row[-1]
+
+
+def test_finalists_give_the_knee_but_do_not_hide_the_front_from_a_budget():
+    write_study(
+        "s", [*FRONT, trial(4, 0.2, 1, role="finalist"), trial(5, 0.7, 30, role="finalist")]
+    )
+    found = [Adviser(api.pareto("s", max_latency_ms=ms)).recommendation for ms in (None, 5)]
+    assert [advice.trial.trial for advice in found] == [5, 1]

@@ -110,12 +110,12 @@ def test_the_expected_gain_is_the_mean_gain():
 
 def test_a_trial_is_stopped_by_the_front_at_its_own_cost_only():
     x = Encoded.of({"size": Axis(low=0, high=10)}, [{"size": size} for size in range(11)])
-    past = [Past(row, [row / 40, row / 20], row / 12) for row in (2, 4, 6, 10)]
-    for bar, stops in (6 / 12, True), (2 / 12, False):
-        *_, rung = plan_rungs(12, x, 3, past, bar)
-        assert (rung.verdict(3 / 20) is not None) == stops
-    assert all(rung.verdict(0) is None for rung in plan_rungs(12, x, 3, past[:1], 0.9))
-    assert plan_rungs(2, x, 3, past, 0.9) == []
+    past = [Past(row, row, [row / 40, row / 20], row / 12) for row in (2, 4, 6, 10)]
+    for log_cost, stops in (7, True), (3, False), (0, False), (None, False):
+        *_, rung = plan_rungs(12, x, 3, log_cost, past, 0)
+        assert (rung.verdict(3 / 20) is not None) == stops and rung.verdict(0.7) is None
+    assert all(rung.verdict(0) is None for rung in plan_rungs(12, x, 3, 7, past[:3], 0))
+    assert plan_rungs(2, x, 3, 7, past, 0) == []
 
 
 def test_the_latency_model_learns_a_device_unlike_its_prior():

@@ -8,10 +8,14 @@ import pytest
 from nasx import api
 from nasx.report.advice import Adviser
 from nasx.search import chooser
+from nasx.search.plan import choose_budget, request_of
 from nasx.search.stopping import Rung
+from nasx.spec.space import load_space
 from nasx.study.folder import Study
+from nasx.study.records import Budget
 from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
+from tests.support.studies import SETUP
 
 
 @pytest.fixture
@@ -80,7 +84,7 @@ def test_a_budget_that_nothing_fits_is_said_at_once(options, change, message):
 
 
 def test_a_candidate_over_the_latency_budget_costs_no_training(options):
-    results = api.search(options.changed({"max_latency": 0.001, "max_params": 0.2}))
+    results = api.search(options.changed({"max_latency": 0.001, "max_params": 0.2, "trials": 1}))
     assert [t.state for t in results.trials] == ["over_budget"] * 2 and not results.front
     assert not list(Path("studies").rglob("*.safetensors"))
 
@@ -122,14 +126,15 @@ def test_baselines_finalists_test_scores_and_another_objective(
     assert yours.voc_ap50 == pytest.approx(api.evaluate(mine, data).scores.voc_ap50)
     assert yours.test_score == pytest.approx(api.evaluate(mine, data, split="test").scores.voc_ap50)
     assert all(t.test_score is not None for t in [*results.front, finalist, preset])
+    assert api.search(api.SearchOptions(study="run1")).trials[-1].trial == finalist.trial
     assert Adviser(api.pareto(x="latency", max_latency_ms=1000)).recommendation.trial.given
 
 
 def test_a_hopeless_trial_stops_early_and_keeps_no_weights(options, monkeypatch):
-    plans = iter([[Rung(1)], [Rung(1, least=0.9, offset=0.25)]])
+    plans = iter([[Rung(1)], [Rung(1, least=2, offset=1)]])
     monkeypatch.setattr(chooser, "plan_rungs", lambda *_: next(plans))
     kept, stopped = api.search(options.changed({"epochs": 4})).trials
-    assert (kept.state, stopped.state, stopped.projected) == ("complete", "stopped", 0.25)
+    assert (kept.state, stopped.state, stopped.projected) == ("complete", "stopped", 1)
     assert len(kept.curve) == 1 and "after epoch 1" in stopped.reason
     assert [file.parent.name for file in Path("studies").rglob("*.safetensors")] == ["0"]
 
@@ -138,4 +143,19 @@ def test_a_backbone_without_weights_fails_once_and_is_not_started_at_random(opti
     space = "base: yolo-ret-m0.75\nset: {backbone.pretrained_blocks: null, image_size: 32}\n"
     space = str(scenes.put(Path("s.yaml"), space + "vary: {neck.kind: [none, fpn]}"))
     (only,) = api.search(options.changed({"space": space})).trials
-    assert only.state == "failed" and "no ImageNet weights" in only.reason
+    assert only.state == "failed" and "no ImageNet weights" in only.reason and only.resumable
+
+
+def test_what_is_left_of_a_budget_carries_over():
+    def after(stored, **given):
+        asked = api.SearchOptions(**given)
+        budget = choose_budget(asked, stored, load_space("yoga_scaling"), "data", SETUP)
+        return budget.trials, budget.seconds, budget.spent_s
+
+    job = {"time": 100, "config": "job.yaml"}
+    cut = Budget(seconds=100, spent_s=40, request=request_of(api.SearchOptions(**job)))
+    assert after(cut) == after(cut, **job) == (None, 100, 40)
+    assert after(cut, time=100) == (None, 100, 0)
+    done = cut.model_copy(update={"finished": True})
+    assert after(done) == (None, 1800, 0) and after(done, finalists=1) == (None, 100, 40)
+    assert after(Budget(trials=7, finished=True)) == (7, None, 0)

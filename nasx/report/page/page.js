@@ -29,7 +29,7 @@ const trials = () => Object.keys(data.trials).map(trial);
 const three = (value) => (value === null ? "" : value.toFixed(3));
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const named = (t) => (t.role === "baseline" ? t.title : capital(t.title));
-const values = (t) => t.params.map(([name, value]) => `${name} ${value}`).join(", ");
+const values = (t) => t.values.map(([name, value]) => `${name} ${value}`).join(", ");
 const row = (tag, cells, attributes = {}) => el("tr", attributes, cells.map((cell) => el(tag, {}, cell)));
 const bar = (share, colour) => el("span", { class: "bar", style: `width:${55 * share}%;background:${colour}` });
 const limitMs = () => ($("budget").value === "" ? null : $("budget").value - $("overhead").value);

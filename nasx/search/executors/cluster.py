@@ -91,9 +91,9 @@ class RayExecutor(Executor):
         self.slots, self._counted = self._wanted or max(room, 1), time.monotonic()
 
     def _launch(self, key: int, task: Task, node: dict[str, str] | None = None) -> None:
-        remote = self._remote.options(
-            num_cpus=self.threads, num_gpus=self._gpus, label_selector=node
-        )
+        # A check of one node takes no resources, so that another job there cannot hold it up.
+        needs = {"num_cpus": self.threads, "num_gpus": self._gpus}
+        remote = self._remote.options(**{"num_cpus": 0, "label_selector": node} if node else needs)
         self._streams[key] = remote.remote(task, self.threads, self._quiet)
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:
@@ -122,7 +122,7 @@ class RayExecutor(Executor):
             return Lost("Its worker died, often for want of memory.")
         except errors.RayError as error:
             said = str(error).strip().rpartition("\n")[2]
-            return Failed(f"Ray could not run it: {said}. Every node needs the same nasx.")
+            return Failed(f"Ray could not run it: {said}. Every node needs the same nasx.", "Unfit")
         return event
 
     def _abort(self, key: int) -> None:

@@ -45,6 +45,10 @@ class Lost:
     with_node: bool = False
 
 
+class Unfit(NasxError):
+    """The machine is at fault and not the candidate, so the search stops and loses nothing."""
+
+
 Event = Status | Files | Done | Failed | Lost
 
 
