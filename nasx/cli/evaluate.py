@@ -62,7 +62,7 @@ def evaluate(
         ]
         show("")
         show_table([names[:6], cells[:6], names[6:], cells[6:]], left=0)
-        show("")
+        show("", f"AP50 as Pascal VOC computes it: {scores.voc_ap50:.3f}", "")
         show_table([["class", "AP"], *([name, f"{ap:.3f}"] for name, ap in per_class.items())])
     if save_detections:
         show("", f"Wrote {save_detections}")
