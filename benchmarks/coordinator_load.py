@@ -65,9 +65,10 @@ class Simulated(Executor):
 
     def _receive(self, timeout_s):
         lined_up = len(latencies) - len(self.waits_s)
-        if timeout_s and self.ends and (not self.free or len(self.waits_s) == TRIALS):
-            if lined_up >= WORKERS // 8 or len(latencies) >= TRIALS:  # the coordinator is idle
-                self.skipped_s += max(min(end for end, _ in self.ends.values()) - self.now(), 0)
+        busy = self.ends and (not self.free or len(self.waits_s) == TRIALS)
+        if timeout_s and busy and (lined_up >= WORKERS // 8 or len(latencies) >= TRIALS):
+            # The coordinator has nothing to do until a training ends.
+            self.skipped_s += max(min(end for end, _ in self.ends.values()) - self.now(), 0)
         time.sleep(min(timeout_s, 0.002))
         due = sorted((end, key) for key, (end, _) in self.ends.items() if end <= self.now())
         self.free_since += [end for end, _ in due]

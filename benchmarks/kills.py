@@ -1,4 +1,4 @@
-"""Kills a real search 50 times, at seeded moments, with the checks of the test that does it thrice."""
+"""Kills a real search 50 times at seeded moments, with the checks of the test."""
 
 import os
 import tempfile

@@ -38,6 +38,5 @@ with tempfile.TemporaryDirectory() as work:
                 time.perf_counter() - started for x in process.stdout if x.startswith("Recommended")
             ]
         assert process.returncode == 0
-        print(
-            f"{count} trials: the table in {table_s:.1f} s, all in {time.perf_counter() - started:.1f} s"
-        )
+        whole_s = time.perf_counter() - started
+        print(f"{count} trials: the table in {table_s:.1f} s, all in {whole_s:.1f} s")

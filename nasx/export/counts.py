@@ -1,12 +1,14 @@
 """Parameters and multiply-accumulates."""
 
+import copy
 import math
 import warnings
 from dataclasses import dataclass
 
 import torch
 
-from nasx.models.detector import Deployed, Detector
+from nasx.models.blocks import Conv
+from nasx.models.detector import Detector
 from nasx.models.layers import Conv2d
 
 
@@ -34,7 +36,10 @@ def count_as_yoga(detector: Detector) -> Counts:
         import thop
         from thop.vision.basic_hooks import count_convNd
 
-        folded = Deployed(detector).detector
+        folded = copy.deepcopy(detector).eval()
+        for block in list(folded.modules()):
+            if isinstance(block, Conv) and block.conv.bias is None:  # it passes over attention's
+                block.fold()
         parameters = sum(weight.numel() for weight in folded.parameters())
         image = torch.zeros(1, 3, 32, 32)
         macs, _ = thop.profile(folded, (image,), {Conv2d: count_convNd}, verbose=False)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nasx.metrics.pareto import front, knee
 from nasx.study.folder import Study
 from nasx.study.records import Details, Trial
 from nasx.study.results import COSTS, METRICS, Results
+
+_MIDDLE = (0.025, 0.975)
 
 
 @dataclass(frozen=True)
@@ -48,16 +51,24 @@ class Adviser:
 
     def interval(self, trial: Trial) -> list[float] | None:
         """The middle 95% of its score over resampled validation images."""
-        details = self.details(trial)
-        return np.quantile(details.resamples, [0.025, 0.975]).round(4).tolist() if details else None
+        if (scores := self._resampled(trial)) is None:
+            return None
+        return list(np.quantile(scores, _MIDDLE).clip(0, 1).round(4).tolist())
 
     def tied(self, one: Trial, other: Trial) -> bool:
         """Whether another draw of validation images could well reverse their order."""
-        first, second = self.details(one), self.details(other)
-        if not (first and second):
+        first, second = self._resampled(one), self._resampled(other)
+        if first is None or second is None:
             return False
-        low, high = np.quantile(np.subtract(first.resamples, second.resamples), [0.025, 0.975])
+        low, high = np.quantile(first - second, _MIDDLE)
         return bool(low <= 0 <= high)
+
+    def _resampled(self, trial: Trial) -> NDArray[np.float64] | None:
+        """Centred on its score: AP's interpolation gains from images that repeat."""
+        if not (details := self.details(trial)):
+            return None
+        scores = np.array(details.resamples)
+        return np.asarray(scores - np.median(scores) + self.results.score(trial))
 
     def ties(self, points: list[Trial]) -> dict[int, Trial]:
         """For a front's points, the cheapest point that they cannot be told from."""

@@ -16,6 +16,7 @@ from nasx.report.plots import figure_file
 FORMATS = (".png", ".svg", ".pdf")
 _SIDES = ((-1, 1), (1, -1), (0, 1), (-1, 0), (0, -1), (1, 0), (1, 1), (-1, -1))
 _MOST_LABELS = 60
+_BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.3}
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ def _draw(axes: Axes, panel: Panel) -> None:
     handles, shown = [], [series for series in panel.series if series.points]
     for series in shown:
         xs, ys = np.array(series.points).T
-        style: dict[str, Any] = {"drawstyle": series.line} if series.line else {"linestyle": ""}
+        style: dict[str, Any] = (
+            {"drawstyle": series.line, "lw": 1.2} if series.line else {"linestyle": ""}
+        )
         face = "white" if series.hollow else series.colour
         handles += axes.plot(
             xs, ys, marker=series.marker, color=series.colour, markerfacecolor=face, **style
@@ -83,18 +86,22 @@ def _draw(axes: Axes, panel: Panel) -> None:
 
 
 def _label(axes: Axes, everything: list[Series]) -> None:
-    """Each label at the first free place that is nearer to its own point than to any other."""
+    """Each label at a free place that is nearer to its own point than to any other.
+
+    Of those places it takes the first that the fewest lines cross.
+    """
     centres = axes.transData.transform([p for series in everything for p in series.points])
     taken = [Bbox([centre - 6, centre + 6]) for centre in centres]
+    joined = [line for line in axes.lines if line.get_linestyle() != "None"]
+    lines = [axes.transData.transform_path(line.get_path()) for line in joined]
     frame = axes.get_window_extent()
     for series in everything:
         for text, point in list(zip(series.labels, series.points, strict=False))[:_MOST_LABELS]:
             label = axes.annotate(text, point, (0, 0), textcoords="offset points", fontsize=8)
-            label.set(color=series.colour, ha="center", va="center")
-            own, half = (
-                axes.transData.transform(point),
-                np.array(label.get_window_extent().size) / 2,
-            )
+            label.set(color=series.colour, ha="center", va="center", bbox=_BACKING)
+            own = axes.transData.transform(point)
+            half = np.array(label.get_window_extent().size) / 2
+            places = []
             for side in _SIDES:
                 offset = np.array(side) * (half + (7 if all(side) else 9))
                 box = Bbox([own + offset - half, own + offset + half])
@@ -102,8 +109,11 @@ def _label(axes: Axes, everything: list[Series]) -> None:
                 nearest = np.allclose(centres[gaps.argmin()], own)
                 inside = frame.contains(*box.p0) and frame.contains(*box.p1)
                 if nearest and inside and not box.count_overlaps(taken):
-                    label.set_position(tuple(offset * 72 / axes.figure.dpi))
-                    taken.append(box)
-                    break
-            else:
+                    crossed = sum(line.intersects_bbox(box, filled=False) for line in lines)
+                    places.append((crossed, offset, box))
+            if not places:
                 label.remove()  # anywhere else it would seem to name another point
+                continue
+            _, offset, box = min(places, key=lambda place: place[0])
+            label.set_position(tuple(offset * 72 / axes.figure.dpi))
+            taken.append(box)

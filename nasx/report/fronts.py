@@ -38,7 +38,7 @@ def _panel(group: list[Results], x: str, alone: bool) -> Panel:
     cost, settings = COSTS[x], group[0].settings
     about = settings.data_name
     about += f", {settings.epochs} epochs a trial" * bool(alone and settings.epochs)
-    about += f"; {group[0].device}" * cost.measured + ". Bars: 95% of resampled validation sets"
+    about += f"; {group[0].device}" * cost.measured + ". Bars: 95% intervals"
     metric = METRICS[settings.metric] + " (IoU 0.5:0.95)" * (settings.metric == "ap")
     series = [one for i, results in enumerate(group) for one in _series(results, x, i, alone)]
     return Panel(cost.label, f"Validation {metric}", about, series)

@@ -36,9 +36,9 @@ _MISMATCHES = {
     "YOGA, Table 3": """\
 The paper counts with batch norm folded into the convolutions, and cuts its figures off where they
 would round up. It takes FLOPs by thop at 32x32 and multiplies by 400, which counts the global
-branches of attention 400 times. Its thop also counted the biases' additions, which today's leaves
-out, so the thop column here is a little lower. The paper's Table 2 gives YOGA-m a width of 1.20;
-only 1.00 gives the size below.""",
+branches of attention 400 times. Its count also had the biases' additions, which today's thop leaves
+out, so the thop column here is a little lower. About 1% of YOGA-n's gap is not explained by that.
+The paper's Table 2 gives YOGA-m a width of 1.20; only 1.00 gives the size below.""",
     "YOGA, Table 6": """\
 The two mixed variants were not released and their sizes are not stated, so these are
 reconstructions. Table 3 has 28.0 for the model of the first row.""",

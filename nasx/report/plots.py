@@ -16,7 +16,7 @@ from nasx.common.files import replacing
 from nasx.data.images import Pixels
 from nasx.spec.model import STRIDES
 
-BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"  # Okabe and Ito's
+BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"  # Okabe and Ito's
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DvP<X"
 _STYLE: Any = {

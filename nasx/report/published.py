@@ -98,7 +98,7 @@ def yolo_ret_panel(board: str, *, as_latency: bool = False) -> Panel:
         return 1000 / fps if as_latency else fps
 
     x = COSTS["latency"].label if as_latency else "Frames a second"
-    about = f"{BOARDS[board]}, TensorRT FP16; numbers are input sizes"
+    about = f"{BOARDS[board]}, TensorRT FP16; sizes in px"
     return _panel("YOLO-ReT, Table 5", cost, x, "Pascal VOC AP50", about)
 
 

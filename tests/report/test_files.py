@@ -107,7 +107,7 @@ def test_the_reproduction_is_the_one_in_the_repository(monkeypatch, pytestconfig
     some = [row for row in figures.published() if row.model in ("YOGA-n", "YOLO-ReT-M0.75 320")]
     monkeypatch.setattr(figures, "published", lambda: some)
     yoga, ret = (model["counted"] for model in api.reproduce().models)
-    assert (yoga["parameters"], yoga["folded_parameters"] // 1000) == (1_972_806, 1965)
+    assert (yoga["parameters"], round(yoga["folded_parameters"], -3)) == (1_972_806, 1_966_000)
     assert yoga["thop_gflops"] == pytest.approx(4.9, rel=0.03) and round(ret["size_mib"], 1) == 7.2
     kept = (pytestconfig.rootpath / "reports/papers/counts.csv").read_text().splitlines()
     assert set(Path("reports/papers/counts.csv").read_text().splitlines()) <= set(kept)

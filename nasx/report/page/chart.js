@@ -96,7 +96,7 @@ function chart(width, height, { points = [], lines = [], x, y, logX, logY, mark,
     if (p.ys) stroke(`M${across(p.x)} ${up(p.ys[0])}V${up(p.ys[1])}`, p.style.colour, faint);
     if (p.xs) stroke(`M${across(p.xs[0])} ${up(p.y)}H${across(p.xs[1])}`, p.style.colour, faint);
   }
-  const taken = points.map((p) => [across(p.x), up(p.y), p.style.shape === "ring" ? 11 : 6, 6]);
+  const taken = points.map((p) => [across(p.x), up(p.y), ...Array(2).fill(p.style.shape === "ring" ? 11 : 6)]);
   for (const p of points) {
     const [x, y] = [across(p.x), up(p.y)];
     const shape = marker(p.style, x, y);
@@ -106,7 +106,7 @@ function chart(width, height, { points = [], lines = [], x, y, logX, logY, mark,
     if (!p.label) continue;
     // The first free place. A label without one is left out; hovering still names the point.
     const half = 3.6 * p.label.length;
-    const free = [[-1, -1], [1, 1], [-1, 1], [1, -1], [-1.6, 0], [-1.3, -1.5]]
+    const free = [[-1, -1], [1, 1], [-1, 1], [1, -1], [-1.6, 0], [-1.3, -1.5], [1.3, 1.5]]
       .map(([dx, dy]) => [x + dx * (half + 5), y + dy * 13, half, 6])
       .find(([a, b]) => a - half > box.left && a + half < width && b > 6 && b < box.bottom - 6
         && taken.every(([c, d, w, h]) => Math.abs(a - c) >= half + w || Math.abs(b - d) >= 6 + h));

@@ -94,13 +94,13 @@ function showFront(chosen) {
   const listed = [...front, ...finalists].map(trial)
     .concat(trials().filter((t) => t.role === "baseline" && t.state === "complete"));
   const tested = listed.some((t) => t.test_score !== null) ? (cell) => [cell] : () => [];
-  const heading = ["Trial", data.metric, "95% interval", ...tested("On test"), "Latency (ms)", "Input", "Model"];
+  const heading = ["Trial", data.metric, "Latency (ms)", `${data.metric}, 95% interval`, ...tested("On test"), "Input", "Model"];
   fill("table", listed.length && row("th", heading), listed.map((t) => row("td", [
     t.trial,
     three(t.score) + (t.trial in ties ? ` ≈ trial ${ties[t.trial]}` : ""),
+    rounded(t.latency) + (t.spread === null ? "" : ` ± ${rounded(Number((t.latency * t.spread / 2).toPrecision(1)))}`),
     t.interval?.map(three).join(" to "),
     ...tested(three(t.test_score)),
-    rounded(t.latency) + (t.spread === null ? "" : ` ± ${rounded(Number((t.latency * t.spread / 2).toPrecision(1)))}`),
     t.input_size,
     t.role === "search" ? values(t) : `${capital(t.role)}: ${t.title}`,
   ], { "data-trial": t.trial, class: t.trial === chosen?.trial ? "chosen" : "" })));
