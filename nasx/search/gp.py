@@ -33,7 +33,7 @@ def _features(x: Encoded) -> list[tuple[Floats, float]]:
     return groups
 
 
-_JOINT_PRIOR = (0.003, 0.003, 0.003, 0.006)
+_JOINT_PRIOR = (0.01, 0.01, 0.01, 0.02)
 
 
 def _joint(a: Encoded, b: Encoded) -> Iterator[Floats]:

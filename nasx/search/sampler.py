@@ -24,6 +24,8 @@ ROW, KNOWN = "row", "known"  # user attributes: a trial's row of the offer, and 
 _OPENING = 4  # trials before there is enough to predict from
 _PROJECTION_ERROR = 0.03  # of a stopped trial's final quality
 _SHORTLIST = 600
+_UNTRIED = 5  # on the gain of a choice's first trial, which also informs all later ones
+_WIDENING = (22, 28), (1.0, 1.7)  # trials, and the factor on the deviations
 
 
 class Exhausted(Exception):
@@ -134,7 +136,13 @@ class FrontSampler(PoolSampler):
         size = max(_SHORTLIST, 300_000 // len(seen.rows))
         short, rest = rows[rough[:size]], rows[rough[size:]]
         doubt = self._cost.predict(x[short])[1] if traded else 1e-6
-        gains = worth(short, model.predict(x[short]), doubt)
+        means, deviations = model.predict(x[short])
+        # Fitted to trials that crowd along the front, the models grow too sure of the rest.
+        widening = np.interp(scored.sum(), *_WIDENING)
+        gains = worth(short, (means, widening * deviations), widening * doubt)
+        if scored.sum() >= 2 * _OPENING:
+            choices = x.levels[:, x.unordered]
+            gains[choices[short][:, ~choices[seen.rows].any(0)].any(1)] *= _UNTRIED
         return np.append(short[np.argsort(-gains)], rest)
 
     def _costs(self, offer: Offer, seen: _Seen) -> Floats:

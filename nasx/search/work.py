@@ -1,11 +1,12 @@
 """What a network's graph asks of a machine, counted from one small pass through it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from nasx.models.detector import Detector
 from nasx.search.encoding import Floats
@@ -64,9 +65,18 @@ class Work:
         return float(self.inference[_DEPTHWISE].sum() / self.macs)
 
 
+class _Uninitialised(TorchFunctionMode):
+    """Weights that are never written take neither time nor memory, and only shapes matter here."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.__name__.endswith(("uniform_", "normal_")):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
 def _count(candidate: Candidate, classes: int) -> tuple[Floats, int]:
     """[inference or training, fixed or growing with the area, kinds], and the parameters."""
-    with torch.random.fork_rng(devices=[]):
+    with _Uninitialised():
         model = Detector(candidate, classes).eval()
     frozen = set(model.pretrained(candidate.recipe.frozen_stride))
     counts = np.zeros((2, 2, len(KINDS)))
