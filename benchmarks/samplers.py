@@ -1,6 +1,7 @@
 """The samplers on YOLOBench's tables: median share of the hypervolume, over 20 seeds.
 
 Only voc_nano.csv was used to tune the default sampler. Arguments name the samplers to run.
+Optuna's GP sampler is ten times slower than the others, and gets five seeds.
 """
 
 import csv
@@ -50,8 +51,9 @@ def tables():
 
 def main():
     for sampler in sys.argv[1:] or ("nasx", "random", "tpe", "nsga2", "gp"):
+        seeds = range(5 if sampler == "gp" else 20)
         for name, table in tables():
-            runs = [replay_table(table, sampler, 50, seed) for seed in range(20)]
+            runs = [replay_table(table, sampler, 50, seed) for seed in seeds]
             early, late = np.median([run.hypervolume for run in runs], 0)[[24, 49]]
             repeats = sum(50 - len(set(run.rows)) for run in runs)
             print(

@@ -65,20 +65,23 @@ class Work:
         return float(self.inference[_DEPTHWISE].sum() / self.macs)
 
 
-class _Uninitialised(TorchFunctionMode):
-    """Weights that are never written take neither time nor memory, and only shapes matter here."""
+class _ShapesOnly(TorchFunctionMode):
+    """Weights are never written nor convolutions computed, so neither takes time or memory."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.__name__.endswith(("uniform_", "normal_")):
             return args[0] if args else kwargs["tensor"]
+        if func is torch.conv2d:
+            return torch.zeros(func(args[0].to("meta"), args[1].to("meta"), None, *args[3:]).shape)
         return func(*args, **kwargs or {})
 
 
 def _count(candidate: Candidate, classes: int) -> tuple[Floats, int]:
     """[inference or training, fixed or growing with the area, kinds], and the parameters."""
-    with _Uninitialised():
+    with _ShapesOnly():
         model = Detector(candidate, classes).eval()
-    frozen = set(model.pretrained(candidate.recipe.frozen_stride))
+    # By id, or the hooks would tie the model in a cycle and keep it in memory.
+    frozen = set(map(id, model.pretrained(candidate.recipe.frozen_stride)))
     counts = np.zeros((2, 2, len(KINDS)))
     counts[:, 1, KINDS.index("pixels")] = _SIDE**2
 
@@ -99,12 +102,12 @@ def _count(candidate: Candidate, classes: int) -> tuple[Floats, int]:
             ("ragged values", grows, values * bool(ragged or outputs % 8)),
             (f"{kind} MACs", grows, values * conv.weight[0].numel()),
         ):
-            share = _FROZEN if conv in frozen else 1
+            share = _FROZEN if id(conv) in frozen else 1
             counts[:, scales, KINDS.index(name)] += amount, amount * share
 
     for module in model.modules():
         if isinstance(module, nn.Conv2d):
             module.register_forward_hook(note)
-    with torch.no_grad():
+    with torch.no_grad(), _ShapesOnly():
         model(torch.zeros(1, 3, _SIDE, _SIDE))
     return counts, sum(weight.numel() for weight in model.parameters())
