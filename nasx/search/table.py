@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,6 +14,7 @@ from nasx.spec.axis import Axis, Params, Value
 
 MAX_ROWS, MAX_COLUMNS, MAX_NAMES = 100_000, 50, 200
 _RESULTS = ("ap", "latency_ms")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Table:
 
 def _cells(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The heading, and each row that is not blank with its line number."""
-    reader = csv.reader(io.StringIO(read_text(path, 20 * MB), newline=""), skipinitialspace=True)
+    text = unicodedata.normalize("NFKC", read_text(path, 20 * MB))
+    reader = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
@@ -65,8 +68,13 @@ def _cells(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
         raise NasxError(f"{path} is past the limit of {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.")
     for name in _RESULTS:
         if name not in heading:
-            hint = suggest(name, heading) if len(heading) > 1 else "Separate columns with commas."
+            hint = suggest(name, heading, list_all=False) or (
+                "That row must be the heading, with commas between the columns."
+            )
             raise NasxError(f"{path} has no column '{name}' in its first row. {hint}")
+    (line, (label, *_)), above = rows[-1], {cells[0] for _, cells in rows[:-1]}
+    if label.lower().rstrip(":") in _SUMMARIES and label not in above:
+        raise NasxError(f"{path}, line {line} is a '{label}' row, and no model. Leave it out.")
     for line, cells in rows:
         if any(cells[len(heading) :]) or any(heading[len(cells) :]):
             raise NasxError(
@@ -88,11 +96,19 @@ def _number(cell: str) -> float | None:
 
 
 def _values(path: Path, name: str, cells: list[str]) -> list[Value]:
-    """Numbers where the cell is one. An empty cell is a parameter that does not apply."""
-    for cell in set(cells):
-        if _number(cell) is None and _number(cell.replace(",", ".")) is not None:
-            raise NasxError(f"{path}: {name} has '{cell}'. Write decimals with a point.")
-    return [cell if (number := _number(cell)) is None else number for cell in cells]
+    """Numbers or names. An empty cell is a parameter that does not apply."""
+    numbers = list(map(_number, cells))
+    words = [cell for cell, number in zip(cells, numbers, strict=True) if cell and number is None]
+    mostly_numbers = 2 * len(words) < sum(map(bool, cells))
+    for word in words:
+        if _number(word.replace(",", ".")) is not None:
+            raise NasxError(f"{path}: {name} has '{word}'. Write decimals with a point.")
+        if mostly_numbers:
+            raise NasxError(
+                f"{path}: {name} has '{word}' among its numbers. Give a number, or leave the cell "
+                "empty where the parameter does not apply."
+            )
+    return [cell if n is None else n for cell, n in zip(cells, numbers, strict=True)]
 
 
 def _axis(path: Path, name: str, column: list[Value]) -> Axis:

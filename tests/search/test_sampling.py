@@ -152,6 +152,8 @@ def test_a_table_as_people_save_it(text):
         (CLEAN.replace("b,2", "a,1"), "same parameters"),
         (CLEAN.replace("b,2", 'b,"2,5"'), "with a point"),
         (CLEAN.replace("size", "family"), "two columns"),
+        (CLEAN + "Total,3,0.4,6.5", "'Total' row"),
+        (CLEAN + "c,#DIV/0!,0.4,6.5", "among its numbers"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("ap,latency_ms\n1,2", "no column of parameters"),
         ("", "at least one row"),

@@ -105,6 +105,7 @@ def test_durations(text, seconds):
 def test_study_files(pytestconfig):
     options = api.SearchOptions.read(pytestconfig.rootpath / "studies/small_and_fast.yaml")
     assert (options.time, options.max_params) == (3600, 1)
+    assert api.SearchOptions.read(scenes.put(Path("s.yaml"), "study:\ndata:")).study is None
     with pytest.raises(api.NasxError, match="with a unit"):
         api.SearchOptions.read(scenes.put(Path("s.yaml"), "time: 20"))
 

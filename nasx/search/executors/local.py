@@ -4,6 +4,7 @@ They are started as programs. multiprocessing would run the user's script again 
 """
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from multiprocessing.connection import Pipe, wait
 
 from nasx.search.executors.base import CORES_A_WORKER, Executor
 from nasx.search.executors.quiet import Quiet
-from nasx.search.executors.task import Describe, Done, Event, Failed, Lost, Task
+from nasx.search.executors.task import Describe, Done, Event, Failed, Lost, Packed, Task
 
 # By default OpenMP's threads spin for so long that one busy core makes a training 50 times slower.
 _SPIN = {"GOMP_SPINCOUNT": "5000"}
@@ -69,7 +70,9 @@ class LocalExecutor(Executor):
         if slot not in self._workers:
             self._workers[slot] = _Worker(slot % self._gpus)
         with suppress(OSError):  # a dead worker is found when it is listened to
-            self._workers[slot].connection.send((task, self.threads, self._quiet))
+            self._workers[slot].connection.send(
+                (Packed(pickle.dumps(task)), self.threads, self._quiet)
+            )
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:
         connections = {key: self._workers[slot].connection for key, slot in self._slot_of.items()}

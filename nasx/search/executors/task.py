@@ -1,6 +1,7 @@
 """A task, what it reports, and how any worker runs one. No torch here."""
 
 import gc
+import pickle
 import time
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
@@ -55,6 +56,17 @@ Event = Status | Files | Done | Failed | Lost
 class Task(Protocol):
     def run(self) -> Iterator[Event | None]:
         """Yields often, None if it has nothing to say, and ends with Done."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A task whose imports wait for its first step, so that they cannot disturb a timing."""
+
+    pickled: bytes
+
+    def run(self) -> Iterator[Event | None]:
+        task: Task = pickle.loads(self.pickled)
+        return task.run()
 
 
 @dataclass(frozen=True)
