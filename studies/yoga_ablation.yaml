@@ -5,6 +5,7 @@ data: datasets/coco
 metric: ap
 seeds: [0]
 set:
+  image_size: 640x640
   recipe: yoga-n
 models:
   YOLOv5 with concat PANet: {base: yolov5-n}

@@ -4,6 +4,8 @@ study: yoga_scaling_curve
 data: datasets/coco
 metric: ap
 seeds: [0]
+set:
+  image_size: 640x640
 models:
   YOGA-n: {base: yoga-n, recipe: yoga-n}
   YOLOv5n: {base: yolov5-n, recipe: yoga-n}

@@ -5,6 +5,7 @@ data: datasets/voc
 metric: voc_ap50
 seeds: [0]
 set:
+  image_size: 320x320
   recipe: yolo-ret
 models:
   MobileNetV2 x0.75, no neck: {base: yolo-ret-m0.75, rfcr.inputs: 0, neck.kind: none}

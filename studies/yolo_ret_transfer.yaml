@@ -5,6 +5,7 @@ data: datasets/voc
 metric: voc_ap50
 seeds: [0]
 set:
+  image_size: 320x320
   recipe: yolo-ret
   backbone.truncate: 0
   rfcr.inputs: 0
@@ -16,7 +17,7 @@ models:
   MobileNetV2, 11 of 18: {base: yolo-ret-m1.4, backbone.name: mobilenetv2_100, backbone.pretrained_blocks: 11}
   MobileNetV2, 13 of 18: {base: yolo-ret-m1.4, backbone.name: mobilenetv2_100, backbone.pretrained_blocks: 13}
   MobileNetV2, 16 of 18: {base: yolo-ret-m1.4, backbone.name: mobilenetv2_100, backbone.pretrained_blocks: 16}
-  MobileNetV2, 18 of 18: {base: yolo-ret-m1.4, backbone.name: mobilenetv2_100, backbone.pretrained_blocks: 18}
+  MobileNetV2, 18 of 18: {base: yolo-ret-m1.4, backbone.name: mobilenetv2_100}
   EfficientNet-B3, 0 of 27: {base: yolo-ret-eb3, backbone.pretrained_blocks: 0}
   EfficientNet-B3, 5 of 27: {base: yolo-ret-eb3, backbone.pretrained_blocks: 5}
   EfficientNet-B3, 8 of 27: {base: yolo-ret-eb3, backbone.pretrained_blocks: 8}
@@ -24,4 +25,4 @@ models:
   EfficientNet-B3, 16 of 27: {base: yolo-ret-eb3, backbone.pretrained_blocks: 16}
   EfficientNet-B3, 20 of 27: {base: yolo-ret-eb3, backbone.pretrained_blocks: 20}
   EfficientNet-B3, 24 of 27: {base: yolo-ret-eb3, backbone.pretrained_blocks: 24}
-  EfficientNet-B3, 27 of 27: {base: yolo-ret-eb3, backbone.pretrained_blocks: 27}
+  EfficientNet-B3, 27 of 27: {base: yolo-ret-eb3}

@@ -160,7 +160,7 @@ def _fresh(
     # An earlier schedule was for an earlier purpose, and the demo's recipe is for digits only.
     earlier = (model.trained or model.is_trial) and "recipe" not in changes
     schedule: dict[str, object] = {"recipe.epochs": None} if earlier else {}
-    if (place == DEMO) != (model.data == DEMO):
+    if place == DEMO or (model.data == DEMO and "recipe" not in changes):
         schedule["recipe.augment.flip"] = 0.0 if place == DEMO else Candidate().recipe.augment.flip
     candidate = candidate.changed(schedule | changes, "train")
     return _Run(candidate, place, seed or 0, None if init is None else str(init))
@@ -183,6 +183,13 @@ def _resumed(
     if model.need_candidate("train").changed(own).network() != stored.candidate.network():
         raise NasxError(f"{folder} holds another network than {model.name}. Check --out.")
     asked = stored.candidate.changed(changes, "train").shaped(facts["aspect"])
+    # A named recipe leaves these two to be settled, as they were when the training began.
+    settled: dict[str, object] = {
+        "recipe.epochs": asked.recipe.epochs or stored.candidate.recipe.epochs
+    }
+    if facts["data"] == DEMO:
+        settled["recipe.augment.flip"] = stored.candidate.recipe.augment.flip
+    asked = asked.changed(settled)
     if asked != stored.candidate or seed not in (None, facts["seed"]):
         raise NasxError(
             f"{folder} began with other epochs, image size, recipe or seed. Leave them out to "
@@ -216,7 +223,9 @@ def _train(
     stores = (
         ImageStore(dataset.split(n), max(candidate.input_wh), progress) for n in ("train", "val")
     )
-    fresh = not (source or _has_checkpoint(folder))
+    # Blocks that the source lacks still start from ImageNet.
+    covered = source and source.candidate.backbone == candidate.backbone
+    fresh = not (covered or _has_checkpoint(folder))
     trainer = Trainer(candidate, next(stores), next(stores), run.seed, ranks, imagenet=fresh)
     if run.resumed and run.resumed.facts["processes"] != ranks.count:
         raise NasxError(

@@ -10,6 +10,7 @@ from nasx.report.curves import plot_panels
 from nasx.report.published import BOARDS, Published, published, yoga_panel, yolo_ret_panel
 from nasx.report.tables import markdown_table, markdown_text, write_csv
 from nasx.spec.space import MODEL
+from nasx.study.records import StudySettings, Trial
 from nasx.study.results import METRICS, Results
 
 
@@ -103,6 +104,23 @@ def _cells(row: Published, counted: Counted) -> dict[str, str]:
     } | {f"FPS on {n}, published": given(getattr(row, f"fps_{b}")) for b, n in BOARDS.items()}
 
 
+def _claims(settings: StudySettings, trial: Trial) -> str:
+    """What is published of a trial's network, at its input size if possible."""
+    own = settings.space.candidate(trial.params)
+    same = [
+        (row, theirs.input_wh[0])
+        for row in published()
+        if row.spec and (theirs := row.candidate()).architecture() == own.architecture()
+        if theirs.backbone == own.backbone  # the transfer curve's differ only in their weights
+    ]
+    claims = [
+        f"{row.score:g} {METRICS[row.metric].removeprefix('VOC ')} on {row.data} at {side} px"
+        + " (other data or metric)" * (not row.same_task(settings))
+        for row, side in [pair for pair in same if pair[1] == max(own.input_wh)] or same
+    ]
+    return "; ".join(dict.fromkeys(claims))
+
+
 def study_table(results: Results) -> list[list[str]]:
     """A run of a study file, over its seeds, beside what is published of the same networks."""
     settings, runs = results.settings, defaultdict(list)
@@ -113,20 +131,11 @@ def study_table(results: Results) -> list[list[str]]:
     rows = [["Model", "Input", here, "Seeds", "ms, measured here", "Published"]]
     for label in filter(runs.get, settings.space.models):
         trials = runs[label]
-        own = settings.space.candidate({MODEL: label})
         scores = [100 * results.score(trial) for trial in trials]
         spread = f" ({min(scores):.1f} to {max(scores):.1f})" * (len(scores) > 1)
-        # The transfer curve's models differ from published ones only in their starting weights.
-        claims = {
-            f"{row.score:g} {METRICS[row.metric].removeprefix('VOC ')} on {row.data}"
-            + " (other data or metric)" * (not row.same_task(settings)): None
-            for row in published()
-            if row.spec and (theirs := row.candidate()).network() == own.network()
-            if theirs.backbone == own.backbone
-        }
         latency = f"{trials[0].latency_ms:.2f}" if trials[0].latency_ms else ""
         figures = [f"{mean(scores):.1f}{spread}", str(len(scores)), latency]
-        rows.append([label, trials[0].input_size, *figures, "; ".join(claims)])
+        rows.append([label, trials[0].input_size, *figures, _claims(settings, trials[0])])
     return rows
 
 

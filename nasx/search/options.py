@@ -99,7 +99,9 @@ class SearchOptions(DeviceOptions):
     def read(cls, path: Path) -> Self:
         """A study file. Its paths are relative to itself, and its keys may have dashes."""
         values = {str(key).replace("-", "_"): value for key, value in read_yaml(path).items()}
-        for key in [key for key, value in values.items() if value is None and key in cls.model_fields]:
+        for key in [
+            key for key, value in values.items() if value is None and key in cls.model_fields
+        ]:
             del values[key]  # left empty, so not given
 
         def placed(name: object) -> str:

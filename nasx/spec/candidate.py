@@ -14,6 +14,12 @@ from nasx.spec.recipe import Recipe
 from nasx.spec.recipes import RECIPES
 
 
+def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Changes by dotted path, where a later layer overrides an earlier one."""
+    items = (item for layer in layers for item in flatten(layer).items())
+    return {"recipe.base" if path == "recipe" else path: value for path, value in items}
+
+
 class Candidate(ModelSpec):
     recipe: Recipe = Recipe()
 
@@ -32,9 +38,9 @@ class Candidate(ModelSpec):
 
     def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
         """`recipe` or `recipe.base` names a recipe, which the other changes then apply to."""
-        changes, start = flatten(changes), self
-        for key in changes.keys() & {"recipe", "recipe.base"}:
-            name = str(changes.pop(key))
+        changes, start = layered(changes), self
+        if "recipe.base" in changes:
+            name = str(changes.pop("recipe.base"))
             if name not in RECIPES:
                 raise NasxError(f"{source}: unknown recipe '{name}'. {suggest(name, RECIPES)}")
             start = self.model_copy(update={"recipe": RECIPES[name]})

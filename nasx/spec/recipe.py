@@ -13,7 +13,9 @@ class Augmentation(Settings):
     flip: Share = 0.5  # chance of a left-right flip
     vertical_flip: Share = 0.0
     scale: float = Field(default=1.25, ge=1, le=4)  # the largest zoom
-    shrink: float | None = Field(default=None, gt=0, le=1)  # the smallest; None is 1 / scale
+    shrink: float | None = Field(
+        default=None, gt=0, le=1
+    )  # the smallest; None: 1 / scale, drawn in logs
     shift: float = Field(default=0.1, ge=0, le=0.5)  # as a share of each side
     aspect: float = Field(default=0.0, ge=0, le=0.5)  # change of each side on its own
     rotation: float = Field(default=0.0, ge=0, le=180)  # degrees

@@ -10,8 +10,8 @@ from pydantic import Field, field_validator
 from nasx.common.errors import NasxError, suggest
 from nasx.common.yamlfile import read_yaml
 from nasx.spec.axis import MAX_GRID, Axis, Params, Value, listed
-from nasx.spec.base import Settings, flatten
-from nasx.spec.candidate import Candidate
+from nasx.spec.base import Settings
+from nasx.spec.candidate import Candidate, layered
 
 Metric = Literal["ap", "ap50", "voc_ap50"]
 Objective = Literal["latency", "params", "flops", "size", "energy", "none"]
@@ -47,9 +47,11 @@ class Space(Settings):
         return {n: {"choices": a} if isinstance(a, list) else a for n, a in axes.items()}
 
     def candidate(self, params: Mapping[str, Value], source: object = "space") -> Candidate:
-        changes = flatten(self.set) | flatten(self.models.get(str(params.get(MODEL)), {}))
-        own = (MODEL, SEED) if self.models else ()
-        changes |= {name: value for name, value in params.items() if name not in own}
+        own, model = dict(params), {}
+        if self.models:
+            own.pop(SEED, None)
+            model = self.models[str(own.pop(MODEL, next(iter(self.models))))]
+        changes = layered(self.set, model, own)
         return Candidate.preset(changes.pop("base", self.base), source).changed(changes, source)
 
     def draw(self, rng: random.Random, bias: float = 1.0, kept: Params | None = None) -> Params:

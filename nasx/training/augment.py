@@ -18,7 +18,7 @@ from nasx.training.colour import recolour, recompress
 from nasx.training.compute import upload
 
 Floats = NDArray[np.float64]
-_VISIBLE = 0.25  # an object that is cut down to less of its area is no longer a target
+_VISIBLE = 0.25  # of its area, or of the image: an object cut down to less is no longer a target
 _QUADRANTS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
 
 
@@ -48,7 +48,8 @@ def _clipped(objects: Objects, windows_xyxy: Floats) -> Objects:
     """Cut to one window, or to a window each."""
     low, high = np.tile(windows_xyxy[..., :2], 2), np.tile(windows_xyxy[..., 2:], 2)
     inside = objects._replace(boxes_xyxy=objects.boxes_xyxy.clip(low, high))
-    return inside.where(_area(inside.boxes_xyxy) > _VISIBLE * _area(objects.boxes_xyxy))
+    whole = np.minimum(_area(objects.boxes_xyxy), _area(np.atleast_2d(windows_xyxy)))
+    return inside.where(_area(inside.boxes_xyxy) > _VISIBLE * whole)
 
 
 def augment(
@@ -88,8 +89,10 @@ def _draw_moves(
 ) -> tuple[Floats, Floats]:
     """A point p of image i moves to matrices[i] @ p + shifts[i]."""
     flips = np.where(rng.random((count, 2)) < (settings.flip, settings.vertical_flip), -1, 1)
-    zooms = np.log([settings.shrink or 1 / settings.scale, settings.scale])
-    zoom = np.exp(rng.uniform(zooms[0], zooms[1], (count, 1))) * flips
+    if settings.shrink:  # evenly, as the papers' releases draw it
+        zoom = rng.uniform(settings.shrink, settings.scale, (count, 1)) * flips
+    else:
+        zoom = settings.scale ** rng.uniform(-1, 1, (count, 1)) * flips
     shifts = rng.uniform(-2, 2, (count, 2)) * settings.shift * half
     if settings.aspect:
         zoom *= 1 + rng.uniform(-1, 1, (count, 2)) * settings.aspect

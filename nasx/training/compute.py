@@ -44,14 +44,18 @@ class Compute:
         device = best_device()
         if device.type == "cuda":
             bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-            return cls(device, True, bfloat16, compiled=steps >= COMPILE_STEPS)
+            # A timm backbone is tapped by hooks, which the compiler cannot follow.
+            compiled = steps >= COMPILE_STEPS and not spec.backbone.from_timm
+            return cls(device, True, bfloat16, compiled)
         if device.type == "cpu" and spec.backbone.from_timm:
             return cls(device, True, False)
         # On a CPU, channels-last batch norm is slow unless the channels fill whole vectors, and
         # Ghost convolutions halve them into odd counts.
         plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1
         regular = device.type == "cpu" and plain and all(c % 16 == 0 for c in spec.channels)
-        return cls(device, regular, regular and torch.cpu._is_avx512_bf16_supported())
+        # The fast depthwise convolution of models/layers.py is for float32.
+        dense = regular and not (spec.rfcr.inputs or spec.neck.lightweight)
+        return cls(device, regular, dense and torch.cpu._is_avx512_bf16_supported())
 
     @property
     def layout(self) -> torch.memory_format:

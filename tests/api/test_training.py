@@ -91,3 +91,16 @@ def test_resuming_a_retraining_does_not_report_its_source(shapes, tiny_spec):
         api.train("yoga-n", out=Path("models/tiny-2"), resume=True)
     resumed = api.train(source, resume=True)
     assert (resumed.folder.name, resumed.epochs) == ("tiny-2", 2)
+
+
+def test_blocks_that_init_lacks_come_from_imagenet(shapes, monkeypatch):
+    loads = []
+    monkeypatch.setattr("nasx.models.detector.Detector.load_imagenet", lambda _: loads.append(1))
+    text = "base: yolo-ret-m1.4\nimage_size: 32\nbackbone: {name: mobilenetv2_050, truncate: 2}"
+    spec = scenes.put(Path("a.yaml"), text)
+    source = api.train(spec, shapes, epochs=1, recipe="short").folder
+    assert api.train(spec, recipe="short", resume=True).folder == source
+    api.train(spec, shapes, epochs=1, init=source)
+    assert len(loads) == 1
+    api.train(scenes.put(spec, text.replace(": 2}", ": 1}")), shapes, epochs=1, init=source)
+    assert len(loads) == 2

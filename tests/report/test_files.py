@@ -121,7 +121,7 @@ def test_a_study_file_runs_small_and_stands_beside_the_paper(shapes, pytestconfi
     weights = {file.read_bytes() for file in Path("studies").rglob("last.safetensors")}
     assert len(weights) == 2 and len({t.graph for t in results.trials}) == 1
     _, row = papers.study_table(results)
-    assert row[3] == "2" and "28.4 AP on COCO (other data or metric)" in row[-1]
+    assert row[3] == "2" and "28.4 AP on COCO at 640 px (other data or metric)" in row[-1]
 
 
 def test_finalists_give_the_knee_but_do_not_hide_the_front_from_a_budget():

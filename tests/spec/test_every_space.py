@@ -84,3 +84,11 @@ def test_the_papers_study_files(name, table, pytestconfig):
     assert all(c.recipe.epochs >= 250 and not c.recipe.fit_anchors for c in candidates)
     rows = [row.candidate().network() for row in published() if row.source == table and row.spec]
     assert not table or [c.network() for c in candidates] == rows
+
+
+def test_a_listed_model_overrides_what_all_share():
+    shared = {"recipe": "yolo-ret", "neck.outputs": 64}
+    models = {"a": "yolo-ret-m1.4", "b": {"base": "yolo-ret-eb3", "recipe": {"base": "yoga-n"}}}
+    space = choose_space(api.SearchOptions(set=shared, models=models, image_size=64), None, "data")
+    found = [space.candidate(point) for point in space.grid()]
+    assert [(c.recipe.optimizer, c.neck.outputs) for c in found] == [("adam", 64), ("sgd", 64)]

@@ -47,3 +47,11 @@ def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch, ch
     trainer, batch = trainer_for(shapes, "yoga-n", **changes), np.arange(8)
     pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
     assert trainer.step(pixels, objects, 0, np.random.default_rng(0)).is_meta
+
+
+@pytest.mark.parametrize("changes", [{}, {"rfcr.inputs": 4}, {"neck.kind": "fpn"}])
+def test_a_cpu_with_bfloat16_trains_every_kind_of_layer(shapes, monkeypatch, changes):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    monkeypatch.setattr("nasx.training.compute.best_device", lambda: torch.device("cpu"))
+    trainer = trainer_for(shapes, width=0.25, image_size=32, **changes)
+    assert trainer.run_epoch().box_loss > 0 and trainer.compute.bfloat16 == (not changes)
