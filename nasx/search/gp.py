@@ -16,6 +16,7 @@ from nasx.search.encoding import Encoded, Floats
 
 _FIT_POINTS = 100  # the weights are fitted to at most so many
 _PRIOR_WIDTH = 1.0  # of the log of a weight
+_CHUNK = 200_000  # kernel values at a time, which bounds the memory
 _CURVE = np.arange(1, 4)
 
 
@@ -83,7 +84,11 @@ class Process:
         return -float(misfit + np.log(self._root.diagonal() * self._scale).sum())
 
     def mean(self, x: Encoded) -> Floats:
-        return np.asarray(self._kernel(x, self._x) @ self._alpha * self._scale + self._mean)
+        size = _CHUNK // len(self._x) + 1
+        parts = [
+            self._kernel(x[i : i + size], self._x) @ self._alpha for i in range(0, len(x), size)
+        ]
+        return np.asarray(np.concatenate(parts) * self._scale + self._mean)
 
     def predict(self, x: Encoded) -> tuple[Floats, Floats]:
         """Mean and deviation, without the noise."""

@@ -27,7 +27,7 @@ class Pool:
                 self._rng.shuffle(points)
         else:
             # Small budgets afford only the low corner, where even draws would be sparse.
-            points = [space.draw(self._rng, 1 + i % 3) for i in range(max(DRAWS, 3 * trials))]
+            points = [space.draw(self._rng, 1 + i % 3) for i in range(max(DRAWS, 2 * trials))]
         for params in {tuple(point.items()): point for point in points}.values():
             self.add(params)
 
@@ -54,5 +54,5 @@ class Pool:
         return row
 
     def add_around(self, row: int) -> None:
-        for _ in range(NEIGHBOURS):
+        for _ in range(NEIGHBOURS if len(self) < 2 * DRAWS else NEIGHBOURS // 6):
             self.add(self._settings.space.neighbour(self.params[row], self._rng))

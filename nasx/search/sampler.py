@@ -23,7 +23,8 @@ from nasx.search.gp import Process, ScoreProcess
 ROW, KNOWN = "row", "known"  # user attributes: a trial's row of the offer, and (quality, cost)
 _OPENING = 4  # trials before there is enough to predict from
 _PROJECTION_ERROR = 0.03  # of a stopped trial's final quality
-_SHORTLIST = 600
+_SHORTLIST = 400
+_PAIRS = 1_000_000  # candidates times trials, at most, for one suggestion
 _UNTRIED = 5  # on the gain of a choice's first trial, which also informs all later ones
 _WIDENING = (22, 28), (1.0, 1.7)  # trials, and the factor on the deviations
 
@@ -101,12 +102,14 @@ class FrontSampler(PoolSampler):
     def _by_gain(
         self, offer: Offer, study: Study, seen: _Seen, rows: NDArray[np.intp]
     ) -> NDArray[np.intp]:
-        scored = ~np.isnan(seen.qualities)
+        scored, spare = ~np.isnan(seen.qualities), rows[:0]
         if scored.sum() < _OPENING or np.isnan(seen.log_costs).all():
             return self._opening(offer, rows, seen.rows)
+        if len(rows) > (most := _PAIRS // len(seen.rows)):  # another part is weighed each time
+            rows, spare = np.split(self._rng.permutation(rows), [most])
         traded = len(study.directions) > 1
         # With one objective all cost the same, and the gain is the expected improvement.
-        costs = self._costs(offer, seen) if traded else np.zeros(len(offer.open))
+        costs = self._costs(offer, seen, rows) if traded else np.zeros(len(offer.open))
         x = offer.encoded
         unsure = np.where(seen.finished, 0, _PROJECTION_ERROR)
         model = self._quality.fit(x[seen.rows[scored]], seen.qualities[scored], unsure[scored])
@@ -143,15 +146,16 @@ class FrontSampler(PoolSampler):
         if scored.sum() >= 2 * _OPENING:
             choices = x.levels[:, x.unordered]
             gains[choices[short][:, ~choices[seen.rows].any(0)].any(1)] *= _UNTRIED
-        return np.append(short[np.argsort(-gains)], rest)
+        return np.concatenate([short[np.argsort(-gains)], rest, spare])
 
-    def _costs(self, offer: Offer, seen: _Seen) -> Floats:
-        """The log cost of every row."""
+    def _costs(self, offer: Offer, seen: _Seen, wanted: NDArray[np.intp]) -> Floats:
+        """Log costs by row. Those that are neither wanted nor tried keep their prior."""
         prior = np.zeros(len(offer.open)) if offer.log_costs is None else offer.log_costs
         timed = ~np.isnan(seen.log_costs)
         rows, measured = seen.rows[timed], seen.log_costs[timed]
         self._cost.fit(offer.encoded[rows], measured - prior[rows])
-        costs = prior + self._cost.mean(offer.encoded)
+        costs, wanted = prior.copy(), np.union1d(wanted, seen.rows)
+        costs[wanted] += self._cost.mean(offer.encoded[wanted])
         costs[rows] = measured
         return costs
 

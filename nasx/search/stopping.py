@@ -68,6 +68,6 @@ def plan_rungs(
     for epoch, expected, trust in zip(points, usual, _TRUST, strict=True):
         error = np.hypot((1 - trust) * deviation, _SEED_NOISE * scores[:, 0].max())
         gains = expected_gain(finished, (np.array([log_cost]), 1e-6), (_SCORES, error), reference)
-        least = _SCORES[min(np.searchsorted(gains, enough), len(_SCORES) - 1)]
+        least = _SCORES[min(int(np.searchsorted(gains, enough)), len(_SCORES) - 1)]
         rungs.append(Rung(epoch, float(least), float(final - trust * expected), trust))
     return rungs
