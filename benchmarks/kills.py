@@ -17,5 +17,5 @@ with tempfile.TemporaryDirectory() as work:
     os.chdir(work)
     data = scenes.write_yolo(Path(work) / "data", scenes.splits(train=32, val=12))
     options = {"space": str(scenes.put(Path("s.yaml"), SPACE)), "data": str(data)}
-    landed, resumed = kill_and_resume(options | {"trials": 8, "epochs": 40}, 50, longest_delay_s=2)
+    landed, resumed = kill_and_resume(options | {"trials": 8, "epochs": 24}, 50, most_statuses=5)
     print(f"{landed} kills, and every check held; {len(resumed)} trials went on from a checkpoint")

@@ -36,12 +36,15 @@ def hypervolume_curve(points: Sequence[Point], reference: Point) -> list[float]:
 
 
 def knee(points: Sequence[Point]) -> int:
-    """Of a front, the point farthest above the line between its ends; else the best in quality."""
+    """Of a front, the point farthest above the line between its ends.
+
+    Where none is a tenth of the front's height above it, there is no knee, and this is the last.
+    """
     (first_cost, first_quality), (last_cost, last_quality) = points[0], points[-1]
     slope = (last_quality - first_quality) / ((last_cost - first_cost) or 1)
     heights = [quality - last_quality - slope * (cost - last_cost) for cost, quality in points]
     best = max(range(len(points)), key=heights.__getitem__)
-    return best if heights[best] > 1e-9 else len(points) - 1
+    return best if heights[best] > (last_quality - first_quality) / 10 else len(points) - 1
 
 
 def spread_over(points: Sequence[Point], count: int, reference: Point) -> list[int]:

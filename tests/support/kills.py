@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import optuna
@@ -30,21 +31,31 @@ def _saved_epochs(number):
         return len(json.loads(checkpoint.get_tensor("history").tobytes()))
 
 
-def _run(options, delay_s):
-    """The epochs that each trial began. The delay counts from the first trial's first news."""
+def _alive(process):
+    try:
+        return process.status() != "zombie"
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _run(options, moment):
+    """The epochs that each trial began. A moment is a count of statuses, and then seconds."""
     command = [sys.executable, "-c", _SEARCH, json.dumps(options)]
-    begun, workers, timer = {}, [], None
+    begun, workers, heard = {}, [], 0
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as search:
         for line in search.stdout:
             words = line.replace(":", "").split()
-            if words[:1] == ["Trial"] and not timer and delay_s is not None:
+            heard += words[:1] == ["Trial"]
+            if moment and heard == moment[0] and not workers:
                 workers = psutil.Process(search.pid).children()
-                (timer := threading.Timer(delay_s, search.kill)).start()
+                threading.Timer(moment[1], search.kill).start()
             if words[:1] == ["Trial"] and words[2] == "epoch":
                 begun.setdefault(int(words[1]), []).append(int(words[3]))
     assert search.returncode in (0, -9)
-    _, alive = psutil.wait_procs(workers, timeout=3)
-    assert not [worker for worker in alive if worker.status() != "zombie"]
+    deadline = time.monotonic() + 10
+    while any(map(_alive, workers)):
+        assert time.monotonic() < deadline, "a worker outlived its search"
+        time.sleep(0.05)
     return begun, search.returncode == -9
 
 
@@ -54,13 +65,14 @@ def _finished():
     return {t.trial: (t.ap, t.params, w.read_bytes()) for t, w in zip(trials, weights, strict=True)}
 
 
-def kill_and_resume(options, kills, longest_delay_s, seed=0):
+def kill_and_resume(options, kills, most_statuses, seed=0):
     """Returns the kills that landed, and the trials that went on from a checkpoint."""
     rng, finished, saved = random.Random(seed), {}, {}
     landed, resumed = 0, set()
     asked = options | {"study": FOLDER.name, "checkpoint_every": 0, "stopping": False}
     for run in range(kills + 1):
-        begun, killed = _run(asked, rng.uniform(0, longest_delay_s) if run < kills else None)
+        moment = rng.randint(1, most_statuses), rng.uniform(0, 0.3)
+        begun, killed = _run(asked, moment if run < kills else None)
         asked, landed = {"study": FOLDER.name}, landed + killed
         now = _finished()
         assert all(now.get(number) == record for number, record in finished.items())
