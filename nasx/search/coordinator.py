@@ -23,6 +23,7 @@ from nasx.search.executors.task import Failed
 from nasx.search.extras import Baseline, Extras
 from nasx.search.plan import OVERHEAD_S
 from nasx.search.tasks import Data, Outcome, Train
+from nasx.search.timer import SAME_IN_A_ROW
 from nasx.search.trainings import Trainings
 from nasx.spec.candidate import Candidate
 from nasx.spec.space import SEED
@@ -30,13 +31,13 @@ from nasx.study.ledger import Ledger
 from nasx.study.records import StudySettings, Trial
 from nasx.study.results import COSTS, METRICS, front_of, own_cost
 
-_SAME_IN_A_ROW, _ANY_IN_A_ROW = 3, 8
+_ANY_IN_A_ROW = 8
 _POLL_S = 0.05
 
 
 def _stop_if_repeated(reasons: list[str]) -> None:
-    last = [re.sub(r"\d+(\.\d+)?(e[-+]?\d+)?", "", reason) for reason in reasons[-_SAME_IN_A_ROW:]]
-    if len(reasons) >= _ANY_IN_A_ROW or (len(last) == _SAME_IN_A_ROW and len(set(last)) == 1):
+    last = [re.sub(r"\d+(\.\d+)?(e[-+]?\d+)?", "", reason) for reason in reasons[-SAME_IN_A_ROW:]]
+    if len(reasons) >= _ANY_IN_A_ROW or (len(last) == SAME_IN_A_ROW and len(set(last)) == 1):
         raise NasxError(f"{len(reasons)} trials in a row failed. The last: {reasons[-1]}")
 
 

@@ -14,6 +14,9 @@ from nasx.devices.graph import Graph
 from nasx.devices.records import Measurement, Unavailable
 from nasx.search.executors.quiet import Quiet
 
+SAME_IN_A_ROW = 3  # failures that stop a search
+_VERDICT_S = 30.0
+
 
 class Timer:
     """Measurements go straight to `record`, whenever they arrive."""
@@ -75,6 +78,9 @@ class Timer:
                 self._pending.remove(graph.key)
                 self.away = False
                 self._changed.notify_all()
+            if len(self.errors_in_a_row) >= SAME_IN_A_ROW:
+                # The search is likely to stop now, and should leave no doomed build on the board.
+                self._closed.wait(_VERDICT_S)
 
     def _measure(self, graph: Graph) -> None:
         while not self._closed.is_set():
