@@ -110,18 +110,13 @@ def _method(results: Results) -> list[tuple[str, str]]:
         hottest and f"up to {hottest:.0f} °C",
         f"some timings were flagged: {', '.join(flags)}" if flags else "no timing was flagged",
     ]
-    stopping = "with" if settings.manner.stopping else "no"
-    manner = f"sampler {settings.manner.sampler}, {stopping} early stopping"
     rows = [
         (
             "Data",
             f"{settings.data_name}, {len(settings.classes)} classes"
             + f"; images: {images}" * bool(images),
         ),
-        (
-            "Space",
-            f"{Path(settings.space_name).name}; {manner}",
-        ),
+        ("Space", f"{Path(settings.space_name).name}; {settings.manner.summary}"),
         ("Schedule", f"{settings.epochs or 'Their own'} epochs, seed {settings.seed}"),
         ("Trained on", settings.trains_on),
         ("Timed on", "; ".join(str(view.device) for view in (results, *results.other_devices))),

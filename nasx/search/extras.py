@@ -17,7 +17,7 @@ from nasx.spec.trained import TrainedModel
 from nasx.study.folder import ONNX
 from nasx.study.ledger import Ledger
 from nasx.study.records import StudySettings, Trial
-from nasx.study.results import COSTS, front_of, own_cost
+from nasx.study.results import COSTS, METRICS, front_of, own_cost
 from nasx.training.predictor import Predictor
 
 _LONGER = 3  # a finalist's schedule is at least so many times the search's
@@ -58,7 +58,7 @@ class Extras:
                 state="untimed",
                 key="",
                 input_size="{}x{}".format(*predictor.input_wh),
-                **{name: getattr(scores, name) for name in ("ap", "ap50", "voc_ap50")},
+                **{name: getattr(scores, name) for name in METRICS},
                 **about,
             )
 

@@ -105,11 +105,7 @@ class Plan:
         cost = COSTS.get(settings.objective)
         goal = METRICS[settings.metric] + (f" against {cost.name}" if cost else " alone")
         manner = settings.manner
-        stopping = "with" if manner.stopping else "no"
-        add(
-            "Goal",
-            f"{goal}; sampler {manner.sampler}, {stopping} early stopping",
-        )
+        add("Goal", f"{goal}; {manner.summary}")
         if manner.baselines:
             add("Baselines", ", ".join(manner.baselines))
         add("Latency", str(settings.device))

@@ -18,6 +18,7 @@ from nasx.search.stopping import Rung
 from nasx.spec.candidate import Candidate
 from nasx.spec.space import Metric
 from nasx.spec.trained import CHECKPOINT, HISTORY
+from nasx.study.results import METRICS
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class Train:
             files |= description_files(trainer, dataset, data=self.data.path)
         yield Files(files if ended else {HISTORY: files[HISTORY]})
         curve = [getattr(e, self.metric) for e in trainer.history if e.epoch in rungs]
-        figures = {name: getattr(scores, name) for name in ("ap", "ap50", "voc_ap50")}
+        figures = {name: getattr(scores, name) for name in METRICS}
         seconds = sum(epoch.seconds for epoch in trainer.history)
         curve = curve if None not in curve else []
         yield Done(Outcome(figures, curve, seconds, last.epoch, projected))

@@ -28,6 +28,10 @@ class Manner(Record):
     checkpoint_every: float = 30.0  # seconds
     hang_after: float = 1800.0  # seconds
 
+    @property
+    def summary(self) -> str:
+        return f"sampler {self.sampler}, {'with' if self.stopping else 'no'} early stopping"
+
 
 class StudySettings(Record):
     """What makes a study's trials comparable, and what it needs to carry on."""
