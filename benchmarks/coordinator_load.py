@@ -16,17 +16,18 @@ import numpy as np
 import shared  # noqa: F401
 
 from nasx import api
-from nasx.api import searching
-from nasx.common.files import digest
 from nasx.devices.device import Device
 from nasx.devices.graph import Graph
 from nasx.devices.records import Measurement
-from nasx.search import bench, chooser
+from nasx.search import connections, session
+from nasx.search.costs.operations import Operations
+from nasx.search.costs.time_model import INFERENCE_MS
 from nasx.search.executors.base import Executor
 from nasx.search.executors.task import Done, Machine
-from nasx.search.rates import INFERENCE_MS
-from nasx.search.tasks import Outcome, Train
-from nasx.search.work import Work
+from nasx.search.measuring.graphs import TrialGraphs
+from nasx.search.sources.sampled import SampledSource
+from nasx.search.tasks.training import Train
+from nasx.study.trial import Outcome
 from tests.support import scenes
 
 WORKERS, TRIAL_S, EXPORT_S = 32, 300, 4
@@ -57,11 +58,16 @@ class Simulated(Executor):
         if not self.waits_s:
             self.free_since = [self.now() - EXPORT_S] * WORKERS
         self.waits_s.append(self.now() - self.free_since.pop(0))
-        size = np.log10(Work.of(task.candidate, 2).macs) - 9 + task.candidate.backbone.pretrained
+        size = (
+            np.log10(Operations.of(task.candidate, 2).macs) - 9 + task.candidate.backbone.pretrained
+        )
         ap = float(np.clip(0.6 / (1 + np.exp(-2 * size)) + rng.normal(0, 0.01), 0, 1))
         seconds = TRIAL_S * rng.uniform(0.8, 1.2)
         scores = dict.fromkeys(["ap", "ap50", "voc_ap50"], ap)
-        self.ends[key] = self.now() + seconds, Outcome(scores, [ap / 4, ap / 2], seconds, 12)
+        self.ends[key] = (
+            self.now() + seconds,
+            Outcome(**scores, curve=[ap / 4, ap / 2], seconds=seconds, epochs_done=12),
+        )
 
     def _receive(self, timeout_s):
         lined_up = len(latencies) - len(self.waits_s)
@@ -78,23 +84,25 @@ class Simulated(Executor):
         del self.ends[key]
 
 
-def export(self, trial):
+def export(self, candidate):
     executor.skipped_s += EXPORT_S
-    ms = float(executor.chooser.costs.work(executor.chooser.row_of(trial)).inference @ INFERENCE_MS)
-    latencies[key := digest(trial.trial)] = ms * rng.lognormal(0, 0.05)
-    return Graph(b"", key)
+    ms = float(Operations.of(candidate, 2).inference @ INFERENCE_MS)
+    latencies[candidate.key] = ms * rng.lognormal(0, 0.05)
+    return Graph(b"", candidate.key)
 
 
-def timed_next(self, seconds_left, real=chooser.Chooser.next):
-    executor.chooser, started = self, time.perf_counter()
-    if (row := real(self, seconds_left)) is not None:
+def timed_request(self, view, opening, real=SampledSource.next_request):
+    started = time.perf_counter()
+    request = real(self, view, opening)
+    if request:
         suggestions_s.append(time.perf_counter() - started)
-    return row
+    return request
 
 
 executor = Simulated()
-searching._executor = lambda *_: executor
-chooser.Chooser.next, bench.Bench._graph, bench.Bench.retime = timed_next, export, lambda *_: None
+connections.executor_for = lambda *_: executor
+SampledSource.next_request, TrialGraphs._export = timed_request, export
+session.retime = lambda *_: ()
 Device.measure = lambda _, g: Measurement(latency_ms=latencies[g.key], p99_ms=None, samples=9)
 with tempfile.TemporaryDirectory() as work:
     os.chdir(work)

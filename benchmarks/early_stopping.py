@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from nasx.metrics.pareto import hypervolume
-from nasx.search.encoding import Encoded
-from nasx.search.stopping import Past, plan_rungs
+from nasx.search.sampling.pruning import Past, plan_rungs
 from nasx.spec.space import load_space
+from nasx.surrogate.encoding import Encoded
 
 ROWS = json.loads(Path(__file__).with_name("curves.json").read_text())
 ENCODED = Encoded.of(load_space("yoga_scaling").vary, [row["params"] for row in ROWS])

@@ -16,8 +16,8 @@ from nasx.devices.graph import Graph
 from nasx.devices.records import DeviceOptions
 from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
-from nasx.search.rates import INFERENCE_MS, Rates
-from nasx.search.work import Work
+from nasx.search.costs.operations import Operations
+from nasx.search.costs.time_model import INFERENCE_MS, TimeModel
 from nasx.spec.space import load_space
 
 CLASSES = list("abc")
@@ -30,7 +30,7 @@ def measure(seed):
             drawn = [space.candidate(space.draw(rng)).shaped(4 / 3) for _ in range(15)]
             graphs = [Graph.of(to_onnx(untrained(c, 3), CLASSES)) for c in drawn]
             for candidate, timed in zip(drawn, device.compare(graphs), strict=True):
-                work = Work.of(candidate, 3)
+                work = Operations.of(candidate, 3)
                 rows.append([timed.latency_ms, work.macs, *work.inference.tolist()])
     return rows
 
@@ -38,7 +38,7 @@ def measure(seed):
 def errors(rows, seed):
     order = np.random.default_rng(seed).permutation(len(rows))
     known, unseen = rows[order[:30]], rows[order[30:]]
-    rates = Rates(INFERENCE_MS)
+    rates = TimeModel(INFERENCE_MS)
     for key, row in enumerate(known):
         rates.observe(key, row[2:], row[0])
     # The better of a power law, and a straight line fitted in relative terms.

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from shared import data_folder
 
-from nasx.search.replay import replay_table
-from nasx.search.table import Table
+from nasx.search.sampling.replay import replay_table
+from nasx.search.sampling.replay_table import Table
 
 LETTERS = {"n": (0.33, 0.25), "s": (0.33, 0.5), "m": (0.67, 0.75), "l": (1, 1)}
 FACTORS = {"33": 0.33, "6": 0.67, "67": 0.67, "1": 1, "25": 0.25, "5": 0.5, "75": 0.75}

@@ -15,7 +15,7 @@ from peer import Peer, as_yolo
 from shared import NASX, dataset, timed_together
 
 from nasx import api
-from nasx.api.models import resolve
+from nasx.lookup.model import resolve
 from nasx.metrics.pareto import front
 from nasx.study.folder import Study
 

@@ -23,11 +23,11 @@ def data_folder(name):
 
 def timed_together(models):
     """Each model's latency in ms on this machine, from one alternation."""
-    from nasx.api.models import resolve
-    from nasx.api.profiling import graph_of
     from nasx.devices.device import connect
+    from nasx.devices.graph import Graph
     from nasx.devices.records import DeviceOptions
+    from nasx.lookup.model import resolve
 
-    graphs = [graph_of(resolve(model), None)[0] for model in models]
+    graphs = [Graph.of(resolve(model).as_onnx()) for model in models]
     with connect(DeviceOptions()) as device:
         return dict(zip(models, (m.latency_ms for m in device.compare(graphs)), strict=True))

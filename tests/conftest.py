@@ -1,10 +1,13 @@
 import os
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from nasx import api
+from nasx.devices import ort
 from tests.support import scenes
+from tests.support.in_process import InProcessExecutor
 from tests.support.needs import need
 from tests.support.sshd import Sshd
 
@@ -22,6 +25,14 @@ def _own_caches(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _quick_searches(request, monkeypatch):
+    """Brief timings, and no worker processes unless the test is marked `real_workers`."""
+    monkeypatch.setattr(ort, "SCHEDULE", {"warmup_s": 0.01, "seconds": 0.05, "rounds": 10})
+    if not request.node.get_closest_marker("real_workers"):
+        monkeypatch.setattr("nasx.search.executors.choice.LocalExecutor", InProcessExecutor)
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +64,11 @@ def tiny_space(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(shapes, tiny_spec, tmp_path_factory):
-    return api.train(tiny_spec, shapes, epochs=50, out=tmp_path_factory.mktemp("trained"))
+    """Trained once for all of xdist's workers: for the others, resuming finds it finished."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "trained"
+    with FileLock(folder.with_suffix(".lock")):
+        return api.train(tiny_spec, shapes, epochs=50, out=folder, resume=folder.exists())
 
 
 @pytest.fixture

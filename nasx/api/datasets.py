@@ -1,17 +1,16 @@
 """Checking a dataset."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from nasx.common.errors import NasxError
+from nasx.common.outputs import writable_name
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Dataset
 from nasx.data.loading import load_dataset
-from nasx.data.summary import caveats, problem_lines, too_small_share
+from nasx.data.summary import caveats, data_root, too_small_share
 
 REPORTS = Path("reports")
 USUAL_SIZES = (160, 320, 640)
@@ -19,6 +18,8 @@ USUAL_SIZES = (160, 320, 640)
 
 @dataclass(frozen=True)
 class DataReport:
+    """What `check_data` found."""
+
     dataset: Dataset
     class_counts: dict[str, list[int]]  # per split, in the order of the classes
     box_sizes: dict[str, int]  # COCO's small, medium and large
@@ -39,7 +40,7 @@ def check_data(
 
     dataset, sizes = load_dataset(path, progress), list(image_sizes)
     too_small = {str(size): too_small_share(dataset, size) for size in sizes}
-    picture = picture or REPORTS / "datasets" / f"{Path(data_root(dataset)).name}.jpg"
+    picture = picture or writable_name(REPORTS / "datasets", Path(data_root(dataset)).name, ".jpg")
     save_samples(picture, dataset)
     areas = np.bincount(
         np.digitize(dataset.split("all").boxes["area"], [32**2, 96**2]), minlength=3
@@ -55,24 +56,3 @@ def check_data(
         caveats(dataset, sizes),
         picture,
     )
-
-
-def data_root(dataset: Dataset) -> str:
-    return dataset.path if os.path.isdir(dataset.path) else os.path.dirname(dataset.path)
-
-
-def announce(dataset: Dataset, image_sizes: Iterable[int | str], progress: Progress) -> None:
-    """Say what is doubtful, before anything is trained on it."""
-    for line in [
-        *problem_lines(dataset.problems, data_root(dataset), 2),
-        *caveats(dataset, image_sizes),
-    ]:
-        progress.note(line)
-
-
-def load_for_training(data: str, progress: Progress) -> Dataset:
-    dataset = load_dataset(data, progress)
-    if "train" not in dataset.splits:
-        why = "".join(f" {p.value}" for p in dataset.problems if p.cause == "the whole train split")
-        raise NasxError(f"{data} has no training split, only {' and '.join(dataset.splits)}.{why}")
-    return dataset

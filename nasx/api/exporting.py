@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from nasx.api.models import ImageSize, resolve
 from nasx.common.errors import NasxError
 from nasx.common.files import write_bytes
+from nasx.common.outputs import may_write
+from nasx.lookup.model import ImageSize, resolve
 from nasx.spec.candidate import Candidate
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """A model's shape and size."""
+
     spec: Candidate
     classes: int
     parameters: int
@@ -20,6 +23,8 @@ class Inspection:
 
 @dataclass(frozen=True)
 class Exported:
+    """The ONNX file that `export` wrote."""
+
     path: Path
     opset: int
     input_wh: tuple[int, int]
@@ -30,6 +35,7 @@ class Exported:
 def inspect(
     model: str | Path, *, classes: int | None = None, image_size: ImageSize = None
 ) -> Inspection:
+    """Count a model's parameters and MACs."""
     found = resolve(model, image_size)
     detector, names = found.detector(classes, "inspect")
 
@@ -49,18 +55,29 @@ def export(
     classes: int | None = None,
     image_size: ImageSize = None,
 ) -> Exported:
-    """Write ONNX, checked against torch. Only a `path` that is given is ever overwritten."""
+    """Write ONNX, checked against torch.
+
+    It replaces a file only if that is an export of nasx's and is named as `path`.
+    """
     found = resolve(model, image_size)
+    found.check_finished()
     if path is None:
         path = Path(f"{found.slug}.onnx")
         if path.exists():
             raise NasxError(f"{path} exists. Name the file to write, or to replace, with -o.")
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise NasxError(f"{path} is not a name for an ONNX file. Give one that ends in .onnx.")
-    detector, names = found.detector(classes, "export")
 
-    from nasx.export.to_onnx import OPSET, to_onnx
+    from nasx.export.onnx_file import written_by_nasx
 
-    data = to_onnx(detector, names).SerializeToString()
-    write_bytes(path, data)
-    return Exported(path, OPSET, detector.spec.input_wh, names, found.trained is not None)
+    if not may_write(path) and not written_by_nasx(path):
+        raise NasxError(f"{path} exists, and nasx did not write it. Choose another name with -o.")
+    candidate = found.need_candidate("export")
+
+    from nasx.export.metadata import Metadata
+    from nasx.export.to_onnx import OPSET
+
+    graph = found.as_onnx(classes)
+    write_bytes(path, graph.SerializeToString())
+    names = Metadata.of(graph).names or []
+    return Exported(path, OPSET, candidate.input_wh, names, found.trained is not None)

@@ -3,22 +3,25 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from nasx.api.models import ImageSize, resolve
 from nasx.common.errors import NasxError
-from nasx.common.files import write_json
+from nasx.common.files import json_bytes, read_json
+from nasx.common.outputs import check_writable, claim, writable_name, write_output
 from nasx.common.progress import SILENT, Progress
-from nasx.data.folders import IMAGE_SUFFIXES, Folders
-from nasx.data.images import BadImage, decode
+from nasx.data.folders import BOXES_SUFFIX, HEATMAPS_SUFFIX, Folders
+from nasx.data.images import BadImage, decode, header, range_of
+from nasx.data.pixel_range import PixelRange
+from nasx.lookup.model import ImageSize, resolve
 from nasx.metrics.detections import Detections
-
-_BOXES, _HEATMAPS = ".boxes.jpg", ".heatmaps.png"
 
 
 @dataclass(frozen=True)
 class Box:
+    """One detection."""
+
     label: str
     score: float
     box_xyxy: list[float]  # in the upright image's pixels
@@ -26,6 +29,8 @@ class Box:
 
 @dataclass(frozen=True)
 class Prediction:
+    """What was found in one image, and the picture that shows it."""
+
     image: str
     picture: str
     detections: list[Box]
@@ -47,39 +52,75 @@ def predict(
     if not 0 <= confidence <= 1:
         raise NasxError(f"--confidence must be from 0 to 1, not {confidence:g}.")
     paths = _image_files(images)
-    models = [resolve(name, image_size) for name in (model, compare) if name is not None]
-    predictors = [found.predictor() for found in models]
+    listing = out / "predictions.json"
+    _claim_earlier_run(listing)
+    check_writable([listing])
+    names = [name for name in (model, compare) if name is not None]
+    predictors = [resolve(name, image_size).predictor() for name in names]
+    ranges = [predictor.pixel_range or _range_in(paths) for predictor in predictors]
 
     from nasx.report.pictures import draw_boxes, save_grid
     from nasx.report.plots import plot_heatmaps
 
     predictions: list[Prediction] = []
-    uses: Counter[str] = Counter()
-    for done, path in enumerate(paths):
+    for done, (path, stem) in enumerate(zip(paths, _distinct_stems(paths), strict=True)):
         progress.status(f"Predicting: {done:,} of {len(paths):,}")
         try:
-            pixels = decode(path)
+            decoded = {each: decode(path, pixel_range=each) for each in set(ranges)}
         except BadImage as error:
             if done == len(paths) - 1 and not predictions:
                 raise
             progress.note(f"Left out {error}")
             continue
-        name = Path(path).stem
-        uses[name.casefold()] += 1
-        name += f".{uses[name.casefold()]}" * (uses[name.casefold()] > 1)
         if heatmaps:
-            plot_heatmaps(out / (name + _HEATMAPS), pixels, predictors[0].feature_maps(pixels))
-        side = min(max(*pixels.shape, 640), 2000)
+            pixels = decoded[ranges[0]]
+            maps = predictors[0].feature_maps(pixels)
+            plot_heatmaps(writable_name(out, stem, HEATMAPS_SUFFIX), pixels, maps)
         pictures, boxes = [], []
-        for found, predictor in zip(models, predictors, strict=True):
+        for predictor, pixel_range in zip(predictors, ranges, strict=True):
+            pixels = decoded[pixel_range]
             rows = predictor.detect_image(pixels, confidence)
-            title = found.name if compare else ""
+            side = min(max(*pixels.shape, 640), 2000)
+            title = predictor.name if compare else ""
             pictures.append(draw_boxes(pixels, rows, predictor.classes, side, title))
             boxes.append(_boxes(rows, predictor.classes))
-        save_grid(out / (name + _BOXES), pictures, columns=2)
-        predictions.append(Prediction(path, str(out / (name + _BOXES)), *boxes))
-    write_json(out / "predictions.json", {"images": list(map(asdict, predictions))})
+        picture = writable_name(out, stem, BOXES_SUFFIX)
+        save_grid(picture, pictures, columns=2)
+        predictions.append(Prediction(path, str(picture), *boxes))
+    write_output(listing, json_bytes({"images": list(map(asdict, predictions))}))
     return predictions
+
+
+def _claim_earlier_run(listing: Path) -> None:
+    """A listing in exactly our form is ours, with its pictures, even if its receipts are gone."""
+    keys = [field.name for field in fields(Prediction)]
+    with suppress(NasxError, KeyError, TypeError):
+        document = read_json(listing)
+        entries = document["images"]
+        if len(document) == 1 and entries and all(list(entry) == keys for entry in entries):
+            pictures = [listing.with_name(Path(entry["picture"]).name) for entry in entries]
+            claim([listing, *pictures])
+
+
+def _distinct_stems(paths: list[str]) -> list[str]:
+    """File names without their endings, numbered where they repeat."""
+    uses: Counter[str] = Counter()
+    stems = []
+    for stem in (Path(path).stem for path in paths):
+        uses[stem.casefold()] += 1
+        number = uses[stem.casefold()]
+        stems.append(stem if number == 1 else f"{stem}.{number}")
+    return stems
+
+
+def _range_in(paths: list[str]) -> PixelRange | None:
+    """For a model that has no range of its own, 16-bit images are read by the one that they use."""
+    deep = []
+    for path in paths:
+        with suppress(BadImage):
+            if header(path).deep:
+                deep.append(path)
+    return range_of(deep)
 
 
 def _boxes(rows: Detections, classes: list[str]) -> list[Box]:
@@ -94,12 +135,7 @@ def _image_files(places: Sequence[str | Path]) -> list[str]:
     for place in map(str, places):
         if not os.path.exists(place):
             raise NasxError(f"There is no image or folder '{place}'.")
-        inside = Folders().files(place, IMAGE_SUFFIXES) if os.path.isdir(place) else None
-        paths += (
-            [place]
-            if inside is None
-            else [p for p in inside if not p.endswith((_BOXES, _HEATMAPS))]
-        )
+        paths += Folders().pictures(place) if os.path.isdir(place) else [place]
     if not paths:
         raise NasxError("No JPEG, PNG, BMP, WebP or TIFF images were found there.")
     return paths

@@ -1,15 +1,16 @@
 """Measuring latency."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nasx.api.models import ImageSize, Model, resolve
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.devices.records import DeviceOptions, Measurement, Setup, Unavailable
+from nasx.lookup.model import ImageSize, Model, resolve, trial_model
 from nasx.study.folder import Study
+from nasx.study.trial import Trial
 
 if TYPE_CHECKING:
     from nasx.devices.graph import Graph
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Profiled:
+    """One model's timing."""
+
     model: str
     input_size: str
     measurement: Measurement
@@ -24,6 +27,8 @@ class Profiled:
 
 @dataclass(frozen=True)
 class Profile:
+    """Timings on one device."""
+
     device: Setup
     results: list[Profiled] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # by model
@@ -44,55 +49,66 @@ def profile(
 
     One model's failure does not cost the others their results. If all fail, it is raised.
     """
-    names = list(map(str, models))
-    folder = None if study is None else Study.open(study)
-    if folder:
-        if names or image_size or classes:
-            raise NasxError(
-                "--study times the trials as they are: give no models or sizes with it."
-            )
-        trials = folder.stored_trials()
-        names = [f"{folder.name}:{trial.trial}" for trial in trials if trial.trained]
-        if not names:
-            raise NasxError(f"The study '{folder.name}' has no finished trial to time.")
-    resolved = [resolve(name, image_size) for name in names or ["yoga-n"]]
+    stored = None if study is None else Study.open(study)
+    if stored and (models or image_size or classes):
+        raise NasxError("--study times the trials as they are: give no models or sizes with it.")
+    trials = (
+        {f"{stored.name}:{t.trial}": t for t in stored.stored_trials() if t.trained}
+        if stored
+        else {}
+    )
+    if stored and not trials:
+        raise NasxError(f"The study '{stored.name}' has no finished trial to time.")
+    named = [] if stored else [resolve(name, image_size) for name in models or ["yoga-n"]]
 
+    from nasx.devices.comparison import time_models
     from nasx.devices.device import connect
 
     with connect(device or DeviceOptions()) as connected:
         found = Profile(connected.setup)
-        for model in resolved:
-            progress.status(f"Timing {model.name}")
-            try:
-                graph, size = graph_of(model, classes)
-                timed = connected.measure(graph, fresh=fresh, layers=layers, progress=progress)
-            except Unavailable as error:
-                if not found.results:
-                    raise
-                found.failures[model.name] = f"{error} Any models after it were not timed."
-                break
-            except NasxError as error:
-                found.failures[model.name] = str(error)
-                continue
-            found.results.append(Profiled(model.name, size, timed))
-            if folder:
-                number = int(model.name.rpartition(":")[2])
-                key = next(trial.graph for trial in trials if trial.trial == number)
-                folder.add_measurement(key or graph.key, connected.setup, timed)
+        wanted = _trial_models(stored, trials, found.failures) if stored else named
+        graphs = _exported(wanted, classes, found.failures, progress)
+        try:
+            for name, graph, result in time_models(
+                connected, graphs, fresh=fresh, layers=layers, progress=progress
+            ):
+                if isinstance(result, NasxError):
+                    found.failures[name] = str(result)
+                    continue
+                found.results.append(Profiled(name, graph.input_size, result))
+                if stored:
+                    stored.add_measurement(trials[name].graph or graph.key, connected.setup, result)
+        except Unavailable as error:
+            if not found.results:
+                raise
+            done = {result.model for result in found.results} | found.failures.keys()
+            name = next(
+                name for name in [*trials, *(each.name for each in named)] if name not in done
+            )
+            found.failures[name] = f"{error} Any models after it were not timed."
     if not found.results:
         raise NasxError(next(iter(found.failures.values())))
     return found
 
 
-def graph_of(model: Model, classes: int | None) -> tuple["Graph", str]:
+def _trial_models(
+    study: Study, trials: dict[str, Trial], failures: dict[str, str]
+) -> Iterator[Model]:
+    for name, trial in trials.items():
+        try:
+            yield trial_model(study, trial.trial)
+        except NasxError as error:
+            failures[name] = str(error)
+
+
+def _exported(
+    models: Iterable[Model], classes: int | None, failures: dict[str, str], progress: Progress
+) -> Iterator[tuple[str, "Graph"]]:
     from nasx.devices.graph import Graph
-    from nasx.export.onnx_file import load_onnx, real_inputs
 
-    if model.onnx:
-        proto = load_onnx(model.onnx, model.onnx_wh)
-    else:
-        from nasx.export.to_onnx import to_onnx
-
-        proto = to_onnx(*model.detector(classes, "time"))
-    sides = [dim.dim_value for dim in real_inputs(proto)[0].type.tensor_type.shape.dim]
-    return Graph.of(proto), "x".join(map(str, sides[:1:-1] if sides[1:2] == [3] else sides))
+    for model in models:
+        progress.status(f"Timing {model.name}")
+        try:
+            yield model.name, Graph.of(model.as_onnx(classes))
+        except NasxError as error:
+            failures[model.name] = str(error)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from nasx.api.datasets import REPORTS
 from nasx.common.errors import NasxError
+from nasx.common.outputs import writable_name
 from nasx.common.progress import SILENT, Progress
-from nasx.search.table import Table
+from nasx.search.sampling.replay_table import Table
 
 if TYPE_CHECKING:
-    from nasx.search.replay import Run
+    from nasx.search.sampling.replay import Run
 
 MAX_TRIALS, MAX_SEEDS = 5000, 1000
 
@@ -41,7 +42,7 @@ def replay(
     rows = Table.read(path)
 
     from nasx.report.plots import plot_replay
-    from nasx.search.replay import replay_table
+    from nasx.search.sampling.replay import replay_table
 
     runs = []
     for seed in range(seeds):
@@ -49,7 +50,7 @@ def replay(
         runs.append(replay_table(rows, sampler, trials, seed))
     longest = max(len(run.rows) for run in runs)
     curves = [run.hypervolume + run.hypervolume[-1:] * (longest - len(run.rows)) for run in runs]
-    plot = REPORTS / "replay" / f"{path.stem}-{sampler}.png"
+    plot = writable_name(REPORTS / "replay", f"{path.stem}-{sampler}", ".png")
     plot_replay(plot, f"The sampler {sampler} on {path.name}", curves)
     middle = [median(shares) for shares in zip(*curves, strict=True)]
     return Replay(sampler, len(rows.params), runs, middle, plot)

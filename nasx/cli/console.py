@@ -13,13 +13,13 @@ from nasx.common.progress import Progress
 _LOG_SECONDS = 30  # between two statuses in a log file
 
 
-def _plain(text: str) -> str:
-    """Names from users' files must not be able to steer the terminal."""
+def plain(text: str) -> str:
+    """Text without control characters, so that a name in a file cannot steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
 def show(*lines: str) -> None:
-    print(_plain("\n".join(lines)), flush=True)
+    print(plain("\n".join(lines)), flush=True)
 
 
 def show_json(value: object) -> None:
@@ -36,7 +36,7 @@ def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
 
 
 def complain(text: str) -> None:
-    print(_plain(f"Error: {text}"), file=sys.stderr)
+    print(plain(f"Error: {text}"), file=sys.stderr)
 
 
 class Terminal(Progress):
@@ -57,14 +57,14 @@ class Terminal(Progress):
         self._spinner.stop()
 
     def note(self, text: str) -> None:
-        self._console.print(_plain(text))
+        self._console.print(plain(text))
         self._logged = time.monotonic()
 
     def status(self, text: str) -> None:
         from rich.text import Text
 
         if self._console.is_terminal:
-            self._spinner.update(Text(_plain(text)))
+            self._spinner.update(Text(plain(text)))
             self._spinner.start()
         elif time.monotonic() - self._logged > _LOG_SECONDS:
             self.note(text)

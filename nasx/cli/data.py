@@ -17,18 +17,24 @@ def data(
         Option(metavar="N", help="Sizes to check boxes at. Default: 160, 320, 640."),
     ] = None,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Check a dataset, and draw samples with their boxes."""
     from nasx import api
-    from nasx.api.datasets import USUAL_SIZES, data_root
-    from nasx.data.summary import problem_lines
+    from nasx.api.datasets import USUAL_SIZES
+    from nasx.data.summary import data_root, problem_lines
 
     with Terminal() as progress:
         report = api.check_data(path, image_sizes=image_size or USUAL_SIZES, progress=progress)
     dataset = report.dataset
     splits = {n: {"images": len(s), "boxes": len(s.boxes)} for n, s in dataset.splits.items()}
     if json:
-        about = {"format": dataset.format, "classes": dataset.classes, "splits": splits}
+        about: dict[str, object] = {
+            "format": dataset.format,
+            "classes": dataset.classes,
+            "splits": splits,
+        }
+        about |= {"near_copies": dataset.near_copies, "range_16_bit": dataset.pixel_range}
         problems = [vars(problem) | {"message": str(problem)} for problem in dataset.problems]
         rest = {key: value for key, value in vars(report).items() if key != "dataset"}
         show_json(about | {"problems": problems} | rest)

@@ -1,5 +1,6 @@
 """nasx evaluate"""
 
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -24,9 +25,11 @@ def evaluate(
     ] = None,
     image_size: o.ImageSize = None,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Give COCO's figures for a model or a results file."""
     from nasx import api
+    from nasx.data.summary import describe_near_copies
 
     with Terminal() as progress:
         found = api.evaluate(
@@ -47,7 +50,9 @@ def evaluate(
             if scores
             else dict.fromkeys(["ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large"])
         )
-        about = {"split": found.split, "images": found.images, "precision": found.precision}
+        about = {
+            key: value for key, value in vars(found).items() if key not in ("classes", "scores")
+        }
         show_json(figures | {"ap_per_class": per_class} | about)
         return
     show(
@@ -64,5 +69,11 @@ def evaluate(
         show_table([names[:6], cells[:6], names[6:], cells[6:]], left=0)
         show("", f"AP50 as Pascal VOC computes it: {scores.voc_ap50:.3f}", "")
         show_table([["class", "AP"], *([name, f"{ap:.3f}"] for name, ap in per_class.items())])
+    if found.trained_on:
+        show("", f"The model trained on {found.trained_on:,} of these images, which flatters AP.")
+    for remark in filter(
+        None, [describe_near_copies({found.split: found.near_copies}), found.doubt]
+    ):
+        show("", textwrap.fill(remark, 80))
     if save_detections:
         show("", f"Wrote {save_detections}")

@@ -17,6 +17,7 @@ def export(
     classes: o.Classes = None,
     image_size: o.ImageSize = None,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Write a model as ONNX, checked against torch."""
     from nasx import api

@@ -4,11 +4,12 @@ import shlex
 import textwrap
 
 from nasx.cli.console import show, show_table
-from nasx.data.demo import DEMO
-from nasx.report.advice import Adviser, commands_for, title_of
+from nasx.data.summary import describe_near_copies
+from nasx.report.advice import Adviser, commands_for
 from nasx.report.tables import axis_table, figure_table
-from nasx.study.records import Trial, counted
-from nasx.study.results import COSTS, METRICS, Results, latency_error
+from nasx.study.results import Results
+from nasx.study.trial import Trial
+from nasx.study.view import COSTS, METRICS
 
 _COLUMNS = 80
 
@@ -18,10 +19,13 @@ def _say(text: str, indent: str = "") -> None:
 
 
 def show_results(results: Results) -> None:
-    demo = ", on generated demo data" * (results.settings.data == DEMO)
+    """Each device's front, the verdicts on the baselines, and the model to ship."""
+    demo = ", on generated demo data" if results.settings.is_demo else ""
     metric = METRICS[results.settings.metric]
     show("")
     _say(f"Study {results.study}: {results.tally}{demo}")
+    for file in results.damaged:
+        show(f"{file} is damaged, and is left out.")
     for view in (results, *results.other_devices):
         adviser = Adviser(view)
         show("")
@@ -43,7 +47,11 @@ def show_results(results: Results) -> None:
             "marks one within noise of a cheaper model's. Latency is the median for the network "
             "only, and IQR its spread."
         )
-    if error := latency_error(results.trials):
+    near_copies = describe_near_copies(results.settings.near_copies)
+    if near_copies:
+        _say(near_copies)
+    error = results.latency_error()
+    if error:
         _say(f"The latency model was off by {error[0]:.0%} on the last {error[1]} new candidates.")
     _show_untimed(results)
     _show_recommendation(results)
@@ -68,11 +76,16 @@ def _show_points(adviser: Adviser, points: list[Trial]) -> None:
 
 
 def _show_recommendation(results: Results) -> None:
-    if advice := Adviser(results).recommendation:
+    adviser = Adviser(results)
+    advice, nothing_learnt = adviser.recommendation, adviser.nothing_learnt()
+    if nothing_learnt:
+        show("")
+        _say(nothing_learnt if advice else f"Nothing to recommend. {nothing_learnt}")
+    if advice:
         trial = advice.trial
         show("")
         _say(
-            f"{'Keep yours' if trial.given else 'Recommended'}: {title_of(trial)}, with "
+            f"{'Keep yours' if trial.given else 'Recommended'}: {adviser.title(trial)}, with "
             f"{METRICS[results.settings.metric]} {results.score(trial):.3f} at "
             f"{trial.latency_ms:.2f} ms. {advice.reason}"
         )
@@ -80,24 +93,20 @@ def _show_recommendation(results: Results) -> None:
 
 
 def _show_untimed(results: Results) -> None:
-    untimed = [trial for trial in results.trials if trial.state == "untimed"]
+    untimed = [trial for trial in results.trials if trial.untimed]
     errors = {trial.trial: trial.timing_errors.get(results.device.key) for trial in untimed}
     for number, error in errors.items():
         if error:
             _say(f"Trial {number} could not be timed: {error}")
     if None in errors.values():
-        flags = f"--study {shlex.quote(results.study)} --trials {counted(results.trials) or 1}"
+        flags = f"--study {shlex.quote(results.study)} --trials {results.counted or 1}"
         show(f"To time the untimed trials, run: nasx search {flags}")
 
 
 def _why_empty(results: Results) -> str:
-    timed = [t for t in results.trials if t.latency_ms and t.role == "search"]
+    timed = [trial for trial in results.sampled if trial.latency_ms]
     limit = results.max_latency_ms
-    if (
-        limit
-        and timed
-        and not any(t.state == "complete" and (t.latency_ms or 0) <= limit for t in timed)
-    ):
+    if limit and timed and not any(t.complete and results.within_limit(t) for t in timed):
         fastest = min(timed, key=lambda trial: trial.latency_ms or 0)
         return (
             f"No trained model is within {limit:.4g} ms. The fastest found is trial "
@@ -112,8 +121,9 @@ def _why_empty(results: Results) -> str:
 
 
 def show_next_steps(results: Results, *, report: bool) -> None:
+    """The commands that usually follow. `report` includes the one that writes the report."""
     study = shlex.quote(results.study)
-    steps = [(f"nasx pareto --study {study}", "the report")] * report
+    steps = [(f"nasx pareto --study {study}", "the report")] if report else []
     if results.settings.space.models:
         steps.append((f"nasx reproduce --study {study}", "beside the papers"))
     else:

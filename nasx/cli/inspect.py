@@ -5,7 +5,11 @@ from nasx.cli.console import show_json, show_table
 
 
 def inspect(
-    model: o.Model, classes: o.Classes = None, image_size: o.ImageSize = None, json: o.Json = False
+    model: o.Model,
+    classes: o.Classes = None,
+    image_size: o.ImageSize = None,
+    json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Show a model's shape, parameters and MACs."""
     from nasx import api

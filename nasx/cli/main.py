@@ -21,6 +21,7 @@ from nasx.cli import (
     train,
 )
 from nasx.cli.console import complain
+from nasx.cli.logs import explain_unexpected
 from nasx.common.errors import NasxError
 
 app = typer.Typer(
@@ -50,6 +51,7 @@ for command in (
 
 
 def main() -> None:
+    """Run the command line. Every error ends as one message and a non-zero exit status."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as tidily as on Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names, in an ASCII locale
@@ -60,4 +62,7 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+        sys.exit(1)
+    except Exception as error:
+        complain(explain_unexpected(error))
         sys.exit(1)

@@ -4,10 +4,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from nasx.cli.logs import show_log
+
 MODEL_HELP = "A preset (yoga-n), a trial (run1:7), a spec file or a trained model's folder"
 
 Model = Annotated[str, Argument(metavar="MODEL", help=f"{MODEL_HELP}.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Verbose = Annotated[
+    bool, Option("--verbose", callback=show_log, help="Show the log as it is written.")
+]
 Data = Annotated[
     str | None,
     Option(metavar="PATH", help="A YOLO, COCO or VOC folder, a data.yaml or a COCO JSON file."),

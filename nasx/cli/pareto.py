@@ -26,6 +26,7 @@ def pareto(
         bool, Option("--published", help="Add the papers' points to the figures.")
     ] = False,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Show a study's front and the model to ship, and write its report."""
     from nasx import api

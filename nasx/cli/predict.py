@@ -26,6 +26,7 @@ def predict(
     heatmaps: Annotated[bool, Option("--heatmaps", help="Also draw the feature maps.")] = False,
     image_size: o.ImageSize = None,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Detect objects in images, and draw them."""
     from nasx import api

@@ -47,6 +47,7 @@ def profile(
     ] = False,
     layers: Annotated[bool, Option("--layers", help="Also show the time of each layer.")] = False,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Measure latency here, or on a board over SSH."""
     from nasx import api

@@ -16,6 +16,7 @@ def replay(
     seeds: Annotated[int, Option(metavar="K", help="Runs, with seeds from 0.")] = 5,
     sampler: o.Sampler = None,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Try a sampler on a finished table of results."""
     from nasx import api

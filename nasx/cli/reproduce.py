@@ -13,6 +13,7 @@ def reproduce(
         str | None, Option(metavar="NAME", help="Your run of a paper's study file, to set beside.")
     ] = None,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Build and count the papers' models, beside their published figures."""
     from nasx import api

@@ -85,6 +85,7 @@ def search(
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and stop.")] = False,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Search for the best trade-offs of AP and latency."""
     from nasx import api

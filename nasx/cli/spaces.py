@@ -6,7 +6,7 @@ from nasx.cli import options as o
 from nasx.cli.console import show, show_json
 
 
-def spaces(json: o.Json = False) -> None:
+def spaces(json: o.Json = False, verbose: o.Verbose = False) -> None:
     """List the built-in search spaces."""
     from nasx import api
     from nasx.spec.space import builtin_spaces

@@ -33,9 +33,12 @@ def train(
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on an interrupted training.")] = False,
     json: o.Json = False,
+    verbose: o.Verbose = False,
 ) -> None:
     """Train a preset, a spec or a trial on a full schedule."""
     from nasx import api
+    from nasx.data.summary import describe_near_copies
+    from nasx.metrics.misreads import LEAST_SCORE
 
     try:
         with Terminal() as progress:
@@ -66,8 +69,14 @@ def train(
         f"Validation AP {done.ap:.3f}, AP50 {done.ap50:.3f}, at epoch {done.best_epoch} of "
         f"{done.epochs}. It took {duration(done.seconds)}.",
         f"The weights and history.png are in {done.folder}.",
-        "",
-        "Next:",
-        f"  nasx predict {folder} IMAGE",
-        f"  nasx export {folder}",
     )
+    near_copies = describe_near_copies({"val": done.near_copies})
+    if near_copies:
+        show(near_copies)
+    if done.ap < LEAST_SCORE:
+        show(
+            "It has learnt nothing. Check the labels with `nasx data`, and then try more --epochs,",
+            "or a larger --image-size if the objects are small.",
+        )
+    else:
+        show("", "Next:", f"  nasx predict {folder} IMAGE", f"  nasx export {folder}")

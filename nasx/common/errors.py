@@ -8,6 +8,10 @@ class NasxError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
+class NoWeights(NasxError):
+    """Pretrained weights cannot be had at present."""
+
+
 def suggest(word: str, choices: Iterable[str], *, list_all: bool = True) -> str:
     """A sentence naming the choice nearest to a wrong word, or all of them if none is near."""
     options = list(choices)

@@ -50,15 +50,28 @@ def read_json(path: str | Path, hook: Callable[[dict[str, Any]], Any] | None = N
 
 
 @contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put `path` into an error of the system's. That of a full disk names no file by itself."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield scratch
-        with scratch.open("rb") as file:
-            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
-        scratch.replace(path)
+        with naming(path):
+            yield scratch
+            # Without this, a power cut could leave the new name on an empty file.
+            with scratch.open("rb") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -6,14 +6,13 @@ from collections import Counter
 import numpy as np
 
 from nasx.common.errors import NasxError
-from nasx.data.dataset import BOX, Problem, Split
-from nasx.data.images import BadImage, header
-from nasx.data.labels import RawBox, RawDataset, RawImage, RawSplit
+from nasx.data.dataset import BOX, TRAITS, Problem, Split
+from nasx.data.images import Header, header
+from nasx.data.labels import OVERHANG, RawBox, RawDataset, RawImage, RawSplit
 from nasx.data.scanning import scan
+from nasx.data.stated_sizes import disproved_sizes, reconcile_size
 
-OVERHANG = 0.1  # of the image's side; a box further out than this is not just sloppy
 LARGE_SHARE = 0.2
-_RESIZED = "the image was resized or turned after it was labelled"
 _ROUNDING = 0.05  # pixels; labels written with few decimals stick out this far
 
 
@@ -23,32 +22,35 @@ def check_split(
     """The usable part of a split. Without `pictures`, sizes in the labels are taken on trust."""
     raw = dataset.splits[name]
     paths: list[str] = []
-    ids, sizes, rows = [], [], []
+    ids, sizes, deep, rows = [], [], [], []
     total_images = len(raw.images) + len(raw.bad_images)
     files = [image.path for image in raw.images]
-    headers = list(scan(header, files) if pictures else map(_declared_header, raw.images))
-    resized = _resized(raw.images, headers)
+    headers = list(scan(header, files) if pictures else map(_stated_header, raw.images))
+    false_sizes = disproved_sizes(raw.images)
     for image, own_id, found in zip(raw.images, raw.image_ids(), headers, strict=True):
-        try:
-            if isinstance(found, str):
-                raise BadImage(image.path, found)
-            if image.path in resized:
-                raise BadImage(image.path, _RESIZED)
-            width, height, turn = found
-            _reconcile_size(image, width, height, turn, problems)
-        except BadImage as error:
-            raw.bad_images.append(Problem("left out", error.cause, image.path))
+        if isinstance(found, str):
+            raw.bad_images.append(Problem("left out", found, image.path))
             continue
-        for box in image.boxes:
-            if corners := _corners(box, image, (width, height), dataset.fractions, raw, problems):
+        problem = reconcile_size(image, found, false_sizes)
+        if problem and problem.action == "left out":
+            raw.bad_images.append(problem)
+            continue
+        if problem:
+            problems.append(problem)
+        size_wh = found.width, found.height
+        for box in _distinct_boxes(image, problems):
+            if corners := _corners(box, image, size_wh, dataset.fractions, raw, problems):
                 area = (corners[2] - corners[0]) * (corners[3] - corners[1])
                 area = box.area if 0 < box.area < math.inf else area
                 rows.append((len(paths), box.label, corners, area, box.crowd, box.difficult))
         paths.append(image.path)
         ids.append(own_id)
-        sizes.append((width, height))
+        sizes.append(size_wh)
+        deep.append(found.deep)
     boxes = np.array(rows, BOX)
     stop_if_many(raw.bad_images, total_images, f"images in the {name} split")
+    if raw.refusal:
+        raise NasxError(raw.refusal)
     stop_if_many(raw.bad_boxes, len(boxes) + len(raw.bad_boxes), f"boxes in the {name} split")
     if len(boxes) and boxes["xyxy"].max() <= 1.5:
         raise NasxError(
@@ -58,17 +60,19 @@ def check_split(
         )
     problems += raw.bad_images + raw.bad_boxes
     category_ids = raw.category_ids or list(range(len(dataset.classes)))
-    return Split(paths, ids, category_ids, np.array(sizes, np.int64).reshape(-1, 2), boxes)
+    traits = np.zeros(len(paths), TRAITS)
+    traits["deep"] = deep
+    return Split(paths, ids, category_ids, np.array(sizes, np.int64).reshape(-1, 2), boxes, traits)
 
 
-def _declared_header(image: RawImage) -> tuple[int, int, int] | str:
-    if not image.declared_wh or not all(1 <= side < math.inf for side in image.declared_wh):
-        return "the image is missing"
-    return int(image.declared_wh[0]), int(image.declared_wh[1]), 1
+def is_many(some: int, total: int) -> bool:
+    """Whether so many faults point to a misread dataset, and not to a few slips."""
+    return some > max(2, LARGE_SHARE * total)
 
 
 def stop_if_many(bad: list[Problem], total: int, what: str) -> None:
-    if bad and (len(bad) == total or len(bad) > max(2, LARGE_SHARE * total)):
+    """Raise if too many of the `total` items, which `what` names, are unusable."""
+    if bad and (len(bad) == total or is_many(len(bad), total)):
         cause = Counter(problem.cause for problem in bad).most_common(1)[0][0]
         example = next(problem for problem in bad if problem.cause == cause)
         raise NasxError(
@@ -77,54 +81,21 @@ def stop_if_many(bad: list[Problem], total: int, what: str) -> None:
         )
 
 
-def _fits(boxes: list[RawBox], width: float, height: float, slack: float = OVERHANG) -> bool:
-    return all(b.x1 <= width * (1 + slack) and b.y1 <= height * (1 + slack) for b in boxes)
+def _stated_header(image: RawImage) -> Header | str:
+    if not image.declared_wh or not all(1 <= side < math.inf for side in image.declared_wh):
+        return "the image is missing"
+    return Header(int(image.declared_wh[0]), int(image.declared_wh[1]))
 
 
-def _resized(images: list[RawImage], headers: list[tuple[int, int, int] | str]) -> set[str]:
-    """Images of the declared shape but another size, where their boxes side with the declared one.
-
-    One image's boxes may fit either size by chance, so those scaled alike are judged together.
-    """
-    shrunk, enlarged = {}, {}
-    for image, found in zip(images, headers, strict=True):
-        declared = image.declared_wh
-        if isinstance(found, str) or not declared or not min(declared) > 0 or not image.boxes:
-            continue
-        across, down = found[0] / declared[0], found[1] / declared[1]
-        if abs(across - down) <= 0.02 * across and across < 0.99:
-            shrunk[image.path] = not _fits(image.boxes, found[0], found[1], slack=0.01)
-        elif abs(across - down) <= 0.02 * across and across > 1.01:
-            enlarged[image.path] = _fits(image.boxes, *declared, slack=0.01)
-    overflowing = sum(shrunk.values()) > 0.02 * len(shrunk)
-    return {*(shrunk if overflowing else ()), *(enlarged if all(enlarged.values()) else ())}
-
-
-def _reconcile_size(
-    image: RawImage, width: int, height: int, turn: int, problems: list[Problem]
-) -> None:
-    declared = image.declared_wh
-    if not declared or declared == (width, height) or min(declared) <= 0:
-        return
-    value = f"labels say {declared[0]:g}x{declared[1]:g}, the image is {width}x{height}"
-    if turn >= 5 and declared == (height, width) and _fits(image.boxes, *declared):
-        image.boxes = [_turned(box, width, height, turn) for box in image.boxes]
-        cause = "labelled without its EXIF rotation, so the boxes were turned with the image"
-        problems.append(Problem("repaired", cause, image.source, value=value))
-    elif _fits(image.boxes, width, height) or not _fits(image.boxes, *declared):
-        cause = "wrong size in the labels; the boxes are read in the image's own pixels"
-        problems.append(Problem("warning", cause, image.source, value=value))
-    else:
-        raise BadImage(image.path, _RESIZED)
-
-
-def _turned(box: RawBox, width: int, height: int, turn: int) -> RawBox:
-    x0, y0, x1, y1 = box.y0, box.x0, box.y1, box.x1
-    if turn in (6, 7):
-        x0, x1 = width - x1, width - x0
-    if turn in (7, 8):
-        y0, y1 = height - y1, height - y0
-    return box._replace(x0=x0, y0=y0, x1=x1, y1=y1)
+def _distinct_boxes(image: RawImage, problems: list[Problem]) -> list[RawBox]:
+    """No detector can find one object twice, so a repeated box would count as a miss."""
+    distinct: dict[tuple[object, ...], RawBox] = {}
+    for box in image.boxes:
+        key = box.x0, box.y0, box.x1, box.y1, box.label, box.crowd
+        if distinct.setdefault(key, box) is not box:
+            cause = "the same box is given twice, and counts once"
+            problems.append(Problem("repaired", cause, image.source, box.line, box.value))
+    return list(distinct.values())
 
 
 def _corners(

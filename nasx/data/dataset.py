@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError, suggest
 from nasx.common.files import digest
+from nasx.data.pixel_range import FULL_RANGE, PixelRange
 
 SPLITS = ("train", "val", "test")
 COCO_CAP = 100
@@ -21,12 +22,25 @@ BOX = np.dtype(
         ("difficult", np.bool_),
     ]
 )
+LOOK_VALUES = 27
+TRAITS = np.dtype(
+    [
+        ("deep", np.bool_),  # It has 16 bits a pixel.
+        ("content", np.uint64),  # a digest of its pixels
+        ("look", np.uint8, LOOK_VALUES),  # See `appearance.looks`.
+        ("family", np.int32),  # shared by equal images, and by those made from one original
+        ("scene", np.int32),  # shared by a family, and by images that are nearly the same
+        ("near_copy", np.bool_),  # It is nearly the same as an image in an earlier split.
+    ]
+)
 Boxes = NDArray[np.void]
 ImageId = int | str
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Something wrong with one file or box, and what nasx did about it."""
+
     action: Literal["repaired", "left out", "warning"]
     cause: str
     file: str
@@ -40,11 +54,19 @@ class Problem:
 
 @dataclass(frozen=True)
 class Split:
+    """Images with their boxes."""
+
     paths: list[str]
     image_ids: list[ImageId]  # the user's own, for results files
     category_ids: list[ImageId]  # likewise, one per class
     sizes_wh: NDArray[np.int64]
     boxes: Boxes
+    traits: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, TRAITS))  # by image
+    pixel_range: PixelRange | None = None  # None where no image has 16 bits
+
+    def __post_init__(self) -> None:
+        if not len(self.traits):
+            object.__setattr__(self, "traits", np.zeros(len(self), TRAITS))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -62,6 +84,7 @@ class Split:
             paths=[self.paths[i] for i in kept],
             image_ids=[self.image_ids[i] for i in kept],
             sizes_wh=self.sizes_wh[keep],
+            traits=self.traits[keep],
             boxes=boxes,
         )
 
@@ -74,7 +97,18 @@ class Split:
             image_ids=self.image_ids + other.image_ids,
             sizes_wh=np.concatenate([self.sizes_wh, other.sizes_wh]),
             boxes=np.concatenate([self.boxes, boxes]),
+            traits=np.concatenate([self.traits, other.traits]),
         )
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        """For each image, whether it has a box."""
+        return np.bincount(self.boxes["image"], minlength=len(self)) > 0
+
+    @property
+    def near_copies(self) -> int:
+        """How many of its images are nearly the same as one in an earlier split."""
+        return int(self.traits["near_copy"].sum())
 
     @property
     def most_objects(self) -> int:
@@ -89,12 +123,15 @@ class Split:
 
 @dataclass(frozen=True)
 class Dataset:
+    """A checked dataset, whatever its format."""
+
     path: str
     format: str
     classes: list[str]
     splits: dict[str, Split]
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # decisions taken for the user
+    val_is_drawn: bool = False  # nasx set the validation images aside itself.
 
     def split(self, name: str) -> Split:
         """A split by name; "all" joins them."""
@@ -120,4 +157,22 @@ class Dataset:
         parts: list[object] = [self.classes]
         for split in (self.splits[name] for name in ("train", "val") if name in self.splits):
             parts += [split.image_ids, split.sizes_wh.tobytes(), split.boxes.tobytes()]
+        if self.pixel_range not in (None, FULL_RANGE):
+            parts.append(self.pixel_range)
         return digest(*parts)
+
+    @property
+    def contents(self) -> str:
+        """Changes with the pixels of the train and val images, which the fingerprint leaves out."""
+        splits = [self.splits[name] for name in ("train", "val") if name in self.splits]
+        return digest(*(split.traits["content"].tobytes() for split in splits))
+
+    @property
+    def pixel_range(self) -> PixelRange | None:
+        """The range of its 16-bit images, which all splits share."""
+        return next(iter(self.splits.values())).pixel_range
+
+    @property
+    def near_copies(self) -> dict[str, int]:
+        """For each split that is scored, how many images are nearly those of an earlier split."""
+        return {name: split.near_copies for name, split in self.splits.items() if name != "train"}

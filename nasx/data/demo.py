@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from nasx.common.files import cache_folder, digest
 from nasx.common.yamlfile import write_yaml
+from nasx.data.folders import CACHE_TAG
 
 DEMO = "nasx:demo"
 SIDE = 192
@@ -22,6 +23,8 @@ _ATTEMPTS = 14  # at placing a digit, per image
 
 def demo_folder() -> Path:
     root = cache_folder("demo") / digest(Path(__file__).read_bytes())
+    # The tag keeps these images from passing for data, if the cache lies inside a dataset.
+    (root.parent / CACHE_TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
     with FileLock(root.with_suffix(".lock")):
         if not (root / "data.yaml").exists():
             _generate(root)

@@ -6,9 +6,26 @@ import unicodedata
 from collections.abc import Iterator
 
 from nasx.common.errors import NasxError
+from nasx.common.outputs import RECEIPTS
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
+# Pictures that nasx cannot read. They are listed like any other, so that none is missed unseen.
+UNREADABLE_SUFFIXES = (
+    *(".heic", ".heif", ".avif", ".jxl", ".jp2", ".gif", ".pgm", ".ppm", ".exr", ".dcm"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw"),
+)
+PICTURE_SUFFIXES = IMAGE_SUFFIXES + UNREADABLE_SUFFIXES
+BOXES_SUFFIX, HEATMAPS_SUFFIX = ".boxes.jpg", ".heatmaps.png"  # of what `nasx predict` draws
+CACHE_TAG = "CACHEDIR.TAG"
 MAX_DEPTH = 8
+# The names that mark a folder as a trained model, a study (two ways), a report or a cache.
+_NOT_DATA = (
+    {"model.json", "spec.yaml"},
+    {"settings.yaml", "budget.json"},
+    {"settings.yaml", "trials"},
+    {"results.json", "front.csv", "trials.csv"},
+    {CACHE_TAG},
+)
 _SKIPPED = {"__MACOSX", "__pycache__", "SegmentationClass", "SegmentationObject", "node_modules"}
 _SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:(train(?:val|ing)?)|(val(?:id|idation)?)|(test(?:ing)?))(?![a-z])", re.IGNORECASE
@@ -35,9 +52,7 @@ class Folders:
                 entries = []
             except OSError as error:
                 raise NasxError(f"Cannot read {folder}: {error.strerror}.") from error
-            shown = [e for e in entries if e.name[0] != "." and e.name not in _SKIPPED]
-            if {"model.json", "spec.yaml"} <= {e.name for e in shown}:  # a model that nasx trained
-                shown = []
+            shown = _possible_data(folder, entries)
             self._listings[folder] = (
                 {normal(e.name): e.path for e in shown if not e.is_dir()},
                 [e.path for e in shown if e.is_dir() and e.path not in self._own],
@@ -64,6 +79,14 @@ class Folders:
             if path.lower().endswith(suffixes)
         ]
 
+    def pictures(self, root: str) -> list[str]:
+        """Every picture under `root`, but not the unreadable original of a converted one."""
+        paths = self.files(root, PICTURE_SUFFIXES)
+        readable = {path.rpartition(".")[0] for path in paths if _is_readable(path)}
+        return [
+            path for path in paths if _is_readable(path) or path.rpartition(".")[0] not in readable
+        ]
+
     def find(self, path: str) -> str | None:
         """The file at `path`, however its accents are encoded."""
         folder, _, name = path.rpartition("/")
@@ -72,6 +95,27 @@ class Folders:
     def exists(self, path: str) -> bool:
         self.seen.add(path)
         return os.path.exists(path)
+
+
+def _is_readable(path: str) -> bool:
+    return path.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _possible_data(folder: str, entries: list[os.DirEntry[str]]) -> list[os.DirEntry[str]]:
+    """A folder's entries without hidden files, other tools' litter, and all that nasx wrote."""
+    names = {entry.name for entry in entries}
+    if any(marks <= names for marks in _NOT_DATA):
+        return []
+    passed_over = set(_SKIPPED)
+    if RECEIPTS in names:
+        passed_over.update(os.listdir(os.path.join(folder, RECEIPTS)))
+    return [
+        entry
+        for entry in entries
+        if not entry.name.startswith(".")
+        and entry.name not in passed_over
+        and not entry.name.endswith((BOXES_SUFFIX, HEATMAPS_SUFFIX))
+    ]
 
 
 def normal(name: str) -> str:

@@ -1,9 +1,11 @@
 """Image files as upright 8-bit RGB."""
 
+import hashlib
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +13,13 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from nasx.common.errors import NasxError
 from nasx.common.files import MB
+from nasx.data.pixel_range import FULL_RANGE, PixelRange, fit_range
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 1000 * MB
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_RANGE_SAMPLE = 200  # images that a pixel range is fitted to
+_FEWEST_LEVELS = 32  # that a 16-bit colour image must keep in its top eight bits
 Pixels = NDArray[np.uint8]
 
 _UPRIGHT = {
@@ -31,6 +36,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class BadImage(NasxError):
+    """An image file that cannot be used, and why."""
+
     def __init__(self, path: str, cause: str) -> None:
         super().__init__(f"{path}: {cause}.")
         self.cause = cause
@@ -68,23 +75,77 @@ def _orientation(image: Image.Image) -> int:
     return value if value in _UPRIGHT else 1
 
 
-def header(path: str) -> tuple[int, int, int]:
-    """Upright width and height, and the EXIF orientation, without decoding."""
-    with _opened(path) as image:
-        turn = _orientation(image)
-        return (*(image.size[::-1] if turn >= 5 else image.size), turn)
+class Header(NamedTuple):
+    """What an image file says about itself. The size is that of the upright image."""
+
+    width: int
+    height: int
+    turn: int = 1  # the EXIF orientation
+    deep: bool = False  # It is grey, with more than eight bits a pixel.
 
 
-def decode(path: str, size_wh: tuple[int, int] | None = None) -> Pixels:
-    """[height, width, 3], resized to `size_wh` if that is given."""
+def header(path: str) -> Header:
+    """Read without decoding the image."""
     with _opened(path) as image:
         turn = _orientation(image)
-        if size_wh:
-            # A JPEG can skip most of its decoding when only a small copy is wanted.
-            image.draft(None, (2 * min(size_wh),) * 2)
-        if image.mode.startswith("I"):
-            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-        image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
-        if turn in _UPRIGHT:
-            image = image.transpose(_UPRIGHT[turn])
-        return np.asarray(image.resize(size_wh, Image.Resampling.BILINEAR) if size_wh else image)
+        width, height = image.size[::-1] if turn >= 5 else image.size
+        return Header(width, height, turn, _is_deep(image))
+
+
+def decode(
+    path: str, size_wh: tuple[int, int] | None = None, pixel_range: PixelRange | None = None
+) -> Pixels:
+    """[height, width, 3], resized to `size_wh` if that is given.
+
+    `pixel_range` concerns only 16-bit images, and is all 16 bits by default.
+    """
+    with _opened(path) as image:
+        return _as_rgb(image, path, size_wh, pixel_range)
+
+
+def glance(path: str, side: int, pixel_range: PixelRange | None) -> tuple[Pixels, int]:
+    """A square thumbnail, and a digest of the pixels that the file's name and tags do not touch."""
+    with _opened(path) as image:
+        thumbnail = _as_rgb(image, path, (side, side), pixel_range)
+        digest = hashlib.blake2b(image.tobytes(), digest_size=8)
+        digest.update(thumbnail.tobytes() if image.mode == "P" else b"")
+        return thumbnail, int.from_bytes(digest.digest())
+
+
+def range_of(deep_paths: list[str]) -> PixelRange | None:
+    """The range that these 16-bit images use, or None if there are none."""
+
+    def sample() -> Iterator[NDArray[np.integer]]:
+        for path in deep_paths[:: len(deep_paths) // _RANGE_SAMPLE + 1]:
+            # A damaged file is named later, when it is decoded for use.
+            with suppress(BadImage), _opened(path) as image:
+                yield np.asarray(image)
+
+    return fit_range(sample()) if deep_paths else None
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I")
+
+
+def _as_rgb(
+    image: Image.Image, path: str, size_wh: tuple[int, int] | None, pixel_range: PixelRange | None
+) -> Pixels:
+    # Pillow keeps only the top eight bits of 16-bit colour. Its tiles tell how the file is stored.
+    cut_to_8_bits = ";16" in str(getattr(image, "tile", [])[:1]) and image.format != "BMP"
+    turn = _orientation(image)
+    if size_wh:
+        # A JPEG can skip most of its decoding when only a small copy is wanted.
+        image.draft(None, (2 * min(size_wh),) * 2)
+    if _is_deep(image):
+        image = Image.fromarray((pixel_range or FULL_RANGE).to_levels(np.asarray(image)))
+    elif cut_to_8_bits and np.ptp(np.asarray(image.convert("RGB"))) < _FEWEST_LEVELS:
+        raise BadImage(
+            path,
+            "a 16-bit colour image that uses little of its range cannot be read; save it with one "
+            "channel, or with 8 bits",
+        )
+    image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    if turn in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[turn])
+    return np.asarray(image.resize(size_wh, Image.Resampling.BILINEAR) if size_wh else image)

@@ -12,6 +12,7 @@ import numpy as np
 
 from nasx.common.files import cache_folder, digest, replacing
 from nasx.data.dataset import Dataset, Problem, Split
+from nasx.data.pixel_range import PixelRange
 
 
 def stamp(paths: Iterable[str]) -> str:
@@ -45,11 +46,13 @@ def remember(dataset: Dataset, watched: list[str], stamped: str) -> None:
         "classes": dataset.classes,
         "problems": list(map(astuple, dataset.problems)),
         "notes": dataset.notes,
+        "val_is_drawn": dataset.val_is_drawn,
+        "pixel_range": dataset.pixel_range,
         "splits": {n: [s.paths, s.image_ids, s.category_ids] for n, s in dataset.splits.items()},
     }
     arrays = [np.frombuffer(json.dumps(facts).encode(), np.uint8)]
     for split in dataset.splits.values():
-        arrays += [split.sizes_wh, split.boxes]  # type: ignore[list-item]
+        arrays += [split.sizes_wh, split.boxes, split.traits]  # type: ignore[list-item]
     with replacing(_file(dataset.path)) as scratch:
         np.savez(scratch, *arrays)
 
@@ -63,9 +66,18 @@ def recall(path: str) -> Dataset | None:
     facts = json.loads(text.tobytes())
     if facts["version"] != reader_version() or facts["stamp"] != stamp(facts["watched"]):
         return None
-    splits = {
-        name: Split(paths, ids, categories, arrays[2 * i], arrays[2 * i + 1])
-        for i, (name, (paths, ids, categories)) in enumerate(facts["splits"].items())
-    }
+    pixel_range = PixelRange(*facts["pixel_range"]) if facts["pixel_range"] else None
+    splits = {}
+    for number, (name, (paths, ids, categories)) in enumerate(facts["splits"].items()):
+        sizes_wh, boxes, traits = arrays[3 * number : 3 * number + 3]
+        splits[name] = Split(paths, ids, categories, sizes_wh, boxes, traits, pixel_range)
     problems = [Problem(*fields) for fields in facts["problems"]]
-    return Dataset(path, facts["format"], facts["classes"], splits, problems, facts["notes"])
+    return Dataset(
+        path,
+        facts["format"],
+        facts["classes"],
+        splits,
+        problems,
+        facts["notes"],
+        facts["val_is_drawn"],
+    )

@@ -12,6 +12,7 @@ from nasx.data.folders import normal, stem
 
 MAX_LABEL_BYTES = 20 * MB
 MAX_CLASSES = 50_000
+OVERHANG = 0.1  # A box that is further out than this share of the image's side is not just sloppy.
 _UNSEEN = re.compile(r"[\x00\u200b\ufeff]")
 
 
@@ -43,6 +44,7 @@ class RawSplit:
     category_ids: list[ImageId] | None = None
     bad_images: list[Problem] = field(default_factory=list)
     bad_boxes: list[Problem] = field(default_factory=list)
+    refusal: str | None = None  # why the reader cannot vouch for the split as a whole
 
     def image_ids(self) -> list[ImageId]:
         """The user's ids; else file names without their ending, numbered where they repeat."""

@@ -7,7 +7,7 @@ from nasx.common.errors import NasxError
 from nasx.common.files import MB
 from nasx.data import yolo_config
 from nasx.data.coco import coco_files, coco_files_beside, read_coco
-from nasx.data.folders import IMAGE_SUFFIXES, Folders, stem
+from nasx.data.folders import PICTURE_SUFFIXES, Folders, stem
 from nasx.data.labels import RawDataset
 from nasx.data.voc import read_voc
 from nasx.data.yolo import read_yolo
@@ -27,7 +27,7 @@ def read_labels(path: str, folders: Folders) -> RawDataset:
         return read_yolo(yolo_config.from_yaml(config, folders), folders)
     if files := coco_files(path, folders):
         return read_coco(path, files, folders)
-    images = {stem(image) for image in folders.files(path, IMAGE_SUFFIXES)}
+    images = {stem(image) for image in folders.files(path, PICTURE_SUFFIXES)}
     xml_files = folders.files(path, (".xml",))
     texts = sum(stem(file) in images for file in folders.files(path, (".txt",)))
     if xml_files and len(xml_files) >= texts:

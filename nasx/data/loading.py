@@ -1,6 +1,7 @@
 """From a path to a checked dataset."""
 
 import gc
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from nasx.data.labels import RawSplit
 from nasx.data.layout import read_labels
 from nasx.data.splitting import separate
 
+_log = logging.getLogger(__name__)
+
 
 def locate(path: str | Path) -> str:
     """An absolute path, or DEMO, which no path can be mistaken for."""
@@ -35,7 +38,9 @@ def load_dataset(path: str | Path, progress: Progress = SILENT) -> Dataset:
     """Read and check a dataset. The user's files are only read."""
     place = locate(path)
     place = str(demo_folder()) if place == DEMO else place
-    if dataset := index_cache.recall(place):
+    dataset = index_cache.recall(place)
+    if dataset:
+        _log.info("%s has not changed since it was last read", place)
         return dataset
     progress.status(f"Reading {place}")
     folders = Folders()
@@ -44,7 +49,17 @@ def load_dataset(path: str | Path, progress: Progress = SILENT) -> Dataset:
     stamped = index_cache.stamp(watched)
     dataset = separate(dataset, progress)
     dataset.problems.extend(_class_warnings(dataset))
+    _log.info("Read %s as %s, from %d files and folders", place, dataset.format, len(watched))
     index_cache.remember(dataset, watched, stamped)
+    return dataset
+
+
+def load_for_training(path: str | Path, progress: Progress = SILENT) -> Dataset:
+    """As `load_dataset`, but there must be a training split."""
+    dataset = load_dataset(path, progress)
+    if "train" not in dataset.splits:
+        why = "".join(f" {p.value}" for p in dataset.problems if p.cause == "the whole train split")
+        raise NasxError(f"{path} has no training split, only {' and '.join(dataset.splits)}.{why}")
     return dataset
 
 

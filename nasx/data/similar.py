@@ -2,70 +2,109 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nasx.common.progress import Progress
-from nasx.data.images import decode
-from nasx.data.scanning import scan
+from nasx.data.appearance import (
+    ORIENTATIONS,
+    SIDE,
+    Thumbnails,
+    look_alikes,
+    oriented,
+    unit_vectors,
+)
 
-SIDE = 16
 ALIKE = 0.9  # correlation of two grey thumbnails
-_ALL_PAIRS = 4096  # up to this many images, every pair is compared
+_ALIKE_WHEN_TURNED = 0.98  # Eight orientations give chance more tries, so the bar is higher.
+_TURNED_REACH = 12.0  # between the looks of two such images
+_ALL_PAIRS = 4096  # Up to this many images, every pair is compared.
 _BLOCK = 512
 _SHUFFLES = 8
 
-
-def _thumbnail(path: str) -> bytes:
-    return bytes((decode(path, (SIDE, SIDE)).sum(2) // 3).astype(np.uint8))
-
-
-def thumbnails(paths: list[str], progress: Progress) -> tuple[NDArray[np.uint8], dict[int, str]]:
-    """Grey thumbnails, [images, SIDE * SIDE], and why any image could not be decoded."""
-    thumbs = np.zeros((len(paths), SIDE * SIDE), np.uint8)
-    damaged = {}
-    for i, found in enumerate(scan(_thumbnail, paths)):
-        if isinstance(found, str):
-            damaged[i] = found
-        else:
-            thumbs[i] = np.frombuffer(found, np.uint8)
-        if i % 1000 == 0:
-            progress.status(f"Checking images: {i:,} of {len(paths):,}")
-    return thumbs, damaged
+_Pairs = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
 @dataclass(frozen=True)
 class Likeness:
-    groups: NDArray[np.int32]  # per image; alike images, and chains of them, share a number
+    """Which images are nearly the same."""
+
+    groups: NDArray[np.int32]  # By image. Alike images, and chains of them, share a number.
     twins: dict[int, int]  # an image, and one like it in an earlier split
 
 
-def compare(thumbs: NDArray[np.uint8], splits: NDArray[np.int64]) -> Likeness:
+def compare(
+    thumbnails: Thumbnails, looks: NDArray[np.uint8], splits: NDArray[np.int64]
+) -> Likeness:
+    """`splits` numbers each image's split, in the order train, val, test."""
+    links = []
+    twins: dict[int, int] = {}
+    for images, others in _alike_pairs(thumbnails, looks):
+        links.append(_spanning(images, others))
+        later = splits[images] > splits[others]
+        twins = dict(zip(images[later].tolist(), others[later].tolist(), strict=True)) | twins
+    firsts, seconds = (np.concatenate(ends) for ends in zip(*links, strict=True))
+    return Likeness(_components(firsts, seconds, len(thumbnails)), twins)
+
+
+def connected(*labels: NDArray[Any]) -> NDArray[np.int32]:
+    """Group numbers, where items that agree in any one of these labellings share a group."""
+    count = len(labels[0])
+    items = np.tile(np.arange(count), len(labels))
+    return _components(items, np.concatenate(list(map(_first_equal, labels))), count)
+
+
+def _first_equal(values: NDArray[Any]) -> NDArray[np.int64]:
+    _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return firsts[inverse]
+
+
+def _components(
+    firsts: NDArray[np.int64], seconds: NDArray[np.int64], count: int
+) -> NDArray[np.int32]:
     from scipy.sparse import coo_array, csgraph
 
-    vectors = thumbs.astype(np.float32)
-    vectors -= vectors.mean(1, keepdims=True)
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
-    everyone = np.arange(len(thumbs))
+    graph = coo_array((np.ones(len(firsts), bool), (firsts, seconds)), shape=(count, count))
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1])
+
+
+def _spanning(images: NDArray[np.int64], others: NDArray[np.int64]) -> _Pairs:
+    """One link an image that joins the same groups. A still video would give millions of pairs."""
+    if not len(images):
+        return images, others
+    members, places = np.unique(np.concatenate([images, others]), return_inverse=True)
+    groups = _components(places[: len(images)], places[len(images) :], len(members))
+    return members, members[_first_equal(groups)]
+
+
+def _alike_pairs(thumbnails: Thumbnails, looks: NDArray[np.uint8]) -> Iterator[_Pairs]:
     # Blank images correlate with nothing, but equal ones are still the same.
-    rows = thumbs.view(f"V{thumbs.shape[1]}").ravel()
-    _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
-    links = [(everyone, first[inverse])]
-    twins = {int(i): int(links[0][1][i]) for i in np.flatnonzero(splits > splits[links[0][1]])}
+    rows = thumbnails.view(f"V{thumbnails.shape[1]}").ravel()
+    yield np.arange(len(rows)), _first_equal(rows)
+    vectors = unit_vectors(thumbnails)
     for block in _blocks(vectors):
-        a, b = np.nonzero(vectors[block] @ vectors[block].T >= ALIKE)
-        if (a != b).any():
-            graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(block),) * 2)
-            local = csgraph.connected_components(graph, directed=False)[1]
-            links.append((block, block[np.unique(local, return_index=True)[1]][local]))
-            later = splits[block[a]] > splits[block[b]]
-            twins = (
-                dict(zip(block[a[later]].tolist(), block[b[later]].tolist(), strict=True)) | twins
-            )
-    a, b = (np.concatenate(ends) for ends in zip(*links, strict=True))
-    graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(thumbs),) * 2)
-    return Likeness(csgraph.connected_components(graph, directed=False)[1], twins)
+        images, others = np.nonzero(vectors[block] @ vectors[block].T >= ALIKE)
+        apart = images != others
+        yield block[images[apart]], block[others[apart]]
+    yield from _turned_pairs(vectors, looks)
+
+
+def _turned_pairs(vectors: NDArray[np.float32], looks: NDArray[np.uint8]) -> Iterator[_Pairs]:
+    """Pairs that are alike once one of them is mirrored or turned."""
+    distances, nearest = look_alikes(looks, looks, ORIENTATIONS, _TURNED_REACH)
+    for place in range(ORIENTATIONS):
+        others = nearest[:, place]
+        images = np.flatnonzero(
+            np.isfinite(distances[:, place]) & (others != np.arange(len(looks)))
+        )
+        squares, other_squares = (
+            vectors[rows].reshape(-1, SIDE, SIDE) for rows in (images, others[images])
+        )
+        for orientation in range(1, ORIENTATIONS):
+            correlations = (oriented(squares, orientation) * other_squares).sum((1, 2))
+            alike = images[correlations >= _ALIKE_WHEN_TURNED]
+            yield np.append(alike, others[alike]), np.append(others[alike], alike)
 
 
 def _blocks(vectors: NDArray[np.float32]) -> Iterator[NDArray[np.int64]]:

@@ -1,111 +1,153 @@
-"""Keeping validation apart from training."""
+"""Keeping the images that are scored apart from those that are trained on."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError
-from nasx.common.files import digest
 from nasx.common.progress import Progress, count
+from nasx.data.appearance import Thumbnails, examine
 from nasx.data.checking import stop_if_many
-from nasx.data.dataset import SPLITS, Dataset, Problem, Split
-from nasx.data.similar import compare, thumbnails
-
-VAL_SHARE = 0.2
-MAX_VAL_IMAGES = 5000
+from nasx.data.copies import copies_in, families
+from nasx.data.dataset import SPLITS, Dataset, Problem
+from nasx.data.holdout import last_images, wanted_size, whole_scenes
+from nasx.data.images import range_of
+from nasx.data.pixel_range import FULL_RANGE
+from nasx.data.similar import Likeness, compare, connected
 
 
 def separate(dataset: Dataset, progress: Progress) -> Dataset:
-    """Drop what does not decode, list leaks between splits, and make a missing val split."""
-    problems, notes = list(dataset.problems), list(dataset.notes)
-    splits = _without_shared_files(dataset.splits, notes)
-    thumbs = []
-    for name, split in splits.items():
-        found, damaged = thumbnails(split.paths, progress)
+    """Drop what does not decode, keep copies out of training, and draw a missing val split."""
+    dataset, thumbnails = _examined(_with_pixel_range(dataset), progress)
+    dataset = _with_trait(dataset, "family", families(dataset.split("all")))
+    if "train" in dataset.splits:
+        for name in ("val", "test"):
+            dataset = _without_copies(dataset, name)
+        if "val" not in dataset.splits:
+            likeness = _compared(dataset, thumbnails)
+            scenes = connected(likeness.groups, dataset.split("all").traits["family"])
+            dataset = _with_drawn_val(_with_trait(dataset, "scene", scenes))
+    return _with_near_copies(dataset, _compared(dataset, thumbnails))
+
+
+def _with_pixel_range(dataset: Dataset) -> Dataset:
+    """Fit the range to the first split with 16-bit images, which is train wherever it has any."""
+    for split in dataset.splits.values():
+        pixel_range = range_of(split.subset(split.traits["deep"]).paths)
+        if pixel_range:
+            break
+    else:
+        return dataset
+    splits = {
+        name: replace(split, pixel_range=pixel_range) for name, split in dataset.splits.items()
+    }
+    notes = list(dataset.notes)
+    if pixel_range != FULL_RANGE:
+        notes.append(
+            f"The 16-bit images use the counts from {pixel_range.low:,} to {pixel_range.high:,}, "
+            "which are read as black to white. Models and exported files store this range."
+        )
+    return replace(dataset, splits=splits, notes=notes)
+
+
+def _examined(dataset: Dataset, progress: Progress) -> tuple[Dataset, dict[str, Thumbnails]]:
+    """The dataset without its damaged images, and every image's thumbnail by its path."""
+    splits, problems = {}, list(dataset.problems)
+    by_path: dict[str, Thumbnails] = {}
+    for name, given in dataset.splits.items():
+        split, thumbnails, damaged = examine(given, progress)
         bad = [Problem("left out", cause, split.paths[i]) for i, cause in sorted(damaged.items())]
         stop_if_many(bad, len(split), f"images in the {name} split")
         problems += bad
-        keep = ~np.isin(np.arange(len(split)), list(damaged))
-        splits[name] = split.subset(keep)
-        thumbs.append(found[keep])
-
-    paths = [path for split in splits.values() for path in split.paths]
-    ranks = np.repeat([SPLITS.index(name) for name in splits], list(map(len, splits.values())))
-    everything = np.concatenate(thumbs)
-    likeness = compare(everything, ranks)
-    if (dark := everything.max(1) < 16).mean() > 0.5:
-        notes.append(
-            f"{count(int(dark.sum()), 'image')} are almost black. If they are 16-bit files that "
-            "use only part of the range, stretch them to 8 bits as your pipeline will."
-        )
-    for image, twin in sorted(likeness.twins.items()):
-        later, earlier = SPLITS[ranks[image]], SPLITS[ranks[twin]]
-        cause = f"a {later} image is the same as a {earlier} image, or nearly, which flatters AP"
-        problems.append(Problem("warning", cause, paths[image], value=paths[twin]))
-
-    if "train" in splits and "val" not in splits:
-        train = splits["train"]
-        held = _hold_out(train, likeness.groups[: len(train)], notes)
-        splits |= {"train": train.subset(~held), "val": train.subset(held)}
-    ordered = {name: splits[name] for name in SPLITS if name in splits}
-    return replace(dataset, splits=ordered, problems=problems, notes=notes)
+        splits[name] = split.subset(~np.isin(np.arange(len(split)), list(damaged)))
+        by_path.update(zip(split.paths, thumbnails, strict=True))
+    return replace(dataset, splits=splits, problems=problems), by_path
 
 
-def _without_shared_files(given: dict[str, Split], notes: list[str]) -> dict[str, Split]:
-    splits = dict(given)
-    if "train" not in splits or "val" not in splits:
-        return splits
-    in_val = set(map(_file, splits["val"].paths))
-    shared = np.array([_file(path) in in_val for path in splits["train"].paths])
-    if shared.all():
-        del splits["val"]
-        notes.append("The validation split lists the training images, so it is not used.")
-    elif shared.any():
-        splits["train"] = splits["train"].subset(~shared)
-        notes.append(
-            f"{count(shared.sum(), 'image')} listed in both train and val: used for val only."
-        )
-    return splits
+def _with_trait(dataset: Dataset, trait: str, values: np.ndarray) -> Dataset:
+    """`values` has an entry for each image of the splits in turn."""
+    splits = {}
+    start = 0
+    for name, split in dataset.splits.items():
+        traits = split.traits.copy()
+        traits[trait] = values[start : start + len(split)]
+        splits[name] = replace(split, traits=traits)
+        start += len(split)
+    return replace(dataset, splits=splits)
 
 
-def _file(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_dev, status.st_ino
+def _without_copies(dataset: Dataset, name: str) -> Dataset:
+    """Take the copies of this split's images out of train.
+
+    Where that would leave nothing to train on, they leave this split instead.
+    """
+    if name not in dataset.splits:
+        return dataset
+    splits = dict(dataset.splits)
+    train, scored = splits["train"], splits[name]
+    copies = copies_in(train, scored)
+    if not copies.any():
+        return dataset
+    problems = list(dataset.problems)
+    if train.labelled[~copies].any():
+        splits["train"] = train.subset(~copies)
+        cause = f"a train image is a copy, mirror or other version of a {name} image"
+        problems += [Problem("left out", cause, path) for path in train.subset(copies).paths]
+        note = f"Left out of training, as copies of {name} images: {count(copies.sum(), 'image')}."
+    else:
+        splits[name] = scored.subset(~copies_in(scored, train))
+        note = f"The {name} split holds all the training images, so only its others are scored."
+        if not len(splits[name].boxes):
+            del splits[name]
+            note = f"The {name} split lists the training images or copies, so it is not used."
+    return replace(dataset, splits=splits, problems=problems, notes=[*dataset.notes, note])
 
 
-def _hold_out(split: Split, alike: NDArray[np.int32], notes: list[str]) -> NDArray[np.bool_]:
-    """Whole groups, in an order that their names fix, so that every command gets the same split."""
-    wanted = min(max(round(VAL_SHARE * len(split)), 1), MAX_VAL_IMAGES)
-    labelled = np.bincount(split.boxes["image"], minlength=len(split)) > 0
-    _, firsts, groups = np.unique(alike, return_index=True, return_inverse=True)
-    sizes, useful = np.bincount(groups), np.bincount(groups, labelled) > 0
-    order = sorted(range(len(sizes)), key=lambda group: digest(split.image_ids[firsts[group]]))
-    chosen: list[int] = []
-    taken, useful_left = 0, int(useful.sum())
-    for group in order:
-        # Both sides need objects: val starts with a group that has some, and train keeps one.
-        allowed = useful_left > 1 if useful[group] else bool(chosen)
-        if taken < wanted and taken + sizes[group] <= 2.5 * wanted and allowed:
-            chosen.append(group)
-            taken += sizes[group]
-            useful_left -= useful[group]
-    held = np.isin(groups, chosen)
+def _with_drawn_val(dataset: Dataset) -> Dataset:
+    images = dataset.splits["train"]
+    wanted = wanted_size(len(images))
+    held = whole_scenes(images, wanted)
     how = "at random with a fixed seed, keeping images that are nearly the same together"
-    if taken < wanted / 2:
-        held = np.arange(len(split)) >= len(split) - wanted
+    if held.sum() < wanted / 2:
+        held = last_images(images, wanted)
         how = (
-            "from the end, because the images are too alike to be kept apart. AP will be "
-            "flattering; a validation split from other scenes would be better"
+            "from the end, because the images are too alike to be kept apart. A validation split "
+            "from other scenes would be better"
         )
-    if not (labelled[held].any() and labelled[~held].any()):
+    train, val = images.subset(~held), images.subset(held)
+    if len(train) and len(val):
+        train = train.subset(~copies_in(train, val))
+    if not (len(train.boxes) and len(val.boxes)):
         raise NasxError(
-            f"{count(int(labelled.sum()), 'image')} with boxes are too few to both train and "
-            "validate on. Add labelled images, or a validation split."
+            f"{dataset.path} has too few different images with boxes to both train and validate "
+            f"on: {images.labelled.sum():,}, counting copies. Add labelled images."
         )
-    notes.append(
-        f"There is no validation split, so {held.sum():,} of the {len(split):,} training images "
+    note = (
+        f"There is no validation split, so {len(val):,} of the {len(images):,} training images "
         f"were set aside {how}."
     )
-    return held
+    splits = dataset.splits | {"train": train, "val": val}
+    ordered = {name: splits[name] for name in SPLITS if name in splits}
+    return replace(dataset, splits=ordered, notes=[*dataset.notes, note], val_is_drawn=True)
+
+
+def _compared(dataset: Dataset, thumbnails: dict[str, Thumbnails]) -> Likeness:
+    images = dataset.split("all")
+    stacked = np.stack([thumbnails[path] for path in images.paths])
+    return compare(stacked, images.traits["look"], _split_numbers(dataset))
+
+
+def _split_numbers(dataset: Dataset) -> np.ndarray:
+    sizes = [len(split) for split in dataset.splits.values()]
+    return np.repeat([SPLITS.index(name) for name in dataset.splits], sizes)
+
+
+def _with_near_copies(dataset: Dataset, likeness: Likeness) -> Dataset:
+    paths, numbers = dataset.split("all").paths, _split_numbers(dataset)
+    problems = list(dataset.problems)
+    for image, twin in sorted(likeness.twins.items()):
+        later, earlier = SPLITS[numbers[image]], SPLITS[numbers[twin]]
+        cause = f"a {later} image is nearly the same as a {earlier} image, which flatters AP"
+        problems.append(Problem("warning", cause, paths[image], value=paths[twin]))
+    near_copies = np.isin(np.arange(len(paths)), list(likeness.twins))
+    return replace(_with_trait(dataset, "near_copy", near_copies), problems=problems)

@@ -22,6 +22,8 @@ KEPT_BYTES = 20_000 * MB  # of files used earlier
 
 
 class ImageStore:
+    """A split's images by number, decoded at a size that serves inputs of up to `long_side`."""
+
     def __init__(self, split: Split, long_side: int = SIDE, progress: Progress = SILENT) -> None:
         self.split = split
         side = SIDE * 2 ** max(math.ceil(math.log2(long_side / SIDE)), 0)
@@ -30,7 +32,8 @@ class ImageStore:
         self._starts = np.append(0, np.cumsum(self._sizes_wh.prod(1) * 3))
         self._bytes: Pixels | None = None
         folder = cache_folder("images")
-        file = folder / f"{digest(split.paths, stamp(split.paths), side, reader_version())}.rgb"
+        name = digest(split.paths, stamp(split.paths), side, split.pixel_range, reader_version())
+        file = folder / f"{name}.rgb"
         with FileLock(folder / "lock"):
             if not file.exists() or file.stat().st_size != self._starts[-1]:
                 _evict(folder)
@@ -53,7 +56,7 @@ class ImageStore:
 
     def _decode(self, image: int) -> Pixels:
         width, height = self._sizes_wh[image].tolist()
-        return decode(self.split.paths[image], (width, height))
+        return decode(self.split.paths[image], (width, height), self.split.pixel_range)
 
     def _fill(self, file: Path, progress: Progress) -> None:
         total = len(self.split)
@@ -67,7 +70,9 @@ class ImageStore:
 def _evict(folder: Path) -> None:
     """Remove the longest unused files past KEPT_BYTES; the newest is often this run's train."""
     kept = 0
-    for file in sorted(folder.glob("*.rgb"), key=lambda file: -file.stat().st_mtime)[1:]:
+    # NASX_CACHE may be a folder of the user's, so only names like ours are removed.
+    files = folder.glob("[0-9a-f]" * 20 + ".rgb")
+    for file in sorted(files, key=lambda file: -file.stat().st_mtime)[1:]:
         kept += file.stat().st_size
         if kept > KEPT_BYTES:
             file.unlink()

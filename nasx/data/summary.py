@@ -1,10 +1,12 @@
 """What a user should know about a dataset before training on it."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from nasx.common.progress import Progress, count
 from nasx.data.dataset import COCO_CAP, Dataset, Problem
 from nasx.data.letterbox import Letterbox
 from nasx.spec.model import ModelSpec
@@ -13,12 +15,21 @@ SMALLEST_PX = 4  # half of the finest stride; objects thinner than this are rare
 
 
 def too_small_share(dataset: Dataset, image_size: int | str) -> float:
+    """The share of the boxes that are too thin to learn, in an input of this size."""
     split = next(iter(dataset.splits.values()))
     input_wh = ModelSpec.parse({"image_size": image_size}, "").shaped(dataset.aspect).input_wh
     boxes = Letterbox.fit(split.sizes_wh, input_wh).to_input(
         split.boxes["image"], split.boxes["xyxy"]
     )
     return float(np.sum((boxes[:, 2:] - boxes[:, :2]).min(1) < SMALLEST_PX) / max(len(boxes), 1))
+
+
+def usual_box_share(dataset: Dataset) -> float:
+    """The median training box's shorter side, as a share of its image's longer side."""
+    train = dataset.split("train")
+    corners = train.boxes["xyxy"]
+    shorter = (corners[:, 2:] - corners[:, :2]).min(1)
+    return float(np.median(shorter / train.sizes_wh[train.boxes["image"]].max(1)))
 
 
 def problem_lines(problems: list[Problem], root: str, examples: int) -> list[str]:
@@ -54,3 +65,23 @@ def caveats(dataset: Dataset, image_sizes: Iterable[int | str] = ()) -> list[str
             f"{', '.join(small)}."
         )
     return lines
+
+
+def describe_near_copies(near_copies: Mapping[str, int]) -> str | None:
+    """A sentence on the near copies in the splits that are scored, if there are any."""
+    parts = [count(number, f"{split} image") for split, number in near_copies.items() if number]
+    if not parts:
+        return None
+    return f"Near copies of images in an earlier split flatter AP: {' and '.join(parts)}."
+
+
+def data_root(dataset: Dataset) -> str:
+    """The dataset's folder, also where it was given by a file."""
+    return dataset.path if os.path.isdir(dataset.path) else os.path.dirname(dataset.path)
+
+
+def announce(dataset: Dataset, image_sizes: Iterable[int | str], progress: Progress) -> None:
+    """Say what is doubtful, before anything is trained or scored on it."""
+    problems = problem_lines(dataset.problems, data_root(dataset), examples=2)
+    for line in [*problems, *caveats(dataset, image_sizes)]:
+        progress.note(line)

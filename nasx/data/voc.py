@@ -8,8 +8,9 @@ from lxml import etree
 
 from nasx.common.errors import NasxError
 from nasx.common.files import read_bytes, read_text
+from nasx.data.checking import is_many
 from nasx.data.dataset import SPLITS, Problem
-from nasx.data.folders import IMAGE_SUFFIXES, Folders, normal, split_named, stem
+from nasx.data.folders import Folders, normal, split_named, stem
 from nasx.data.labels import (
     MAX_LABEL_BYTES,
     RawBox,
@@ -27,13 +28,14 @@ _PARSER = etree.XMLParser(
 
 
 def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
-    images = folders.files(root, IMAGE_SUFFIXES)
+    images = folders.pictures(root)
     described = {stem(file) for file in xml_files}
     reader = _Reader(root, _by_stem(images), described, {})
     splits: dict[str, RawSplit] = defaultdict(RawSplit)
     folders.seen.update(xml_files)
     lists = [f for f in folders.walk(root, 4) if f.lower().endswith("/imagesets/main")]
-    assigned = _listed(lists, xml_files, folders, splits) or [
+    listed = _listed(lists, xml_files, folders, splits)
+    assigned = listed or [
         (split_named(os.path.dirname(file)[len(root) :]) or "train", file) for file in xml_files
     ]
     for name, file in assigned:
@@ -45,13 +47,30 @@ def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
         for image in split.images:
             used |= {image.path, image.source}
     dataset = RawDataset("voc", list(reader.labels), dict(splits), alphabetical=True)
-    for path in images:
-        if path not in used and stem(path) not in described:
-            dataset.warnings.append(Problem("left out", "the image has no XML file", path))
+    bare = [path for path in images if path not in used and stem(path) not in described]
+    dataset.warnings += [Problem("left out", "the image has no XML file", path) for path in bare]
+    # Lists say which images are meant. Without them, so many bare images point to lost labels.
+    if not listed:
+        for name, split in splits.items():
+            split.refusal = _lost_labels(name, split, bare)
     for path in xml_files:
         if path not in used:
             dataset.warnings.append(Problem("left out", "not in any ImageSets/Main list", path))
     return dataset
+
+
+def _lost_labels(name: str, split: RawSplit, bare: list[str]) -> str | None:
+    """The refusal of a split that has many images without an XML file among its own."""
+    own_folders = {os.path.dirname(image.path) for image in split.images}
+    among = [path for path in bare if os.path.dirname(path) in own_folders]
+    total = len(among) + len(split.images)
+    if not is_many(len(among), total):
+        return None
+    return (
+        f"{len(among):,} of the {total:,} images in the {name} split have no XML file, such as "
+        f"{among[0]}. If labels are missing, add them or move those images away. If they show no "
+        "objects, confirm that: give each an XML file that holds only <annotation/>."
+    )
 
 
 def _by_stem(paths: list[str]) -> dict[str, list[str]]:

@@ -1,14 +1,16 @@
 """YOLO: a text file per image, a row per object, in fractions of the image's sides."""
 
 import os
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from nasx.common.errors import NasxError
 from nasx.common.files import read_text
+from nasx.data.checking import is_many
 from nasx.data.dataset import Problem
-from nasx.data.folders import IMAGE_SUFFIXES, Folders, stem
+from nasx.data.folders import PICTURE_SUFFIXES, Folders, stem
 from nasx.data.labels import (
     MAX_CLASSES,
     MAX_LABEL_BYTES,
@@ -22,43 +24,90 @@ from nasx.data.yolo_config import YoloConfig
 
 _UNNAMED = "the class id is past the class names"
 _NOT_LABELS = {"classes", "train", "val", "valid", "test"}
+_LABEL_START = re.compile(rb"\W*\d+\s+[\d.]")
 
 
 def read_yolo(config: YoloConfig, folders: Folders) -> RawDataset:
+    """The labels of the images that `config` lists."""
     dataset = RawDataset("yolo", config.names or [], {}, fractions=True, warnings=config.warnings)
-    label_files: dict[str, dict[str, str]] = {}
-    used = set()
     for name, paths in config.images.items():
-        split = dataset.splits[name] = RawSplit()
-        for path in paths:
-            folder = path.rpartition("/")[0]
-            if folder not in label_files:
-                label_files[folder] = _label_files(folder, folders)
-            file = label_files[folder].get(stem(path))
-            image = RawImage(path, file or path)
-            try:
-                if file:
-                    used.add(file)
-                    _read_rows(image, split, config)
-                split.images.append(image)
-            except NasxError as error:
-                cause = str(error).removeprefix(f"{file} ").rstrip(".")
-                split.bad_images.append(Problem("left out", f"the file {cause}", image.source))
+        split = dataset.splits[name] = _read_split(paths, config, folders)
         bare = [image.path for image in split.images if image.source == image.path]
-        if len(bare) < len(split.images):
+        # A split without any label file is refused later, unless it is an unlabelled test split.
+        if len(bare) < len(split.images) and not config.unlabelled_is_background:
+            if is_many(len(bare), len(paths)):
+                split.refusal = (
+                    f"{len(bare):,} of the {len(paths):,} images in the {name} split have no label "
+                    f"file, such as {bare[0]}. If labels are missing, add them or remove those "
+                    "images. If they show no objects, confirm that: give each an empty label "
+                    "file, or add the line 'unlabelled: background' to data.yaml."
+                )
             cause = "no label file, so it counts as background"
             dataset.warnings += [Problem("warning", cause, path) for path in bare]
-    folders.seen |= used
-    # A list of images picks from its folder, so there spare label files are no surprise.
-    for folder, files in label_files.items():
-        present = {stem(path) for path in folders.files(folder, IMAGE_SUFFIXES, depth=0)}
-        for name, file in files.items():
-            if name not in present and name not in _NOT_LABELS:
-                dataset.warnings.append(Problem("left out", "the label file has no image", file))
+    images = [image for split in dataset.splits.values() for image in split.images]
+    files = sorted({image.source for image in images if image.source != image.path})
     if not config.keypoints:
-        _refuse_keypoints(sorted(used)[:: len(used) // 50 + 1])
+        _refuse_keypoints(files[:: len(files) // 50 + 1])
     _settle_classes(dataset)
     return dataset
+
+
+def _read_split(paths: list[str], config: YoloConfig, folders: Folders) -> RawSplit:
+    split = RawSplit()
+    by_folder = defaultdict(list)
+    for path in paths:
+        by_folder[path.rpartition("/")[0]].append(path)
+    label_files = {folder: _label_files(folder, folders) for folder in by_folder}
+    sharers = _sharers(paths)
+    for path in paths:
+        folder = path.rpartition("/")[0]
+        file = label_files[folder].get(stem(path))
+        others = [other for other in sharers[folder, stem(path)] if other != path]
+        if file and others:
+            cause = (
+                "two images share one label file, which may describe either; remove or rename one"
+            )
+            split.bad_images.append(Problem("left out", cause, path, value=others[0]))
+        else:
+            _add_image(RawImage(path, file or path), split, config, folders)
+    for folder, listed in by_folder.items():
+        split.bad_images += _labels_without_images(folder, listed, label_files[folder], folders)
+    return split
+
+
+def _sharers(paths: list[str]) -> dict[tuple[str, str], list[str]]:
+    """The images of each folder and stem."""
+    found = defaultdict(list)
+    for path in paths:
+        found[path.rpartition("/")[0], stem(path)].append(path)
+    return found
+
+
+def _add_image(image: RawImage, split: RawSplit, config: YoloConfig, folders: Folders) -> None:
+    try:
+        if image.source != image.path:
+            folders.seen.add(image.source)
+            _read_rows(image, split, config)
+        split.images.append(image)
+    except NasxError as error:
+        cause = str(error).removeprefix(f"{image.source} ").rstrip(".")
+        split.bad_images.append(Problem("left out", f"the file {cause}", image.source))
+
+
+def _labels_without_images(
+    folder: str, listed: list[str], label_files: dict[str, str], folders: Folders
+) -> list[Problem]:
+    """They count as unusable images. Text that does not start like a label is passed over."""
+    images = {stem(path) for path in [*folders.files(folder, PICTURE_SUFFIXES, depth=0), *listed]}
+    problems = []
+    for name, file in label_files.items():
+        if name in images or name in _NOT_LABELS:
+            continue
+        with open(file, "rb") as stream:
+            if _LABEL_START.match(stream.read(100)):
+                cause = "the label file has no image; add the image or remove the file"
+                problems.append(Problem("left out", cause, file))
+    return problems
 
 
 def _label_files(image_folder: str, folders: Folders) -> dict[str, str]:

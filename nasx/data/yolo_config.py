@@ -10,11 +10,11 @@ from nasx.common.errors import NasxError
 from nasx.common.files import MB, read_text
 from nasx.common.yamlfile import read_yaml
 from nasx.data.dataset import SPLITS, Problem
-from nasx.data.folders import IMAGE_SUFFIXES, Folders, siblings, split_named
+from nasx.data.folders import PICTURE_SUFFIXES, Folders, siblings, split_named
 from nasx.data.labels import MAX_CLASSES, class_name
 
 _NOTHING: tuple[object, ...] = (None, "", "null", "Null", "NULL", "~", "None", [])
-_KEYS = ("train", "val", "valid", "validation", "test", "names", "nc", "path")
+_KEYS = ("train", "val", "valid", "validation", "test", "names", "nc", "path", "unlabelled")
 
 
 @dataclass
@@ -22,6 +22,7 @@ class YoloConfig:
     images: dict[str, list[str]]
     names: list[str] | None
     keypoints: bool = False
+    unlabelled_is_background: bool = False  # The user has confirmed it.
     warnings: list[Problem] = field(default_factory=list)
 
 
@@ -32,7 +33,7 @@ def from_folder(root: str, folders: Folders) -> YoloConfig:
             images[split_named(name) or "train"] = _images_at(file, root, folders)
     if "train" not in images:
         images.clear()
-        found = folders.files(root, IMAGE_SUFFIXES)
+        found = folders.pictures(root)
         # Pictures beside an images folder are previews and plots, not data.
         for path in [p for p in found if "/images/" in p[len(root) :].lower()] or found:
             images[split_named(os.path.dirname(path)[len(root) :]) or "train"].append(path)
@@ -54,7 +55,10 @@ def from_yaml(file: str, folders: Folders) -> YoloConfig:
     values["val"] = values.get("val") or values.get("valid") or values.get("validation")
     if not any(values.get(split) for split in SPLITS):
         raise NasxError(f"{file} names no images. It needs a line such as 'train: images/train'.")
-    config = YoloConfig({}, _names(values, file, folders), "kpt_shape" in values)
+    unlabelled = str(values.get("unlabelled", "")).strip().lower()
+    if unlabelled not in ("", "background"):
+        raise NasxError(f"{file}: 'unlabelled' can only be 'background', not '{unlabelled}'.")
+    config = YoloConfig({}, _names(values, file, folders), "kpt_shape" in values, bool(unlabelled))
     base = str(values.get("path", "")).replace("\\", "/")
     first = None
     for split in SPLITS:
@@ -120,8 +124,8 @@ def _resolve(entry: str, base: str, here: str, folders: Folders) -> str | None:
 def _images_at(place: str, root: str, folders: Folders) -> list[str]:
     """The images in a folder, or those that a text file lists."""
     if os.path.isdir(place):
-        return folders.files(place, IMAGE_SUFFIXES)
-    if place.lower().endswith(IMAGE_SUFFIXES):
+        return folders.pictures(place)
+    if place.lower().endswith(PICTURE_SUFFIXES):
         return [place]
     folders.seen.add(place)
     here, images = os.path.dirname(place), []

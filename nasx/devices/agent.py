@@ -304,6 +304,8 @@ def time_onnxruntime(settings: Json) -> None:
         options.intra_op_num_threads = settings["threads"]
         options.log_severity_level = 3
         options.enable_profiling = profile
+        # Each model has threads of its own, which must not spin on while another is timed.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         feed = {}
@@ -312,24 +314,32 @@ def time_onnxruntime(settings: Json) -> None:
             feed[entry.name] = numpy.random.RandomState(0).random_sample(entry.shape).astype(kind)
         return session, feed
 
-    def block(session: Any, feed: Json, seconds: float) -> List[float]:
-        times: List[float] = []
-        while len(times) < 3 or sum(times) < seconds * 1000:
+    def block(session: Any, feed: Json, seconds: float) -> List[Tuple[float, float]]:
+        """Each run's milliseconds: on the wall clock, and of this thread's processor time."""
+        runs: List[Tuple[float, float]] = []
+        end = time.perf_counter() + seconds
+        while len(runs) < 3 or time.perf_counter() < end:
+            worked = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
             started = time.perf_counter()
             session.run(None, feed)
-            times.append((time.perf_counter() - started) * 1000)
-        return times
+            took = time.perf_counter() - started
+            worked = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) - worked
+            runs.append((took * 1000, worked * 1000))
+        return runs
 
     models = [load(path) for path in settings["models"]]
+    reference = load(settings["reference"])
     for session, feed in models:
         block(session, feed, settings["warmup_s"])
-    times_ms: List[List[float]] = [[] for _ in models]
+    runs: List[List[Tuple[float, float]]] = [[] for _ in models]
+    reference_runs = []
     print("Starting inference", flush=True)
     for _ in range(settings["rounds"]):
-        for (session, feed), times in zip(models, times_ms):  # noqa: B905
-            if len(models) > 1:
-                session.run(None, feed)  # the others have emptied the CPU's caches
-            times += block(session, feed, settings["seconds"] / settings["rounds"])
+        # The first run of each block only refills the CPU's caches, which the others have emptied.
+        reference_runs += block(*reference, 0)[1:]
+        for (session, feed), own in zip(models, runs):  # noqa: B905
+            session.run(None, feed)
+            own += block(session, feed, settings["seconds"] / settings["rounds"])
     print("Finished inference", flush=True)
     events = []
     if settings["layers"]:
@@ -338,7 +348,8 @@ def time_onnxruntime(settings: Json) -> None:
             session.run(None, feed)
         trace = json.loads(read(session.end_profiling()))
         events = [[e["name"], e["dur"]] for e in trace if e["name"].endswith("_kernel_time")]
-    write("times.json", json.dumps({"times_ms": times_ms, "events": events}).encode())
+    found = {"runs": runs, "reference_runs": reference_runs, "events": events}
+    write("times.json", json.dumps(found).encode())
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,22 +15,24 @@ from nasx.common.files import cache_folder, digest, write_text
 from nasx.common.progress import SILENT, Progress
 from nasx.devices import agent
 from nasx.devices.board import has_int8, read_board, read_state
+from nasx.devices.disturbance import judged_by_reference, usual_reference_ms
 from nasx.devices.graph import Graph
 from nasx.devices.jobs import Job
 from nasx.devices.ort import OnnxRuntime
-from nasx.devices.records import DeviceOptions, Measurement, Setup, Unavailable
-from nasx.devices.runtime import Runtime
+from nasx.devices.records import DISTURBED, DeviceOptions, Measurement, Setup, Unavailable
+from nasx.devices.runtime import Runtime, Step
 from nasx.devices.ssh import Ssh
 from nasx.devices.telemetry import with_telemetry
 from nasx.devices.tensorrt import TensorRT
 from nasx.devices.transport import Local, Transport, call
 
 ATTEMPTS = 3
-_WORTH_REPEATING = {"noisy", "throttled", "swapping"}
+_WORTH_REPEATING = {"noisy", "throttled", "swapping", DISTURBED}
 
 
 @contextmanager
 def connect(options: DeviceOptions) -> Iterator["Device"]:
+    """The device that `options` name, for as long as the block lasts."""
     transport: Transport
     if options.remote is not None:
         config = options.ssh_config and os.path.abspath(os.path.expanduser(options.ssh_config))
@@ -43,6 +46,8 @@ def connect(options: DeviceOptions) -> Iterator["Device"]:
 
 
 class Device:
+    """A machine that has been identified, and that times graphs with one runtime."""
+
     def __init__(self, transport: Transport, options: DeviceOptions) -> None:
         self.transport = transport
         facts = call(transport, {"call": "identify", "trtexec": options.trtexec})
@@ -57,6 +62,12 @@ class Device:
         own_boot = agent.read("/proc/sys/kernel/random/boot_id")
         # Also true of ssh to localhost. Timing must then not overlap training.
         self.is_here = not options.remote or (bool(own_boot) and facts["boot_id"] == own_boot)
+        self._earlier: list[Measurement] = []  # They show the reference graph's usual time.
+
+    @property
+    def alternates(self) -> bool:
+        """Whether `compare` works on this device."""
+        return self._runtime.alternates
 
     def measure(
         self,
@@ -66,23 +77,33 @@ class Device:
         layers: bool = False,
         progress: Progress = SILENT,
     ) -> Measurement:
-        if not self.setup.remote:  # this machine's timings drift, so they are never reused
-            return self._run([graph], None, layers, progress)[0]
-        file = cache_folder("latency") / f"{digest(graph.key, self.setup.conditions)}.json"
-        try:
-            known = Measurement.model_validate_json(file.read_bytes())
-            if not fresh and (known.layers or not layers):
-                return known.model_copy(update={"cached": True, "layers": known.layers * layers})
-        except (FileNotFoundError, ValidationError):
-            pass
-        name = None if fresh else digest(file.stem, layers)
-        (measurement,) = self._run([graph], name, layers, progress)
-        write_text(file, measurement.model_dump_json())
-        return measurement
+        """One graph's timing. A board's comes from the cache where possible, unless `fresh`."""
+        known = None if fresh else self.cached(graph)
+        if known and (known.layers or not layers):
+            return known if layers else known.model_copy(update={"layers": ()})
+        resumable = self.setup.remote and not fresh
+        name = digest(self._cache_file(graph).stem, layers) if resumable else None
+        return self._run([graph], name, layers, progress, _WORTH_REPEATING, ATTEMPTS)[0]
 
-    def compare(self, graphs: list[Graph]) -> list[Measurement]:
-        """Time several graphs in alternation, once. ONNX Runtime only."""
-        return self._run(graphs, None, False, SILENT, attempts=1)
+    def compare(
+        self, graphs: list[Graph], attempts: int = ATTEMPTS, progress: Progress = SILENT
+    ) -> list[Measurement]:
+        """Time graphs in turns, so that drift meets them alike. Only a disturbance repeats it."""
+        return self._run(graphs, None, False, progress, {DISTURBED}, attempts)
+
+    def cached(self, graph: Graph) -> Measurement | None:
+        """An earlier timing on this board. Those of this machine drift, so they are not kept."""
+        if not self.setup.remote:
+            return None
+        try:
+            known = Measurement.model_validate_json(self._cache_file(graph).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+        known = judged_by_reference(known, usual_reference_ms(self._earlier))
+        return None if known.disturbed else known.model_copy(update={"cached": True})
+
+    def _cache_file(self, graph: Graph) -> Path:
+        return cache_folder("latency") / f"{digest(graph.key, self.setup.conditions)}.json"
 
     def _run(
         self,
@@ -90,26 +111,44 @@ class Device:
         name: str | None,
         layers: bool,
         progress: Progress,
-        attempts: int = ATTEMPTS,
+        repeat_on: set[str],
+        attempts: int,
     ) -> list[Measurement]:
         """A job with a `name` is left on the board if we are cut off, for the next call to find."""
-        files = {f"model{i}.onnx": graph.data for i, graph in enumerate(graphs)}
+        models = {f"model{i}.onnx": graph.data for i, graph in enumerate(graphs)}
+        files = models | self._runtime.files()
         job = Job(self.transport, name or uuid.uuid4().hex, files, progress)
-        steps = self._runtime.steps(list(files), layers)
+        steps = self._runtime.steps(list(models), layers)
         runs: list[list[Measurement]] = []
         try:
-            while len(runs) < attempts and (not runs or _doubts(runs[-1])[0]):
-                reply = job.run(f"run{len(runs)}", steps)
-                timings = self._runtime.read(reply["steps"])
-                self._check_state(reply["state"], job)
-                runs.append([with_telemetry(timing, reply["steps"]["time"]) for timing in timings])
+            while len(runs) < attempts:
+                runs.append(self._run_once(job, f"run{len(runs)}", steps))
+                if not any(repeat_on.intersection(each.flags) for each in runs[-1]):
+                    break
         except BaseException as error:
             if not (name and isinstance(error, Unavailable | KeyboardInterrupt)):
                 job.remove(cancel=not name)
             raise
         job.remove()
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        return [m.model_copy(update={"measured_at": now}) for m in min(runs, key=_doubts)]
+        best = min(map(self._judged, runs), key=_doubts)
+        if self.setup.remote:
+            for graph, measurement in zip(graphs, best, strict=True):
+                write_text(self._cache_file(graph), measurement.model_dump_json())
+        return best
+
+    def _run_once(self, job: Job, task: str, steps: list[Step]) -> list[Measurement]:
+        reply = job.run(task, steps)
+        timings = self._runtime.read(reply["steps"])
+        self._check_state(reply["state"], job)
+        now = {"measured_at": datetime.now(UTC).isoformat(timespec="seconds")}
+        timed = reply["steps"]["time"]
+        run = [with_telemetry(timing, timed).model_copy(update=now) for timing in timings]
+        self._earlier.append(run[0])
+        return self._judged(run)
+
+    def _judged(self, run: list[Measurement]) -> list[Measurement]:
+        usual_ms = usual_reference_ms(self._earlier)
+        return [judged_by_reference(measurement, usual_ms) for measurement in run]
 
     def _check_state(self, state: dict[str, Any], job: Job) -> None:
         for key, now in read_state(state).items():
@@ -122,9 +161,11 @@ class Device:
                 )
 
 
-def _doubts(run: list[Measurement]) -> tuple[int, float]:
-    flags = sum(len(_WORTH_REPEATING.intersection(m.flags)) for m in run)
-    return flags, sum(m.spread or 0 for m in run)
+def _doubts(run: list[Measurement]) -> tuple[float, int, float]:
+    """The less of each, in this order, the better the run."""
+    slowdown = sum(measurement.slowdown for measurement in run)
+    flags = sum(len(_WORTH_REPEATING.intersection(measurement.flags)) for measurement in run)
+    return slowdown, flags, sum(measurement.spread or 0 for measurement in run)
 
 
 def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> Setup:

@@ -11,12 +11,18 @@ from nasx.export.onnx_file import real_inputs
 
 @dataclass(frozen=True)
 class Graph:
+    """An ONNX file's bytes."""
+
     data: bytes
     key: str  # the same for any weights
+    input_size: str = ""  # WIDTHxHEIGHT for an image, and else the whole shape
 
     @classmethod
     def of(cls, model: onnx.ModelProto) -> Self:
-        return cls(model.SerializeToString(), _structure(model))
+        sides = [dim.dim_value for dim in real_inputs(model)[0].type.tensor_type.shape.dim]
+        is_image = sides[1:2] == [3]
+        input_size = "x".join(map(str, reversed(sides[2:]) if is_image else sides))
+        return cls(model.SerializeToString(), _structure(model), input_size)
 
 
 def _structure(model: onnx.ModelProto) -> str:

@@ -1,6 +1,7 @@
 """A job on the board, followed through dropped connections."""
 
 import contextlib
+import logging
 import time
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +12,8 @@ from nasx.common.progress import Progress
 from nasx.devices.records import Unavailable
 from nasx.devices.runtime import Step
 from nasx.devices.transport import Transport, call
+
+_log = logging.getLogger(__name__)
 
 PATIENCE_S = 120.0  # for a board that has gone away: about a reboot
 RETRY_S = 2.0
@@ -33,6 +36,8 @@ class Job:
             "sizes": [(name, len(data)) for name, data in self._files.items()],
             "wait_s": _POLL_S,
         }
+        for step in steps:
+            _log.info("On %s, %s: %s", self._transport.name, step.name, " ".join(step.argv))
         board, sending = self._transport.name, False
         while True:
             reply = self._patiently(request | {"sending": sending})

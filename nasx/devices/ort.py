@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from nasx.common.errors import NasxError
+from nasx.devices.disturbance import judged_by_waiting, reference_graph
 from nasx.devices.records import Layer, Measurement, Setup
 from nasx.devices.runtime import (
     NOISY,
@@ -20,14 +21,27 @@ from nasx.devices.runtime import (
 )
 
 SCHEDULE = {"warmup_s": 0.2, "seconds": 1.0, "rounds": 10}  # per model
+_REFERENCE = "reference.onnx"
 
 
 class OnnxRuntime:
+    """The runtime for any CPU."""
+
+    alternates = True
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
 
+    def files(self) -> dict[str, bytes]:
+        return {_REFERENCE: reference_graph()}
+
     def steps(self, models: list[str], layers: bool) -> list[Step]:
-        settings = SCHEDULE | {"models": models, "threads": self._setup.threads, "layers": layers}
+        settings = SCHEDULE | {
+            "models": models,
+            "threads": self._setup.threads,
+            "layers": layers,
+            "reference": _REFERENCE,
+        }
         argv = ["{python}", "agent.py", "onnxruntime", json.dumps(settings)]
         return [Step("time", "timing", argv, 4 * 3600, ["times.json"], watch=True)]
 
@@ -45,16 +59,22 @@ class OnnxRuntime:
         )
         window = time_of(outcome, "Starting inference"), time_of(outcome, "Finished inference")
         timings = []
-        for times_ms in found["times_ms"]:
+        reference_ms = float(np.median(found["reference_runs"], 0)[0])
+        for runs in found["runs"]:
+            times_ms, processor_ms = np.transpose(runs).tolist()
             scatter = spread(times_ms)
             measurement = Measurement(
                 latency_ms=float(np.median(times_ms)),
                 p99_ms=float(np.percentile(times_ms, 99)),
                 samples=len(times_ms),
                 spread=scatter,
-                flags=("noisy",) * ((scatter or 0) > NOISY),
+                flags=("noisy",) if (scatter or 0) > NOISY else (),
                 layers=layers,
+                reference_ms=reference_ms,
             )
+            # On a kernel with a coarse clock, a short run can show no processor time at all.
+            if min(processor_ms) > 0:
+                measurement = judged_by_waiting(measurement, float(np.median(processor_ms)))
             timings.append(Timing(measurement, window, float(np.mean(times_ms))))
         return timings
 

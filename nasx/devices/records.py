@@ -6,10 +6,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nasx.common.errors import NasxError
 from nasx.common.files import digest
+from nasx.common.progress import count
 from nasx.spec.base import Settings
 
 RuntimeName = Literal["onnxruntime", "tensorrt"]
 Precision = Literal["fp32", "fp16", "int8"]
+DISTURBED = "disturbed"  # the flag of a timing that another program slowed
 
 
 class Unavailable(NasxError):
@@ -17,6 +19,8 @@ class Unavailable(NasxError):
 
 
 class DeviceOptions(Settings):
+    """Where and how to time. Each field is the flag of the same name."""
+
     remote: str | None = None  # None is this machine
     ssh_config: str | None = None
     runtime: RuntimeName | None = None  # None takes TensorRT where there is one
@@ -27,10 +31,14 @@ class DeviceOptions(Settings):
 
 
 class Record(BaseModel):
+    """A frozen value that nasx stores or reports."""
+
     model_config = ConfigDict(frozen=True)
 
 
 class Board(Record):
+    """A machine that times models: its hardware, its software and its present state."""
+
     id: str
     hostname: str
     model: str
@@ -71,13 +79,21 @@ class Setup(Record):
     def key(self) -> str:
         return digest(self.conditions)[:8]
 
+    @property
+    def anonymous(self) -> str:
+        """A description without the login and the address, for what is passed around."""
+        return self._described(self.board.model)
+
     def __str__(self) -> str:
+        return self._described(f"{self.remote or 'this machine'} ({self.board.model})")
+
+    def _described(self, where: str) -> str:
         board = self.board
         parts = [
-            f"{self.remote or 'this machine'} ({board.model})",
+            where,
             f"{'TensorRT' if self.runtime == 'tensorrt' else 'ONNX Runtime'} {self.version}",
             self.precision.upper() + (" (speed only)" if self.precision == "int8" else ""),
-            self.threads and f"{self.threads} thread{'s' * (self.threads > 1)}",
+            self.threads and count(self.threads, "thread"),
             board.power_mode and f"power mode {board.power_mode}",
             {True: "clocks locked", False: "clocks not locked", None: ""}[board.clocks_locked],
         ]
@@ -85,11 +101,15 @@ class Setup(Record):
 
 
 class Layer(Record):
+    """The time of one layer, as the runtime names it."""
+
     name: str
     ms: float
 
 
 class Measurement(Record):
+    """One graph's timing on one device. A figure is None where the device has no such reading."""
+
     latency_ms: float  # the median
     p99_ms: float | None
     samples: int
@@ -105,3 +125,14 @@ class Measurement(Record):
     layers: tuple[Layer, ...] = ()
     measured_at: str = ""
     cached: bool = False
+    reference_ms: float | None = None  # of the reference graph, timed in turns with it
+    slowdown: float = 1.0  # by how much a disturbance seems to have slowed it
+
+    @property
+    def disturbed(self) -> bool:
+        return DISTURBED in self.flags
+
+    @property
+    def likely_ms(self) -> float:
+        """A guess at the latency on a quiet machine. It guides the search, and is never shown."""
+        return self.latency_ms / self.slowdown

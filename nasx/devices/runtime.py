@@ -30,6 +30,13 @@ class Timing:
 
 
 class Runtime(Protocol):
+    """A way of running ONNX files on a device."""
+
+    alternates: bool  # It can time several models in turns, in one job.
+
+    def files(self) -> dict[str, bytes]:
+        """What its steps need on the board besides the models."""
+
     def steps(self, models: list[str], layers: bool) -> list[Step]:
         """The step called "time" is the one that telemetry is taken from."""
 

@@ -72,7 +72,8 @@ def _flags(samples: list[dict[str, Any]]) -> tuple[str, ...]:
         )
         # A Raspberry Pi's low four bits are about now; the others are about the past.
         throttled |= any(int(v or "0", 16) & 0xF for p, v in files.items() if "get_throttled" in p)
-    return ("throttled",) * throttled + ("swapping",) * bool(after - before > _SWAPPED_PAGES)
+    flags = {"throttled": throttled, "swapping": after - before > _SWAPPED_PAGES}
+    return tuple(flag for flag, applies in flags.items() if applies)
 
 
 def with_telemetry(timing: Timing, outcome: Outcome) -> Measurement:

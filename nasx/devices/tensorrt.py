@@ -19,6 +19,10 @@ _PRECISION = {"fp32": [], "fp16": ["--fp16"], "int8": ["--fp16", "--int8"]}
 
 
 class TensorRT:
+    """The runtime for a Jetson's GPU."""
+
+    alternates = False
+
     def __init__(self, trtexec: str, setup: Setup) -> None:
         self._trtexec, self._setup = trtexec, setup
         self._version = tuple(map(int, setup.version.split(".")))
@@ -27,6 +31,9 @@ class TensorRT:
                 f"The board has TensorRT {setup.version}, and nasx knows trtexec's flags for 8.0 "
                 "to 10.x only. Name such a trtexec with --trtexec, or use --runtime onnxruntime."
             )
+
+    def files(self) -> dict[str, bytes]:
+        return {}
 
     def steps(self, models: list[str], layers: bool) -> list[Step]:
         (model,) = models
@@ -64,6 +71,7 @@ class TensorRT:
         scatter = spread(trtexec_log.compute_times_ms(timed["files"]["times.json"], WARMUP_MS))
         noisy = max(scatter or 0, (log.unstable_cv_percent or 0) / 100) > NOISY
         exported = outcomes["layers"]["files"]["layers.json"] if "layers" in outcomes else ""
+        flags = {"noisy": noisy, "low memory in build": logs["build"].tactics_skipped}
         measurement = Measurement(
             latency_ms=log.gpu_compute_ms["median"],
             p99_ms=log.gpu_compute_ms.get("p99"),
@@ -71,8 +79,7 @@ class TensorRT:
             spread=scatter,
             end_to_end_ms=(log.latency_ms or {}).get("median"),
             build_s=logs["build"].build_s,
-            flags=("noisy",) * noisy
-            + ("low memory in build",) * bool(logs["build"].tactics_skipped),
+            flags=tuple(flag for flag, applies in flags.items() if applies),
             layers=trtexec_log.layers(exported),
         )
         start = time_of(timed, "Starting inference") + WARMUP_MS / 1000

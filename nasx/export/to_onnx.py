@@ -1,39 +1,35 @@
 """A detector as an ONNX file that every JetPack since 4.6 reads."""
 
 import io
-import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import torch
 
 from nasx.common.errors import NasxError
-from nasx.data.letterbox import PAD
+from nasx.export.metadata import Metadata
 from nasx.export.onnx_file import open_session
 from nasx.models.detector import Deployed, Detector
-from nasx.spec.model import STRIDES
 
 OPSET, IR_VERSION = 13, 7
 BOX_TOLERANCE, SCORE_TOLERANCE = 1e-3, 1e-3  # boxes as a share of the input, or of their size
-PREPROCESSING = {
-    "colour": "RGB",
-    "range": [0, 1],
-    "layout": "NCHW",
-    "resize": "letterbox, centred, bilinear with antialiasing",
-    "pad": PAD,
-}
 
 
-def to_onnx(detector: Detector, classes: list[str]) -> onnx.ModelProto:
-    """The graph, once ONNX Runtime has given torch's output with it."""
+def to_onnx(
+    detector: Detector, classes: list[str], metadata: Metadata | None = None
+) -> onnx.ModelProto:
+    """The graph, once ONNX Runtime has given torch's output with it.
+
+    `metadata` holds what is known of a trained model beyond its classes and input size.
+    """
     width, height = detector.spec.input_wh
     image = torch.rand(1, 3, height, width, generator=torch.Generator().manual_seed(0))
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter(
-            "ignore"
-        )  # torch calls this exporter legacy; the new one needs opset 18
+        # torch calls this exporter legacy, but the new one cannot write below opset 18.
+        warnings.simplefilter("ignore")
         torch.onnx.export(
             Deployed(detector),
             (image,),
@@ -50,16 +46,8 @@ def to_onnx(detector: Detector, classes: list[str]) -> onnx.ModelProto:
     ):
         dim.dim_value = size
     _constants_to_initializers(model.graph)
-    # The first five keys, and their spelling, are what code written for YOLOv8 files looks for.
-    metadata = {
-        "names": repr(dict(enumerate(classes))),
-        "imgsz": str([height, width]),
-        "stride": str(STRIDES[-1]),
-        "task": "detect",
-        "batch": "1",
-        "preprocessing": json.dumps(PREPROCESSING),
-    }
-    onnx.helper.set_model_props(model, metadata)
+    metadata = replace(metadata or Metadata(), names=classes, input_wh=(width, height))
+    onnx.helper.set_model_props(model, metadata.entries())
     onnx.checker.check_model(model)
     if (model.opset_import[0].version, model.ir_version) != (OPSET, IR_VERSION):
         raise NasxError(f"torch {torch.__version__} did not write opset {OPSET}. Use torch 2.14.")

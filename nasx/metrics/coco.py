@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from nasx.data.dataset import Split
 from nasx.metrics.detections import Detections, xywh
-from nasx.metrics.ranking import Ranking, mean_ap
-from nasx.metrics.voc import voc_rankings
+from nasx.metrics.ranking import Ranking
+from nasx.metrics.voc import voc_ap50
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def score(detections: Detections, split: Split, *, fast: bool = False) -> Scores
         ar_by_size[2],
         [_mean(precision[:, :, label, 0]) for label in range(precision.shape[2])],
         cap,
-        float(mean_ap(voc_rankings(detections, split), np.ones((1, len(split)), np.int32))[0]),
+        voc_ap50(detections, split),
     )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError
-from nasx.common.files import read_json, write_json
+from nasx.common.files import json_bytes, read_json
+from nasx.common.outputs import write_output
 from nasx.data.dataset import Split
 
 # Boxes are in the original image's pixels.
@@ -32,7 +33,7 @@ def write_results(path: Path, detections: Detections, split: Split) -> None:
     )
     keys = ("image_id", "category_id", "bbox", "score")
     rows = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
-    write_json(path, rows, indent=None)
+    write_output(path, json_bytes(rows, indent=None))
 
 
 def read_results(path: Path, split: Split) -> Detections:
@@ -61,7 +62,8 @@ def read_results(path: Path, split: Split) -> Detections:
         if label not in labels:
             raise NasxError(
                 f"{path}: detection {number} has category_id {label}, but the dataset's ids run "
-                f"from {split.category_ids[0]} to {split.category_ids[-1]} and do not include it."
+                f"from {split.category_ids[0]} to {split.category_ids[-1]} and do not include it. "
+                "Check whether one's ids count from 1 and the other's from 0."
             )
         rows.append((images[image], labels[label], (x, y, x + w, y + h), score))
     return np.array(rows, DETECTION)

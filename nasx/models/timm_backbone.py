@@ -11,15 +11,11 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from nasx.common.errors import NasxError, suggest
+from nasx.common.errors import NasxError, NoWeights, suggest
 from nasx.models.layers import Conv2d
 from nasx.spec.model import OWN_BACKBONES, ModelSpec
 
 _PROBE_SIDE = 64
-
-
-class NoWeights(NasxError):
-    pass
 
 
 @dataclass(frozen=True)

@@ -4,28 +4,27 @@ import math
 import shlex
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
+from nasx.common.progress import count
+from nasx.data.summary import SMALLEST_PX
+from nasx.metrics.misreads import LEAST_SCORE
+from nasx.metrics.pareto import knee
+from nasx.report.noise import Noise
+from nasx.spec.recipe import Recipe
+from nasx.study.results import Results
+from nasx.study.trial import Baseline, Stage, Trial
+from nasx.study.view import COSTS, METRICS
 
-from nasx.metrics.pareto import front, knee
-from nasx.study.folder import Study
-from nasx.study.records import Details, Trial
-from nasx.study.results import COSTS, METRICS, Results
-
-_MIDDLE = (0.025, 0.975)
+_FEW_STEPS, _FEW_IMAGES = 300, 50  # Below either, a model from scratch often learns nothing.
 
 
 @dataclass(frozen=True)
 class Recommendation:
+    """The model to ship, and why."""
+
     trial: Trial
     reason: str
-
-
-def title_of(trial: Trial) -> str:
-    if trial.role == "baseline":
-        return str(trial.name)
-    return f"trial {trial.trial}" + f" (from {trial.name})" * (trial.role == "finalist")
 
 
 def commands_for(study: str, trial: Trial) -> list[str]:
@@ -33,117 +32,187 @@ def commands_for(study: str, trial: Trial) -> list[str]:
     name = shlex.quote(f"{study}:{trial.trial}")
     if trial.given:
         return []
-    if trial.role == "finalist" and trial.trained:
+    if trial.stage is Stage.FULL and trial.trained:
         return [f"nasx export {name} -o model.onnx"]
     folder = shlex.quote(f"models/{study}-{trial.trial}")
     return [f"nasx train {name} --out {folder}", f"nasx export {folder} -o model.onnx"]
 
 
 class Adviser:
+    """Draws the conclusions from one device's results."""
+
     def __init__(self, results: Results) -> None:
         self.results, self.metric = results, METRICS[results.settings.metric]
-        self._details: dict[int, Details | None] = {}
+        self.noise = Noise(results)
 
-    def details(self, trial: Trial) -> Details | None:
-        if trial.trial not in self._details:
-            self._details[trial.trial] = Study(self.results.study).details(trial.trial)
-        return self._details[trial.trial]
+    def title(self, trial: Trial) -> str:
+        """What to call a trial. A baseline goes without its folders, as reports are passed on."""
+        if isinstance(trial.origin, Baseline):
+            name = Path(trial.origin.name).name
+            namesakes = [t for t in self.results.trials if Path(t.name or "").name == name]
+            return name if len(namesakes) == 1 else f"{name} (trial {trial.trial})"
+        return f"trial {trial.trial} (from {trial.name})" if trial.name else f"trial {trial.trial}"
 
-    def interval(self, trial: Trial) -> list[float] | None:
-        """The middle 95% of its score over resampled validation images."""
-        if (scores := self._resampled(trial)) is None:
-            return None
-        return list(np.quantile(scores, _MIDDLE).clip(0, 1).round(4).tolist())
-
-    def tied(self, one: Trial, other: Trial) -> bool:
-        """Whether another draw of validation images could well reverse their order."""
-        first, second = self._resampled(one), self._resampled(other)
-        if first is None or second is None:
-            return False
-        low, high = np.quantile(first - second, _MIDDLE)
-        return bool(low <= 0 <= high)
-
-    def _resampled(self, trial: Trial) -> NDArray[np.float64] | None:
-        """Centred on its score: AP's interpolation gains from images that repeat."""
-        if not (details := self.details(trial)):
-            return None
-        scores = np.array(details.resamples)
-        return np.asarray(scores - np.median(scores) + self.results.score(trial))
-
-    def ties(self, points: list[Trial]) -> dict[int, Trial]:
-        """For a front's points, the cheapest point that they cannot be told from."""
-        twins = (
-            (trial, next((t for t in points[:i] if self.tied(t, trial)), None))
-            for i, trial in enumerate(points)
-        )
-        return {trial.trial: twin for trial, twin in twins if twin}
+    def has_learnt(self, trial: Trial) -> bool:
+        return self.results.score(trial) >= LEAST_SCORE
 
     @cached_property
     def choices(self) -> list[Trial]:
         """The front to choose from, of the search, its finalists and the baselines together."""
-        results, cost = self.results, COSTS[self.results.x].of
-        limit_ms = results.max_latency_ms or math.inf
+        results = self.results
         # A baseline comes first, so that it wins a draw.
-        trials = [t for t in results.baselines if cost(t) and (t.latency_ms or 0) <= limit_ms]
-        trials += results.finalists + results.front
-        return [trials[i] for i in front([(cost(t) or 0, results.score(t)) for t in trials])]
+        trials = [*results.baselines, *results.finalists, *results.front]
+        return results.front_of(list(filter(self.has_learnt, trials)))
 
     @cached_property
     def recommendation(self) -> Recommendation | None:
-        results, choices, cost = self.results, self.choices, COSTS[self.results.x]
-        if not choices:
+        """It is never clearly worse than a model of the user's own that is within the budget."""
+        advice = self._from_front() if self.choices else None
+        yours = self._best_given()
+        if yours and not (advice and self._as_good(advice.trial, yours)):
+            equals = [trial for trial in self.choices if self._as_good(trial, yours)]
+            if equals and equals[0] is not yours:
+                reason = f"It is the cheapest that is not clearly worse than {self.title(yours)}"
+                advice = Recommendation(equals[0], reason)
+            else:
+                advice = Recommendation(
+                    yours, f"Every cheaper model has a clearly lower {self.metric}"
+                )
+        if not advice:
             return None
+        reason = f"{advice.reason}."
+        twin = self.noise.ties(self.choices).get(advice.trial.trial)
+        if twin:
+            cost = f"{self.results.cost(twin):.3g} {COSTS[self.results.x].short}"
+            reason += f" The validation set cannot tell it from {self.title(twin)}, at {cost}."
+        return Recommendation(advice.trial, reason)
+
+    def nothing_learnt(self) -> str | None:
+        """A finding with its likely cause, if trials within the budget ran and none learnt."""
+        results = self.results
+        trials = [
+            t for t in results.trials if t.complete and not t.given and results.within_limit(t)
+        ]
+        if not trials or any(map(self.has_learnt, trials)):
+            return None
+        best = max(map(results.score, trials))
+        which = (
+            f"No trial within {results.max_latency_ms:.4g} ms"
+            if results.max_latency_ms
+            else "No trial"
+        )
+        cause = self._likely_cause(trials)
+        return f"{which} has learnt anything: the best {self.metric} is {best:.3f}. {cause}"
+
+    def verdicts(self) -> list[str]:
+        """A few sentences for each baseline."""
+        return [self._verdict(baseline) for baseline in self.results.baselines]
+
+    def _from_front(self) -> Recommendation:
+        results, choices = self.results, self.choices
         if results.max_latency_ms:
-            trial = choices[-1]
             reason = f"It has the best {self.metric} within {results.max_latency_ms:.4g} ms"
             if results.overhead_ms:
                 reason += f", which is what your pipeline's {results.overhead_ms:g} ms leave"
-        else:
-            # A knee means something only among models that were trained alike.
-            in_full = [t for t in choices if t.role == "finalist" or t.given]
-            alike = in_full if results.finalists and in_full else choices
-            points = [(math.log(cost.of(t) or 1), results.score(t)) for t in alike]
-            trial = alike[knee(points)]
-            reason = (
-                f"It has the best {self.metric}, and the front has no knee before it"
-                if trial is alike[-1]
-                else f"It is the knee of the front: past it, {self.metric} comes at a higher price"
+            return Recommendation(choices[-1], reason)
+        # A knee means something only among models that were trained alike.
+        in_full = [trial for trial in choices if trial.stage is not Stage.SHORT]
+        alike = in_full if results.finalists and in_full else choices
+        trial = alike[knee([(math.log(results.cost(t) or 1), results.score(t)) for t in alike])]
+        if trial is not alike[-1]:
+            return Recommendation(
+                trial,
+                f"It is the knee of the front: past it, {self.metric} comes at a higher price",
             )
-        reason += "."
-        if twin := self.ties(choices).get(trial.trial):
-            reason += (
-                f" The validation set cannot tell it from {title_of(twin)}, at "
-                f"{cost.of(twin):.3g} {cost.short}."
-            )
-        return Recommendation(trial, reason)
+        if len(alike) == 1:
+            return Recommendation(trial, "No other model is more accurate, or cheaper and of use")
+        loss = results.score(trial) - results.score(alike[-2])
+        return Recommendation(
+            trial,
+            f"It is the most accurate. Every cheaper model loses at least {loss:.3f} {self.metric}",
+        )
 
-    def verdicts(self) -> list[str]:
-        """A sentence for each baseline."""
-        return [self._verdict(baseline) for baseline in self.results.baselines]
+    def _best_given(self) -> Trial | None:
+        results = self.results
+        given = [
+            t
+            for t in results.baselines
+            if t.given and self.has_learnt(t) and results.within_limit(t)
+        ]
+        return max(given, key=results.score, default=None)
+
+    def _as_good(self, trial: Trial, other: Trial) -> bool:
+        return self.results.score(trial) >= self.results.score(other) or self.noise.tied(
+            trial, other
+        )
+
+    def _likely_cause(self, trials: list[Trial]) -> str:
+        settings = self.results.settings
+        longest_side = max(int(side) for trial in trials for side in trial.input_size.split("x"))
+        box_px = (settings.usual_box or 1) * longest_side
+        if box_px < 2 * SMALLEST_PX:
+            return (
+                f"The likely cause is small objects: the usual one is {box_px:.0f} px across in "
+                "the largest input tried. Search again with a larger --image-size."
+            )
+        images = settings.images.get("train", _FEW_IMAGES)
+        epochs = max(trial.epochs or settings.epochs or 0 for trial in trials)
+        if epochs * Recipe().steps_per_epoch(images) < _FEW_STEPS:
+            return (
+                f"The likely cause is too short a training, of {count(epochs, 'epoch')}. Search "
+                "again with more --epochs."
+            )
+        if images < _FEW_IMAGES:
+            return f"The likely cause is too little data: {count(images, 'training image')}."
+        return "The likely cause is labels that miss their objects. Look at them with `nasx data`."
 
     def _verdict(self, baseline: Trial) -> str:
+        start = (
+            f"{self.title(baseline)} has {self.metric} {self.results.score(baseline):.3f} at "
+            f"{baseline.latency_ms:.2f} ms."
+        )
+        if self.has_learnt(baseline):
+            return " ".join([start, self._comparison(baseline), *_cautions(baseline)])
+        cause = (
+            "Check that it is for this data, and that it takes RGB in 0..1, letterboxed."
+            if baseline.given
+            else "It learnt nothing in the search's short training."
+        )
+        return f"{start} That is about 0, so nothing is compared with it. {cause}"
+
+    def _comparison(self, baseline: Trial) -> str:
         results, ms, score = self.results, baseline.latency_ms or 0, self.results.score(baseline)
-        whole = results.unlimited()
+        whole = results.unlimited().against("latency")
         # A preset had the short schedule, so it is held against the search and not the finalists.
-        rivals = whole.front_on("latency") + whole.front_on("latency", "finalist") * baseline.given
-        start = f"{baseline.name} has {self.metric} {score:.3f} at {ms:.2f} ms."
-        as_fast = [t for t in rivals if (t.latency_ms or 0) <= ms]
-        as_good = [t for t in rivals if results.score(t) >= score]
+        rivals = whole.front + whole.finalists if baseline.given else whole.front
+        if not rivals:
+            return "The search has nothing to compare yet."
+        as_fast = [trial for trial in rivals if (trial.latency_ms or 0) <= ms]
         best = max(as_fast, key=results.score, default=None)
-        fastest = min(as_good, key=lambda t: t.latency_ms or 0, default=None)
-        if best and fastest and results.score(best) > score:
-            noise = ", which is within noise" * self.tied(best, baseline)
+        if best and results.score(best) > score:
+            as_good = [trial for trial in rivals if results.score(trial) >= score]
+            fastest = min(as_good, key=lambda trial: trial.latency_ms or 0)
+            noise = ", which is within noise" if self.noise.tied(best, baseline) else ""
             return (
-                f"{start} At no more latency, trial {best.trial} gains "
-                f"{results.score(best) - score:.3f}{noise}; trial {fastest.trial} matches it at "
+                f"At no more latency, trial {best.trial} gains {results.score(best) - score:.3f}"
+                f"{noise}; trial {fastest.trial} matches it at "
                 f"{ms / (fastest.latency_ms or 1):.1f} times the speed."
             )
-        if not rivals:
-            return f"{start} The search has nothing to compare yet."
-        found = (
-            f"The best found at no more latency has {results.score(best):.3f}"
-            if best
-            else "Nothing found is as fast"
-        )
+        found = "Nothing found is as fast"
+        if best:
+            found = f"The best found at no more latency has {results.score(best):.3f}"
         end = "keep yours" if baseline.given else "the search has gained nothing over it"
-        return f"{start} {found}, so at that latency {end}."
+        return f"{found}, so at that latency {end}."
+
+
+def _cautions(baseline: Trial) -> list[str]:
+    """What makes a baseline's score too low or too high."""
+    origin, cautions = baseline.origin, []
+    assert isinstance(origin, Baseline)
+    if origin.missing_classes:
+        cautions.append(
+            f"It lacks these classes, which count as 0: {', '.join(origin.missing_classes)}."
+        )
+    if origin.may_have_seen_val:
+        cautions.append("nasx drew the validation split, so it may have trained on those images.")
+    return cautions

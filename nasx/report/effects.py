@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nasx.metrics.pareto import hypervolume_curve
-from nasx.search.encoding import Encoded, ordered
-from nasx.search.gp import Process
 from nasx.spec.axis import Axis, Value
-from nasx.study.results import COSTS, Results
+from nasx.study.results import Results
+from nasx.surrogate.encoding import Encoded, ordered
+from nasx.surrogate.gaussian_process import GaussianProcess
 
 FEWEST = 6  # trials, for an effect to be worth estimating
 _MOST = 300
@@ -18,6 +18,8 @@ _MOST = 300
 
 @dataclass(frozen=True)
 class Effect:
+    """What moving one axis from `before` to `after` does."""
+
     axis: str
     before: Value
     after: Value
@@ -36,14 +38,16 @@ def _contrasts(axis: Axis, tried: list[Value]) -> list[tuple[Value, Value]]:
 
 def effects(results: Results) -> list[Effect]:
     """By one regression on all axes, so that none gets the credit for another."""
-    trials = [t for t in results.trials if (t.role, t.state) == ("search", "complete")]
+    trials = [trial for trial in results.sampled if trial.complete]
     trials = trials[:: len(trials) // _MOST + 1]
     if len(trials) < FEWEST:
         return []
     axes, points = results.settings.space.vary, [trial.params for trial in trials]
     x = Encoded.of(axes, points)
-    score = Process(0.02, 0.01).fit(x, np.array(list(map(results.score, trials))))
-    latency = Process(0.01, 0.01).fit(x, np.log([trial.latency_ms or 1 for trial in trials]))
+    score = GaussianProcess(0.02, 0.01).fit(x, np.array(list(map(results.score, trials))))
+    latency = GaussianProcess(0.01, 0.01).fit(
+        x, np.log([trial.latency_ms or 1 for trial in trials])
+    )
     found = []
     for name, axis in axes.items():
         own = [point for point in points if name in point]
@@ -59,11 +63,12 @@ def effects(results: Results) -> list[Effect]:
 
 def growth(results: Results) -> list[tuple[float, float]]:
     """Minutes of searching, and the hypervolume then as a share of the present one."""
-    cost, clock_s, steps = COSTS[results.x].of, 0.0, []
+    clock_s, steps = 0.0, []
     for trial in results.trials:
         clock_s += trial.seconds or 0
-        if (trial.role, trial.state) == ("search", "complete") and (own := cost(trial)):
-            steps.append(((trial.ended_s or clock_s) / 60, math.log(own), results.score(trial)))
+        cost = results.cost(trial)
+        if trial.sampled and trial.complete and cost:
+            steps.append(((trial.ended_s or clock_s) / 60, math.log(cost), results.score(trial)))
     steps.sort()
     reference = max((step[1] for step in steps), default=0) + math.log(2), 0.0
     areas = hypervolume_curve([step[1:] for step in steps], reference)

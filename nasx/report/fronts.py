@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from nasx.common.progress import count
 from nasx.report.advice import Adviser
 from nasx.report.curves import Panel, Series, plot_panels
 from nasx.report.plots import BLUE, COLOURS, GREEN, GREY, MARKERS, ORANGE
 from nasx.report.published import beside_study
-from nasx.study.records import Trial
-from nasx.study.results import COSTS, METRICS, Results
+from nasx.study.results import Results
+from nasx.study.trial import Baseline, Status, Trial
+from nasx.study.view import COSTS, METRICS
 
 
 def comparable(studies: Sequence[Results], x: str) -> list[list[Results]]:
@@ -23,7 +25,7 @@ def comparable(studies: Sequence[Results], x: str) -> list[list[Results]]:
 
 def plot_fronts(stem: Path, studies: Sequence[Results], x: str, published: bool) -> list[Path]:
     """No files if no study has a front against `x`."""
-    groups = comparable([results for results in studies if results.front_on(x)], x)
+    groups = comparable([results for results in studies if results.against(x).front], x)
     panels = [_panel(group, x, alone=len(studies) == 1) for group in groups]
     if published and groups and (found := beside_study(groups[0][0], x)):
         if found[1]:
@@ -37,42 +39,61 @@ def plot_fronts(stem: Path, studies: Sequence[Results], x: str, published: bool)
 def _panel(group: list[Results], x: str, alone: bool) -> Panel:
     cost, settings = COSTS[x], group[0].settings
     about = settings.data_name
-    about += f", {settings.epochs} epochs a trial" * bool(alone and settings.epochs)
-    about += f"; {group[0].device}" * cost.measured + ". Bars: 95% intervals"
-    metric = METRICS[settings.metric] + " (IoU 0.5:0.95)" * (settings.metric == "ap")
-    series = [one for i, results in enumerate(group) for one in _series(results, x, i, alone)]
-    return Panel(cost.label, f"Validation {metric}", about, series)
-
-
-def _series(results: Results, x: str, number: int, alone: bool) -> list[Series]:
-    adviser, cost = Adviser(results), COSTS[x].of
-
-    def points(trials: list[Trial]) -> list[tuple[float, float]]:
-        return [(cost(trial) or 0, results.score(trial)) for trial in trials]
-
-    def marked(name: str, trials: list[Trial], colour: str, marker: str, line: str) -> Series:
-        labels = [str(t.name)[-24:] if t.role == "baseline" else str(t.trial) for t in trials]
-        intervals = list(map(adviser.interval, trials))
-        return Series(name, points(trials), colour, marker, line, False, labels, intervals)
-
-    front, finalists = results.front_on(x), results.front_on(x, "finalist")
-    if not alone:
-        name = results.study + f" ({results.settings.epochs} epochs)" * bool(
-            results.settings.epochs
-        )
-        colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
-        return [
-            marked(name, front, colour, marker, "steps-post"),
-            marked(f"{results.study}, finalists", finalists, colour, "*", ""),
+    if alone and settings.epochs:
+        about += f", {count(settings.epochs, 'epoch')} a trial"
+    if cost.measured:
+        about += f"; {group[0].device.anonymous}"
+    metric = "AP (IoU 0.5:0.95)" if settings.metric == "ap" else METRICS[settings.metric]
+    advisers = [Adviser(results.against(x)) for results in group]
+    if alone:
+        series = _whole_study(advisers[0])
+    else:
+        series = [
+            one for place, adviser in enumerate(advisers) for one in _fronts_only(adviser, place)
         ]
-    on_front = {trial.trial for trial in front}
-    rest = [t for t in results.trials if t.role == "search" and cost(t) and t.trial not in on_front]
+    return Panel(cost.label, f"Validation {metric}", f"{about}. Bars: 95% intervals", series)
+
+
+def _whole_study(adviser: Adviser) -> list[Series]:
+    results = adviser.results
+    on_front = {trial.trial for trial in results.front}
+    rest = [t for t in results.sampled if results.cost(t) and t.trial not in on_front]
+    complete = [trial for trial in rest if trial.complete]
+    pruned = [trial for trial in rest if trial.status is Status.PRUNED]
+    baselines = [trial for trial in results.baselines if results.cost(trial)]
     return [
-        Series(
-            "Other trials", points([t for t in rest if t.state == "complete"]), GREY, hollow=True
+        Series("Other trials", _points(results, complete), GREY, hollow=True),
+        Series("Stopped early", _points(results, pruned), GREY, "x"),
+        _labelled(adviser, "Pareto front, by trial", results.front, BLUE, "o", "steps-post"),
+        _labelled(
+            adviser, "Finalists, trained in full", results.finalists, GREEN, "D", "steps-post"
         ),
-        Series("Stopped early", points([t for t in rest if t.projected is not None]), GREY, "x"),
-        marked("Pareto front, by trial", front, BLUE, "o", "steps-post"),
-        marked("Finalists, trained in full", finalists, GREEN, "D", "steps-post"),
-        marked("Baselines", [t for t in results.baselines if cost(t)], ORANGE, "s", ""),
+        _labelled(adviser, "Baselines", baselines, ORANGE, "s", ""),
     ]
+
+
+def _fronts_only(adviser: Adviser, place: int) -> list[Series]:
+    """For the study at this place in an overlay."""
+    results, epochs = adviser.results, adviser.results.settings.epochs
+    name = f"{results.study} ({count(epochs, 'epoch')})" if epochs else results.study
+    colour, marker = COLOURS[place % len(COLOURS)], MARKERS[place % len(MARKERS)]
+    return [
+        _labelled(adviser, name, results.front, colour, marker, "steps-post"),
+        _labelled(adviser, f"{results.study}, finalists", results.finalists, colour, "*", ""),
+    ]
+
+
+def _labelled(
+    adviser: Adviser, name: str, trials: list[Trial], colour: str, marker: str, line: str
+) -> Series:
+    labels = [
+        adviser.title(t)[-24:] if isinstance(t.origin, Baseline) else str(t.trial) for t in trials
+    ]
+    intervals = list(map(adviser.noise.interval, trials))
+    return Series(
+        name, _points(adviser.results, trials), colour, marker, line, False, labels, intervals
+    )
+
+
+def _points(results: Results, trials: list[Trial]) -> list[tuple[float, float]]:
+    return [(results.cost(trial) or 0, results.score(trial)) for trial in trials]

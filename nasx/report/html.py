@@ -1,21 +1,29 @@
-"""The report as one HTML file. All figures are worked out here; page.js only draws them."""
+"""The report as one HTML file. All figures are worked out here; page.js only draws them.
 
-import base64
+The page is made to be passed on, so it holds none of the user's pictures, paths or logins.
+"""
+
+import re
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from nasx.common.files import read_json, write_text
-from nasx.report.advice import Adviser, commands_for, title_of
+from nasx.common.outputs import write_output
+from nasx.common.progress import count
+from nasx.data.summary import describe_near_copies
+from nasx.report.advice import Adviser, commands_for
 from nasx.report.effects import FEWEST, effects, growth, outlook
-from nasx.spec.trained import HISTORY
 from nasx.study.folder import Study
-from nasx.study.records import Trial
-from nasx.study.results import COSTS, METRICS, Results, latency_error
+from nasx.study.results import Results
+from nasx.study.trial import Trial
+from nasx.study.view import COSTS, METRICS
+
+_FOLDERS = re.compile(r"(?<![\w<])[~.]*/(?:[^\s/]+/)+")
 
 
-def write_page(path: Path, results: Results) -> None:
+def write_page(path: Path, results: Results, samples: list[str]) -> None:
+    """`samples` are the sample pictures' paths from the page. It shows those that are there."""
     study, settings = Study(results.study), results.settings
     whole = [view.unlimited() for view in (results, *results.other_devices)]
     views = [_view(view) for view in whole]
@@ -31,10 +39,7 @@ def write_page(path: Path, results: Results) -> None:
         "trials": {t.trial: _trial(t, adviser, study, t.trial in shown) for t in results.trials},
         "views": views,
         "growth": curve,
-        "samples": [
-            "data:image/jpeg;base64," + base64.b64encode(file.read_bytes()).decode()
-            for file in sorted(study.samples.glob("[0-9].jpg"))
-        ],
+        "samples": samples,
     }
     loader = jinja2.PackageLoader("nasx.report", "page")
     environment = jinja2.Environment(
@@ -46,28 +51,55 @@ def write_page(path: Path, results: Results) -> None:
         data=data,
         fewest=FEWEST,
         outlook=outlook(curve),
-        latency_error=latency_error(results.trials) if results.is_own_device else None,
+        latency_error=results.latency_error() if results.is_own_device else None,
+        cautions=_cautions(results, study),
         method=_method(results),
     )
-    write_text(path, page)
+    write_output(path, page)
+
+
+def _cautions(results: Results, study: Study) -> list[str]:
+    near_copies = describe_near_copies(results.settings.near_copies)
+    cautions = [near_copies] if near_copies else []
+    if results.damaged:
+        files = ", ".join(str(file.relative_to(study.folder)) for file in results.damaged)
+        cautions.append(f"These files of the study are damaged, and are left out: {files}.")
+    return cautions
+
+
+def _discreet(text: str, results: Results) -> str:
+    """An error's text without the folders and the login that it may name."""
+    settings = results.settings
+    known = {settings.data: settings.data_name} | {
+        name: Path(name).name for name in settings.method.baselines
+    }
+    if settings.device.remote:
+        known[settings.device.remote] = "the board"
+    for private, public in known.items():
+        text = re.sub(rf"(?<!\w){re.escape(private)}(?!\w)", public.replace("\\", "/"), text)
+    return _FOLDERS.sub("", text)
 
 
 def _trial(trial: Trial, adviser: Adviser, study: Study, on_a_front: bool) -> dict[str, Any]:
-    folder, metric = study.trial_folder(trial.trial), adviser.results.settings.metric
-    history = read_json(folder / HISTORY) if (folder / HISTORY).exists() else []
-    spec = folder / "spec.yaml"
-    details = adviser.details(trial) if on_a_front or trial.role != "search" else None
-    return trial.model_dump(include={"trial", "role", "input_size", "reason", "test_score"}) | {
-        "title": title_of(trial),
+    results, folder = adviser.results, study.trial_folder(trial.trial)
+    metric, history = results.settings.metric, folder.history()
+    scores = [(row.epoch, getattr(row, metric)) for row in history]
+    details = folder.details() if on_a_front or not trial.sampled else None
+    return {
+        "trial": trial.trial,
+        "role": trial.role,
+        "input_size": trial.input_size,
+        "reason": trial.reason and _discreet(trial.reason, results),
+        "test_score": trial.test_score,
+        "title": adviser.title(trial),
         "given": trial.given,
+        "replaced": trial.role == "baseline" and trial not in results.entered_baselines,
         "values": list(trial.params.items()),
         "score": getattr(trial, metric),
-        "interval": adviser.interval(trial),
-        "spec": spec.read_text(encoding="utf-8") if spec.exists() else None,
-        "losses": [
-            round(sum(v for k, v in row.items() if k.endswith("_loss")), 4) for row in history
-        ],
-        "scores": [(row["epoch"], row[metric]) for row in history if row.get(metric) is not None],
+        "interval": adviser.noise.interval(trial),
+        "spec": folder.spec_text(),
+        "losses": [round(row.loss, 4) for row in history],
+        "scores": [(epoch, score) for epoch, score in scores if score is not None],
         "commands": commands_for(study.name, trial),
         "details": details and details.model_dump(exclude={"resamples"}),
     }
@@ -77,22 +109,26 @@ def _view(results: Results) -> dict[str, Any]:
     """What depends on the device."""
     adviser, by_latency = Adviser(results), Adviser(results.against("latency"))
     advice = adviser.recommendation
-    fronts = {x: results.front_on(x) for x in COSTS}
-    finalists = {f"finalists {x}": results.front_on(x, "finalist") for x in COSTS}
+    fronts: dict[str, list[Trial]] = {}
+    for x in COSTS:
+        against = results.against(x)
+        fronts |= {x: against.front, f"finalists {x}": against.finalists}
     return {
-        "device": str(results.device),
+        "device": results.device.anonymous,
         "trials": {
             t.trial: {x: cost.of(t) for x, cost in COSTS.items()}
             | {"state": t.state, "spread": t.measurement and t.measurement.spread}
+            | {"flags": t.measurement.flags if t.measurement else []}
             for t in results.trials
         },
-        "fronts": {x: [t.trial for t in front] for x, front in (fronts | finalists).items()},
+        "fronts": {x: [t.trial for t in front] for x, front in fronts.items()},
         "ties": {
-            x: {number: twin.trial for number, twin in adviser.ties(front).items()}
-            for x, front in (fronts | finalists | {"choices": by_latency.choices}).items()
+            x: {number: twin.trial for number, twin in adviser.noise.ties(front).items()}
+            for x, front in (fronts | {"choices": by_latency.choices}).items()
         },
         "choices": [trial.trial for trial in by_latency.choices],
         "advice": advice and {"trial": advice.trial.trial, "reason": advice.reason},
+        "nothing_learnt": adviser.nothing_learnt(),
         "verdicts": adviser.verdicts(),
         "effects": list(map(vars, effects(results))),
     }
@@ -106,20 +142,24 @@ def _method(results: Results) -> list[tuple[str, str]]:
     hottest = max((m.temperature_c for m in measured if m.temperature_c), default=None)
     state = [
         board.jetpack and f"JetPack {board.jetpack}",
-        f"{board.cores} cores, {board.memory_mb:,} MB",
+        f"{count(board.cores, 'core')}, {board.memory_mb:,} MB",
         hottest and f"up to {hottest:.0f} °C",
         f"some timings were flagged: {', '.join(flags)}" if flags else "no timing was flagged",
     ]
+    epochs = count(settings.epochs, "epoch") if settings.epochs else "Their own epochs"
     rows = [
+        ("Data", f"{settings.data_name}, {count(len(settings.classes), 'class')}"),
+        ("Images", images),
+        ("Space", f"{Path(settings.space_name).name}; {settings.method.summary}"),
         (
-            "Data",
-            f"{settings.data_name}, {len(settings.classes)} classes"
-            + f"; images: {images}" * bool(images),
+            "Schedule",
+            f"{epochs}, seed {settings.seed}",
         ),
-        ("Space", f"{Path(settings.space_name).name}; {settings.manner.summary}"),
-        ("Schedule", f"{settings.epochs or 'Their own'} epochs, seed {settings.seed}"),
         ("Trained on", settings.trains_on),
-        ("Timed on", "; ".join(str(view.device) for view in (results, *results.other_devices))),
+        (
+            "Timed on",
+            "; ".join(view.device.anonymous for view in (results, *results.other_devices)),
+        ),
         ("The device's state", "; ".join(str(part) for part in state if part)),
         ("Versions", ", ".join(f"{name} {number}" for name, number in settings.versions.items())),
     ]

@@ -5,17 +5,23 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import mean
 
-from nasx.common.files import write_text
-from nasx.report.curves import plot_panels
+import pandas
+
+from nasx.common.outputs import check_writable, claim, write_output
+from nasx.report.curves import FORMATS, plot_panels
 from nasx.report.published import BOARDS, Published, published, yoga_panel, yolo_ret_panel
 from nasx.report.tables import markdown_table, markdown_text, write_csv
 from nasx.spec.space import MODEL
-from nasx.study.records import StudySettings, Trial
-from nasx.study.results import METRICS, Results
+from nasx.study.results import Results
+from nasx.study.settings import StudySettings
+from nasx.study.trial import Trial
+from nasx.study.view import METRICS
 
 
 @dataclass(frozen=True)
 class Counted:
+    """A published model's size, as counted on the network that nasx builds."""
+
     parameters: int
     gflops: float  # by fvcore: 2 per MAC of the convolutions
     size_mib: float  # float32, with batch norm's running statistics
@@ -60,12 +66,18 @@ The paper does not say where RFCR attaches to YOLOv4-tiny, so those rows are rec
 
 
 def write_reproduction(folder: Path, counts: list[tuple[Published, Counted]]) -> list[Path]:
+    """Write the page, the table and the figures that set the papers beside nasx."""
     files = [folder / "README.md", folder / "counts.csv"]
     figures = {
         f"yoga_ap_{x}": ("YOGA and its baselines", yoga_panel(x)) for x in ("params", "flops")
     }
     for board, name in BOARDS.items():
         figures[f"yolo_ret_fps_{board}"] = f"YOLO-ReT on the {name}", yolo_ret_panel(board)
+    drawn = [folder / f"{stem}{ending}" for stem in figures for ending in FORMATS]
+    # A clone of the repository has this folder without its receipts.
+    if files[0].is_file() and files[0].read_bytes().startswith(_INTRODUCTION.encode()):
+        claim([*files, *drawn])
+    check_writable([*files, *drawn])
     text = _INTRODUCTION + "\n"
     for stem, (title, panel) in figures.items():
         files += plot_panels(folder / stem, f"{title} (published)", [panel])
@@ -73,16 +85,18 @@ def write_reproduction(folder: Path, counts: list[tuple[Published, Counted]]) ->
     for source in dict.fromkeys(row.source for row, _ in counts):
         cells = [_cells(row, counted) for row, counted in counts if row.source == source]
         heading = [name for name in cells[0] if any(row[name] for row in cells)]
-        text += f"\n## {source}\n\n" + f"{_MISMATCHES.get(source)}\n\n" * (source in _MISMATCHES)
+        text += f"\n## {source}\n\n"
+        if source in _MISMATCHES:
+            text += f"{_MISMATCHES[source]}\n\n"
         text += markdown_table([heading, *([row[name] for name in heading] for row in cells)])
-    write_text(files[0], text)
+    write_output(files[0], text)
     rows = [
         row.model_dump(include={"source", "model", "data", "metric"})
         | {f"published_{k}": v for k, v in dict(row).items() if isinstance(v, float | None)}
         | {f"counted_{name}": value for name, value in asdict(counted).items()}
         for row, counted in counts
     ]
-    write_csv(files[1], list(rows[0]), rows)
+    write_csv(files[1], pandas.DataFrame(rows))
     return files
 
 
@@ -115,7 +129,7 @@ def _claims(settings: StudySettings, trial: Trial) -> str:
     ]
     claims = [
         f"{row.score:g} {METRICS[row.metric].removeprefix('VOC ')} on {row.data} at {side} px"
-        + " (other data or metric)" * (not row.same_task(settings))
+        + ("" if row.same_task(settings) else " (other data or metric)")
         for row, side in [pair for pair in same if pair[1] == max(own.input_wh)] or same
     ]
     return "; ".join(dict.fromkeys(claims))
@@ -125,14 +139,14 @@ def study_table(results: Results) -> list[list[str]]:
     """A run of a study file, over its seeds, beside what is published of the same networks."""
     settings, runs = results.settings, defaultdict(list)
     for trial in results.trials:
-        if trial.role == "search" and trial.trained:
+        if trial.sampled and trial.trained:
             runs[trial.params[MODEL]].append(trial)
     here = f"{METRICS[settings.metric]} on {settings.data_name}, measured here"
     rows = [["Model", "Input", here, "Seeds", "ms, measured here", "Published"]]
     for label in filter(runs.get, settings.space.models):
         trials = runs[label]
         scores = [100 * results.score(trial) for trial in trials]
-        spread = f" ({min(scores):.1f} to {max(scores):.1f})" * (len(scores) > 1)
+        spread = f" ({min(scores):.1f} to {max(scores):.1f})" if len(scores) > 1 else ""
         latency = f"{trials[0].latency_ms:.2f}" if trials[0].latency_ms else ""
         figures = [f"{mean(scores):.1f}{spread}", str(len(scores)), latency]
         rows.append([label, trials[0].input_size, *figures, _claims(settings, trials[0])])
@@ -140,9 +154,10 @@ def study_table(results: Results) -> list[list[str]]:
 
 
 def write_study_page(file: Path, results: Results) -> None:
+    """Write `study_table` as a Markdown page."""
     epochs = (
         f"{results.settings.epochs} epochs" if results.settings.epochs else "each recipe's epochs"
     )
     about = f"Scores are in percent, after {epochs}. Latency is on {results.device}."
     heading = f"# {markdown_text(results.study)} beside the papers\n\n{markdown_text(about)}\n\n"
-    write_text(file, heading + markdown_table(study_table(results)))
+    write_output(file, heading + markdown_table(study_table(results)))

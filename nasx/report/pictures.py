@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from nasx.common.files import replacing
+from nasx.common.outputs import writing_output
 from nasx.data.dataset import Dataset
 from nasx.data.images import Pixels, decode
 
@@ -50,7 +50,7 @@ def save_grid(path: Path, pictures: Sequence[Image.Image], columns: int) -> None
     sheet = Image.new("RGB", (columns * width - gap, rows * height - gap), "white")
     for i, picture in enumerate(pictures):
         sheet.paste(picture, (i % columns * width, i // columns * height))
-    with replacing(path) as scratch:
+    with writing_output(path) as scratch:
         sheet.save(scratch, quality=90)
 
 
@@ -60,6 +60,6 @@ def save_samples(path: Path, dataset: Dataset, count: int = 12) -> None:
         shown = min(count // len(dataset.splits), len(split))
         for i in np.linspace(0, len(split) - 1, shown).astype(int):
             title = f"{name}: {Path(split.paths[i]).name[:40]}"
-            pixels = decode(split.paths[i])
+            pixels = decode(split.paths[i], pixel_range=split.pixel_range)
             pictures.append(draw_boxes(pixels, split.boxes_of(i), dataset.classes, _TILE, title))
     save_grid(path, pictures, columns=4)

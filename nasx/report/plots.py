@@ -1,8 +1,8 @@
 """Figures, by matplotlib."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,14 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from nasx.common.files import replacing
+from nasx.common.outputs import writing_output
 from nasx.data.images import Pixels
 from nasx.spec.model import STRIDES
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"  # Okabe and Ito's
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DvP<X"
+Writer = Callable[[Path], AbstractContextManager[Path]]
 _STYLE: Any = {
     "text.parse_math": False,  # a name such as $x_1$ stays as it is
     "axes.spines.top": False,
@@ -33,14 +35,16 @@ _UNDATED: Any = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
 @contextmanager
-def figure_file(paths: Sequence[Path], width: float, height: float) -> Iterator[Figure]:
-    """The same figure gives the same bytes."""
+def figure_file(
+    paths: Sequence[Path], width: float, height: float, writing: Writer = writing_output
+) -> Iterator[Figure]:
+    """A figure that is saved to `paths` when the block ends. The same one gives the same bytes."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # such a letter is drawn as a box
         figure = Figure((width, height), dpi=130, layout="constrained")
         yield figure
         for path in paths:
-            with replacing(path) as scratch:
+            with writing(path) as scratch:
                 figure.savefig(scratch, metadata=_UNDATED.get(path.suffix))
 
 
@@ -61,7 +65,8 @@ def plot_replay(path: Path, title: str, curves: Sequence[Sequence[float]]) -> No
 
 
 def plot_history(path: Path, title: str, history: Sequence[Mapping[str, Any]]) -> None:
-    with figure_file([path], 10, 4) as figure:
+    # A model's folder is nasx's own as a whole, so its files need no receipts.
+    with figure_file([path], 10, 4, replacing) as figure:
         losses, scores = figure.subplots(1, 2)
         curves = [
             (losses, "box_loss", "Box", BLUE, "-"),

@@ -18,8 +18,9 @@ from nasx.report.curves import Panel, Series
 from nasx.report.plots import COLOURS, GREY, MARKERS
 from nasx.spec.candidate import Candidate
 from nasx.spec.space import Metric
-from nasx.study.records import StudySettings
-from nasx.study.results import COSTS, Results
+from nasx.study.results import Results
+from nasx.study.settings import StudySettings
+from nasx.study.view import COSTS
 
 BOARDS = {"nano": "Jetson Nano", "nx": "Xavier NX", "agx": "AGX Xavier"}
 # Classes and scored images: COCO's val2017 and VOC 2007's test set.

@@ -1,30 +1,23 @@
 """A study as plain rows: for the terminal, CSV, JSON and Markdown."""
 
-import csv
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from nasx.common.files import replacing
+from nasx.common.outputs import writing_output
 from nasx.devices.records import Setup
 from nasx.report.advice import Adviser, commands_for
-from nasx.study.records import Trial
-from nasx.study.results import COSTS, METRICS, Results, latency_error
+from nasx.study.results import Results, trial_json
+from nasx.study.trial import Trial
+from nasx.study.view import COSTS, METRICS
 
-
-def trial_json(trial: Trial) -> dict[str, Any]:
-    measured = trial.measurement
-    return trial.model_dump(exclude={"measurement", "key", "graph", "timing_errors"}) | {
-        "latency_ms": trial.latency_ms,
-        "p99_ms": measured and measured.p99_ms,
-        "spread": measured and measured.spread,
-        "energy_mj": measured and measured.energy_mj,
-        "flags": list(measured.flags) if measured else [],
-    }
+if TYPE_CHECKING:
+    import pandas
 
 
 def device_json(device: Setup) -> dict[str, Any]:
+    """A device as --json gives it."""
     return {
         "description": str(device),
         **device.board.model_dump(),
@@ -33,8 +26,9 @@ def device_json(device: Setup) -> dict[str, Any]:
 
 
 def results_json(results: Results) -> dict[str, Any]:
+    """A study as --json and results.json give it."""
     adviser = Adviser(results)
-    advice, error = adviser.recommendation, latency_error(results.trials)
+    advice, error = adviser.recommendation, results.latency_error()
     return {
         "study": results.study,
         "device": device_json(results.device),
@@ -46,11 +40,16 @@ def results_json(results: Results) -> dict[str, Any]:
             "reason": advice.reason,
             "commands": commands_for(results.study, advice.trial),
         },
+        "nothing_learnt": adviser.nothing_learnt(),
+        "near_copies": results.settings.near_copies,
+        "damaged_files": list(map(str, results.damaged)),
         "front": list(map(trial_json, results.front)),
         "finalists": list(map(trial_json, results.finalists)),
         "baselines": list(map(trial_json, results.baselines)),
         "verdicts": adviser.verdicts(),
-        "intervals": {t.trial: adviser.interval(t) for t in results.front + results.finalists},
+        "intervals": {
+            t.trial: adviser.noise.interval(t) for t in results.front + results.finalists
+        },
         "latency_model_error": error[0] if error and results.is_own_device else None,
         "trials": list(map(trial_json, results.trials)),
         "other_devices": list(map(results_json, results.other_devices)),
@@ -59,28 +58,28 @@ def results_json(results: Results) -> dict[str, Any]:
 
 def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
     """A heading row, then a row a point. A ~ marks a score that a cheaper point's is tied with."""
-    results, ties = adviser.results, adviser.ties(points)
+    results, ties = adviser.results, adviser.noise.ties(points)
     metric = results.settings.metric
-    scores = [metric, "ap50" if metric == "ap" else "ap"]
+    scores: dict[str, str] = {
+        name: METRICS[name].replace(" AP", "")
+        for name in (metric, "ap50" if metric == "ap" else "ap")
+    }
+    if any(trial.test_score is not None for trial in points):
+        scores["test_score"] = "test"
     costs = [COSTS[x] for x in dict.fromkeys(["params", "flops", results.x]) if x != "latency"]
-    tested = any(trial.test_score is not None for trial in points)
-    names = [METRICS[name].replace(" AP", "") for name in scores] + ["test"] * tested
-    rows = [["trial", *names, "ms", "IQR", *(cost.short for cost in costs), "input"]]
+    rows = [["trial", *scores.values(), "ms", "IQR", *(cost.short for cost in costs), "input"]]
     for trial in points:
         measured = trial.measurement
         assert measured
-        first, second, test = (
-            "" if value is None else f"{value:.3f}"
-            for value in (*(getattr(trial, name) for name in scores), trial.test_score)
-        )
+        values = [getattr(trial, name) for name in scores]
+        first, *others = ("" if value is None else f"{value:.3f}" for value in values)
         figures = [cost.of(trial) or 0 for cost in costs]
         rows.append(
             [
                 str(trial.trial),
-                "~" * (trial.trial in ties) + first,
-                second,
-                *[test] * tested,
-                f"{measured.latency_ms:.2f}" + "*" * bool(measured.flags),
+                f"~{first}" if trial.trial in ties else first,
+                *others,
+                f"{measured.latency_ms:.2f}{'*' if measured.flags else ''}",
                 "" if measured.spread is None else f"{measured.spread:.0%}",
                 *(f"{figure:.3f}" if figure < 10 else f"{figure:.1f}" for figure in figures),
                 trial.input_size,
@@ -96,6 +95,8 @@ def axis_table(results: Results, points: list[Trial]) -> list[list[str]]:
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the heading."""
+
     def line(cells: Iterable[str]) -> str:
         return "| " + " | ".join(cells) + " |\n"
 
@@ -104,25 +105,19 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def markdown_text(text: str) -> str:
+    """Text on one line, with nothing left that Markdown would read as markup."""
     return re.sub(r"([\\`*_<>\[\]|$&~!#])", r"\\\1", " ".join(text.split()))
 
 
-def write_trials_csv(path: Path, trials: list[Trial], axes: Sequence[str]) -> None:
-    columns = ["trial", "state", "ap", "ap50", "latency_ms", "p99_ms", "spread", "energy_mj"]
-    columns += ["parameters", "macs", "size_bytes", "input_size", *axes, "seconds", "flags"]
-    columns += ["reason", "role", "name", "voc_ap50", "test_score"]
-    rows = map(trial_json, trials)
-    write_csv(path, columns, (r | r["params"] | {"flags": ", ".join(r["flags"])} for r in rows))
+def write_csv(path: Path, table: "pandas.DataFrame") -> None:
+    """Write a table so that no cell of it can run in a spreadsheet."""
+    text = table.select_dtypes(exclude="number").map(_inert, na_action="ignore")
+    inert = table.assign(**dict(text)).rename(columns=_inert)
+    with writing_output(path) as scratch:
+        inert.to_csv(scratch, index=False, lineterminator="\n")
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
-
-
-def _inert(cell: object) -> object:
+def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if formula else cell

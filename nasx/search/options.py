@@ -9,9 +9,9 @@ from pydantic import Field, field_validator, model_validator
 from nasx.common.errors import suggest
 from nasx.common.yamlfile import read_yaml
 from nasx.devices.records import DeviceOptions
+from nasx.search.sampling.samplers import SAMPLERS
 from nasx.spec.space import Metric, Objective
 
-SAMPLERS = ("nasx", "random", "tpe", "nsga2", "gp", "grid")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:rs?|ours?)?|d(?:ays?)?) *"
 _DURATIONS = ("time", "checkpoint_every", "hang_after")
@@ -20,7 +20,10 @@ Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 
 
 class SearchOptions(DeviceOptions):
-    """None takes the default or, when a study is continued, what the study has stored."""
+    """The flags of `nasx search`.
+
+    None takes the default or, when a study is continued, what the study has stored.
+    """
 
     space: str | None = None
     data: str | None = None
@@ -99,13 +102,12 @@ class SearchOptions(DeviceOptions):
     def read(cls, path: Path) -> Self:
         """A study file. Its paths are relative to itself, and its keys may have dashes."""
         values = {str(key).replace("-", "_"): value for key, value in read_yaml(path).items()}
-        for key in [
-            key for key, value in values.items() if value is None and key in cls.model_fields
-        ]:
-            del values[key]  # left empty, so not given
+        left_empty = {key for key in cls.model_fields if values.get(key) is None}
+        values = {key: value for key, value in values.items() if key not in left_empty}
 
         def placed(name: object) -> str:
-            return str(beside) if (beside := path.parent / str(name)).exists() else str(name)
+            beside = path.parent / str(name)
+            return str(beside) if beside.exists() else str(name)
 
         for key in values.keys() & {"space", "data", "ssh_config"}:
             values[key] = placed(values[key])

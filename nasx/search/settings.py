@@ -2,26 +2,36 @@
 
 import os
 import shlex
+from dataclasses import dataclass
 from importlib.metadata import version
 
 from nasx import __version__
 from nasx.common.errors import NasxError
 from nasx.data.dataset import Dataset
-from nasx.data.demo import DEMO, SIDE
+from nasx.data.loading import locate
+from nasx.data.summary import usual_box_share
 from nasx.devices.records import DeviceOptions, Setup
+from nasx.search.defaults import DEFAULT_DATA, DEFAULT_SPACE, defaults_for
 from nasx.search.options import SearchOptions
+from nasx.search.sampling.samplers import GRID
 from nasx.spec.base import flatten
 from nasx.spec.space import MODEL, SEED, Space, load_space
-from nasx.study.records import Manner, StudySettings
+from nasx.study.settings import SearchMethod, StudySettings
 
-DEFAULT_SPACE = "yoga_scaling"
-DEMO_CAPS = {"width": 0.33, "depth": 0.5, "image_size": SIDE}
 _STEPS = 300  # a trial, in a search of up to _STEPS_BUDGET_S on a CPU
 _STEPS_BUDGET_S = 1200
 _EPOCHS = 10  # what a larger set gets from that budget on, within twice the steps
 
 
+def choose_data(options: SearchOptions, stored: StudySettings | None) -> str:
+    """The dataset that the options name, or else the study's own, or else the demo."""
+    if options.data is not None:
+        return locate(options.data)
+    return locate(stored.data if stored else DEFAULT_DATA)
+
+
 def choose_space(options: SearchOptions, stored: StudySettings | None, data: str) -> Space:
+    """The space that the options name, or else the study's own, or else the default."""
     if options.models:
         space = _listed(options, options.models)
     elif stored and options.space is None:
@@ -32,10 +42,7 @@ def choose_space(options: SearchOptions, stored: StudySettings | None, data: str
         raise NasxError("The space varies recipe.epochs, so --epochs cannot fix them too.")
     if options.image_size:
         space = space.fixing("image_size", options.image_size, "--image-size")
-    if data == DEMO:
-        unflipped = {"recipe.augment.flip": 0.0} | flatten(space.set)  # a mirrored digit is none
-        return space.capped(DEMO_CAPS).model_copy(update={"set": unflipped})
-    return space
+    return space.capped(defaults_for(data).caps)
 
 
 def _listed(options: SearchOptions, models: dict[str, dict[str, object]]) -> Space:
@@ -51,6 +58,7 @@ def _listed(options: SearchOptions, models: dict[str, dict[str, object]]) -> Spa
 
 
 def choose_device(options: SearchOptions, stored: StudySettings | None) -> DeviceOptions:
+    """The study's own device options with the given ones on top, unless the board is another."""
     given = options.device.model_dump(exclude_none=True)
     if "ssh_config" in given:
         given["ssh_config"] = os.path.abspath(os.path.expanduser(given["ssh_config"]))
@@ -59,44 +67,71 @@ def choose_device(options: SearchOptions, stored: StudySettings | None) -> Devic
     return DeviceOptions(**given)
 
 
-def choose_manner(options: SearchOptions, stored: StudySettings | None, space: Space) -> Manner:
-    given = options.model_dump(include={*Manner.model_fields}, exclude_none=True)
+def choose_method(
+    options: SearchOptions, stored: StudySettings | None, space: Space
+) -> SearchMethod:
+    """The study's own method with the given options on top. Baselines add up."""
+    given = options.model_dump(include={*SearchMethod.model_fields}, exclude_none=True)
     if options.ray == "off":
         given["ray"] = None
-    usual = Manner(sampler="grid", stopping=False) if space.models else Manner()
-    manner = stored.manner if stored else usual
-    given["baselines"] = list(dict.fromkeys(manner.baselines + (options.baseline or [])))
-    return manner.model_copy(update=given)
+    usual = SearchMethod(sampler=GRID, stopping=False) if space.models else SearchMethod()
+    method = stored.method if stored else usual
+    given["baselines"] = list(dict.fromkeys(method.baselines + (options.baseline or [])))
+    return method.model_copy(update=given)
 
 
-def choose_epochs(space: Space, images: int, seconds: float | None, on_gpu: bool) -> int | None:
-    """Enough steps to tell candidates apart. A larger budget buys both longer and more trials."""
+def choose_epochs(
+    space: Space, images: int, seconds: float | None, on_gpu: bool
+) -> tuple[int | None, int | None]:
+    """The epochs of every trial, or else those of the candidates that set none of their own."""
     varied = {"recipe", "recipe.epochs", "recipe.base", MODEL} & space.vary.keys()
-    axes = ({name: value} for name in varied for value in space.vary[name].grid())
-    recipes = [space.candidate(params).recipe for params in axes] or [space.candidate({}).recipe]
-    if all(recipe.epochs for recipe in recipes) or "recipe.epochs" in varied:
-        return None if varied else recipes[0].epochs
-    per_epoch, ample = recipes[0].steps_per_epoch(images), (seconds or 0) / _STEPS_BUDGET_S
-    steps = min(max(_EPOCHS * per_epoch, _STEPS), 2 * _STEPS) * ample**0.7 if ample >= 1 else _STEPS
-    epochs = round(steps * (5 if on_gpu else 1) / per_epoch)
-    return min(max(epochs, 1 if seconds else 3), 100)
+    points = [{name: value} for name in varied for value in space.vary[name].grid()] or [{}]
+    recipes = [space.candidate(point).recipe for point in points]
+    without_epochs = [recipe for recipe in recipes if not recipe.epochs]
+    if not without_epochs or "recipe.epochs" in varied:
+        return None if varied else recipes[0].epochs, None
+    usual = _usual_epochs(without_epochs[0].steps_per_epoch(images), seconds, on_gpu)
+    return (usual, None) if len(without_epochs) == len(recipes) else (None, usual)
+
+
+def _usual_epochs(steps_per_epoch: int, seconds: float | None, on_gpu: bool) -> int:
+    """Enough steps to tell candidates apart. A larger budget buys both longer and more trials."""
+    steps: float = _STEPS
+    if seconds and seconds >= _STEPS_BUDGET_S:
+        steps = min(max(_EPOCHS * steps_per_epoch, _STEPS), 2 * _STEPS)
+        steps *= (seconds / _STEPS_BUDGET_S) ** 0.7
+    if on_gpu:
+        steps *= 5
+    return min(max(round(steps / steps_per_epoch), 1 if seconds else 3), 100)
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What this run has chosen or found, from which its settings follow."""
+
+    space: Space
+    data: str
+    dataset: Dataset
+    device_options: DeviceOptions
+    device: Setup
+    method: SearchMethod
+    seconds: float | None  # of the budget
+    trains_on: str
+    on_gpu: bool
 
 
 def settle(
-    options: SearchOptions,
-    stored: StudySettings | None,
-    space: Space,
-    data: str,
-    dataset: Dataset,
-    device: tuple[DeviceOptions, Setup],
-    manner: Manner,
-    default_epochs: int | None,
-    trains_on: str,
+    options: SearchOptions, stored: StudySettings | None, now: Circumstances
 ) -> StudySettings:
     """The settings of this run. A study refuses what would make its trials incomparable."""
+    space, dataset = now.space, now.dataset
+    epochs, default_epochs = choose_epochs(
+        space, len(dataset.split("train")), now.seconds, now.on_gpu
+    )
     first = {
         "space_name": "a list of models" if space.models else DEFAULT_SPACE,
-        "epochs": default_epochs,
+        "epochs": epochs,
+        "default_epochs": default_epochs,
         "seed": 0,
         "metric": space.metric,
         "objective": space.objective,
@@ -111,49 +146,61 @@ def settle(
         "max_parameters": options.max_params and max(round(options.max_params * 1e6), 1),
         "max_macs": options.max_flops and max(round(options.max_flops * 1e9 / 2), 1),
     }
+    chosen = stored.model_dump(include={*first, *given}) if stored else first
+    chosen |= {name: value for name, value in given.items() if value is not None}
     settings = StudySettings(
-        **(stored.model_dump(include={*given}) if stored else first)
-        | {name: value for name, value in given.items() if value is not None},
+        **chosen,
         space=space,
-        data=data,
+        data=now.data,
         fingerprint=dataset.fingerprint,
+        contents=dataset.contents,
         classes=dataset.classes,
-        device_options=device[0],
-        device=device[1],
-        manner=manner,
-        trains_on=trains_on,
+        device_options=now.device_options,
+        device=now.device,
+        method=now.method,
+        trains_on=now.trains_on,
         images={name: len(split) for name, split in dataset.splits.items()},
+        near_copies=dataset.near_copies,
+        usual_box=usual_box_share(dataset),
         versions={"nasx": __version__} | {name: version(name) for name in ("torch", "timm")},
     )
     if stored:
-        _check_comparable(options, stored, settings)
+        _check_same_task(options, stored, settings)
+        _check_same_device(options, stored.device, settings.device)
     return settings
 
 
-def _check_comparable(options: SearchOptions, old: StudySettings, new: StudySettings) -> None:
+def _check_same_task(options: SearchOptions, old: StudySettings, new: StudySettings) -> None:
     differences = [
         f"{name} {getattr(old, name)}, not {getattr(new, name)}"
         for name in ("epochs", "seed", "metric", "objective")
         if getattr(old, name) != getattr(new, name)
     ]
-    if old.space.model_dump(exclude={"description"}) != new.space.model_dump(
-        exclude={"description"}
-    ):
+    if _comparable(old.space) != _comparable(new.space):
         differences.append(f"another space ({old.space_name}, as it was then)")
-    if old.fingerprint != new.fingerprint:
-        differences.append(f"other images or labels ({old.data}, as it was then)")
+    if old.fingerprint != new.fingerprint or old.contents not in (None, new.contents):
+        differences.append(f"other images or labels ({old.data}, as it was read then)")
     if differences:
         raise NasxError(
             f"The study '{options.study}' was run with {' and '.join(differences)}. New trials "
             "would not compare with its own, so name a new study."
         )
-    if old.device.key != new.device.key and not options.remeasure:
-        before, now = old.device.conditions, new.device.conditions
-        changes = [f"{key} {before[key]}, now {now[key]}" for key in now if now[key] != before[key]]
-        hints = {"power mode": "sudo nvpmodel -m MODE", "clocks locked": "sudo jetson_clocks"}
-        commands = [hint for key, hint in hints.items() if before[key] and now[key] != before[key]]
-        how = f" ({' and then '.join(commands)}, on the board)" * bool(commands)
-        raise NasxError(
-            f"The study {shlex.quote(options.study or '')} was timed with {'; '.join(changes)}. "
-            f"Restore that{how}, or add --remeasure to time its trials again as things are now."
-        )
+
+
+def _comparable(space: Space) -> dict[str, object]:
+    return space.model_dump(exclude={"description"}) | {"set": flatten(space.set)}
+
+
+def _check_same_device(options: SearchOptions, old: Setup, new: Setup) -> None:
+    if old.key == new.key or options.remeasure:
+        return
+    before, now = old.conditions, new.conditions
+    changed = [key for key in now if now[key] != before[key]]
+    changes = "; ".join(f"{key} {before[key]}, now {now[key]}" for key in changed)
+    remedies = {"power mode": "sudo nvpmodel -m MODE", "clocks locked": "sudo jetson_clocks"}
+    commands = [command for key, command in remedies.items() if key in changed and before[key]]
+    how = f" ({' and then '.join(commands)}, on the board)" if commands else ""
+    raise NasxError(
+        f"The study {shlex.quote(options.study or '')} was timed with {changes}. "
+        f"Restore that{how}, or add --remeasure to time its trials again as things are now."
+    )

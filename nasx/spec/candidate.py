@@ -21,6 +21,8 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Candidate(ModelSpec):
+    """A network and the recipe that trains it."""
+
     recipe: Recipe = Recipe()
 
     @classmethod
@@ -51,5 +53,14 @@ class Candidate(ModelSpec):
 
     @property
     def key(self) -> str:
-        """Widths 0.33 and 0.332 round to the same channels, so they share a key."""
-        return digest(self.network(), self.backbone.pretrained_blocks, self.recipe.model_dump())
+        """Equal for candidates that train alike, such as widths that round to the same channels.
+
+        Fields at their defaults are left out, so that a new field changes no existing key.
+        """
+        recipe = self.recipe.model_dump(exclude_defaults=True)
+        return digest(self.network(), self.backbone.pretrained_blocks, recipe)
+
+    @property
+    def shape_key(self) -> str:
+        """As `key`, but without the recipe, or the anchors that a training refits."""
+        return digest(self.architecture(), self.input_wh, self.backbone.pretrained_blocks)

@@ -166,7 +166,7 @@ class ModelSpec(Settings):
             self.channels,
             (backbone.name, backbone.truncate),
             backbone.name == "csp" and (self.repeats, self.backbone_ghost_ratio),
-            self.rfcr.inputs and self.rfcr.model_dump_json(),
+            self.rfcr.inputs and self.rfcr.model_dump_json(exclude_defaults=True),
             (neck.kind, neck.fusion, neck.repeats, neck.outputs),
             neck.kind == "csp" and (self.repeats[0], self.neck_ghost_ratio),
             (self.head.kind, self.head.scales),

@@ -7,15 +7,18 @@ from pydantic import Field
 from nasx.spec.base import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
+USUAL_FLIP = 0.5
 
 
 class Augmentation(Settings):
-    flip: Share = 0.5  # chance of a left-right flip
+    """How training images are varied. docs/training.md explains each field."""
+
+    # The chance of a left-right flip. None is USUAL_FLIP, or 0 where a mirror changes a class.
+    flip: Share | None = None
     vertical_flip: Share = 0.0
     scale: float = Field(default=1.25, ge=1, le=4)  # the largest zoom
-    shrink: float | None = Field(
-        default=None, gt=0, le=1
-    )  # the smallest; None: 1 / scale, drawn in logs
+    # The smallest zoom. None is 1 / scale, and then the zoom is drawn on a log scale.
+    shrink: float | None = Field(default=None, gt=0, le=1)
     shift: float = Field(default=0.1, ge=0, le=0.5)  # as a share of each side
     aspect: float = Field(default=0.0, ge=0, le=0.5)  # change of each side on its own
     rotation: float = Field(default=0.0, ge=0, le=180)  # degrees
@@ -30,8 +33,15 @@ class Augmentation(Settings):
     mixup: Share = 0.0
     cutmix: Share = 0.0
 
+    def flip_chance(self, *, mirror_changes_class: bool = False) -> float:
+        if self.flip is not None:
+            return self.flip
+        return 0.0 if mirror_changes_class else USUAL_FLIP
+
 
 class Recipe(Settings):
+    """How a model is trained. docs/training.md explains each field."""
+
     epochs: int | None = Field(default=None, ge=1)  # None follows from the dataset and the budget
     batch_size: int = Field(default=8, ge=2)  # attention fusion normalises over the batch
     accumulate_to: int = Field(default=1, ge=1)  # images, about, for each update

@@ -1,25 +1,31 @@
 """A study's folder. docs/studies.md describes what is in it."""
 
 import itertools
-import os
+import json
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from pydantic import ValidationError
 
 from nasx.common.errors import NasxError, suggest
-from nasx.common.files import SCRATCH, exclusively, write_text
+from nasx.common.files import SCRATCH, exclusively, write_bytes, write_text
 from nasx.common.yamlfile import read_yaml, write_yaml
-from nasx.devices.records import Measurement, Record, Setup
-from nasx.study.records import FORMAT, Budget, Details, StudySettings, Timed, Trial
+from nasx.data.seen import SeenImages
+from nasx.devices.records import Measurement, Setup
+from nasx.study.measurements import Timed, append_line, read_lines
+from nasx.study.migration import upgraded_settings, upgraded_trial
+from nasx.study.settings import FORMAT, Budget, StudySettings
+from nasx.study.trial import Trial
+from nasx.study.trial_folder import TRIAL, TrialFolder
 
 STUDIES = Path("studies")
-DETAILS, ONNX = "details.json", "model.onnx"
-_R = TypeVar("_R", bound=Record)
+_LOCK = "lock"
 
 
 class Study:
+    """The folder of the study with this name, whether or not it exists yet."""
+
     def __init__(self, name: str) -> None:
         unusable = not name.strip() or not name.isprintable() or len(name.encode()) > 200
         if unusable or name[0] in ".-" or set(name) & set("/\\:"):
@@ -29,6 +35,9 @@ class Study:
             )
         self.name, self.folder = name, STUDIES / name
         self.samples = self.folder / "samples"
+        self.log = self.folder / "search.log"
+        self._budget = self.folder / "budget.json"
+        self._seen = self.folder / "seen_by_baselines.npy"
         self._settings = self.folder / "settings.yaml"
         self._measurements = self.folder / "measurements.jsonl"
 
@@ -61,76 +70,95 @@ class Study:
     def locked(self) -> AbstractContextManager[None]:
         """For the one search that may write trials."""
         busy = f"Another search is running on the study '{self.name}'."
-        return exclusively(self.folder / "lock", busy)
+        return exclusively(self.folder / _LOCK, busy)
+
+    def check_free(self) -> None:
+        """Refuse to start a study in a folder that holds someone else's files."""
+        # A search that was killed as it began leaves at most these.
+        own = {self.folder / _LOCK, self._budget, self._seen, *self.folder.glob(SCRATCH)}
+        if self.folder.is_file() or set(self.folder.glob("*")) - own:
+            raise NasxError(f"{self.folder} is not empty, and is not a study. Choose another name.")
 
     def settings(self) -> StudySettings:
         values = read_yaml(self._settings)
         if isinstance(values.get("format"), int) and values["format"] > FORMAT:
             raise NasxError(f"{self.folder} was written by a newer nasx. Upgrade to open it.")
-        return _validated(StudySettings, values, self._settings)
+        try:
+            return StudySettings.model_validate(upgraded_settings(values))
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            raise NasxError(f"{self._settings} is damaged: {where} {first['msg']}.") from error
 
     def save_settings(self, settings: StudySettings) -> None:
         write_yaml(self._settings, settings.model_dump(mode="json"))
 
-    def trial_folder(self, number: int) -> Path:
-        return self.folder / "trials" / str(number)
+    def budget(self) -> Budget | None:
+        """None if it has none yet, or if the file is damaged."""
+        try:
+            return Budget.model_validate_json(self._budget.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def save_budget(self, budget: Budget) -> None:
+        write_text(self._budget, budget.model_dump_json(indent=1))
+
+    def seen_by_baselines(self) -> SeenImages | None:
+        """The images that were kept out of val and test because a baseline had trained on them."""
+        return SeenImages.read(self._seen) if self._seen.exists() else None
+
+    def save_seen_by_baselines(self, seen: SeenImages | None) -> None:
+        if seen:
+            write_bytes(self._seen, seen.as_file())
+        else:
+            self._seen.unlink(missing_ok=True)
+
+    def trial_folder(self, number: int) -> TrialFolder:
+        return TrialFolder(self.folder / "trials" / str(number))
+
+    def trial_numbers(self) -> list[int]:
+        """Of every trial that has a record, even a damaged one."""
+        names = [file.parent.name for file in self.folder.glob(f"trials/*/{TRIAL}")]
+        return sorted(int(name) for name in names if name.isdecimal())
+
+    def trial(self, number: int) -> Trial | None:
+        """Without its measurement. None if there is no such trial, or if its record is damaged."""
+        folder = self.trial_folder(number)
+        try:
+            values = json.loads((folder.path / TRIAL).read_bytes())
+            trial = Trial.model_validate(upgraded_trial(values, folder))
+        except (FileNotFoundError, LookupError, NasxError, TypeError, ValueError):
+            return None
+        return trial if trial.trial == number else None
+
+    def stored_trials(self) -> list[Trial]:
+        """Those that can be read, without their measurements."""
+        return [trial for trial in map(self.trial, self.trial_numbers()) if trial]
 
     def save_trial(self, trial: Trial) -> None:
         text = trial.model_dump_json(indent=1, exclude={"measurement"})
-        write_text(self.trial_folder(trial.trial) / "trial.json", text)
+        self.trial_folder(trial.trial).write({TRIAL: text.encode()})
 
-    def stored_trials(self) -> list[Trial]:
-        """Without their measurements."""
-        files = self.folder.glob("trials/*/trial.json")
-        trials = [_validated(Trial, file.read_bytes(), file) for file in files]
-        return sorted(trials, key=lambda trial: trial.trial)
-
-    def details(self, number: int) -> Details | None:
-        file = self.trial_folder(number) / DETAILS
-        return _validated(Details, file.read_bytes(), file) if file.exists() else None
-
-    def budget(self) -> Budget | None:
-        file = self.folder / "budget.json"
-        return _validated(Budget, file.read_bytes(), file) if file.exists() else None
-
-    def save_budget(self, budget: Budget) -> None:
-        write_text(self.folder / "budget.json", budget.model_dump_json(indent=1))
-
-    def remove_scratch(self) -> None:
-        """What a killed search was in the middle of writing."""
-        for file in self.folder.rglob(SCRATCH):
-            file.unlink()
-
-    @staticmethod
-    def latest(measurements: list[Timed], device: Setup) -> dict[str, Measurement]:
-        """By graph."""
-        wanted = device.conditions
-        return {t.graph: t.measurement for t in measurements if t.device.conditions == wanted}
-
-    def add_measurement(self, graph: str, device: Setup, measurement: Measurement) -> None:
-        line = Timed(graph=graph, device=device, measurement=measurement).model_dump_json()
-        # The line break comes first, so that a line cut short by a crash spoils no other.
-        with self._measurements.open("ab", buffering=0) as file:
-            file.write(f"\n{line}".encode())
-            os.fsync(file.fileno())
+    def damaged_files(self, trials: list[Trial], *, with_checkpoints: bool = False) -> list[Path]:
+        """What reading had to pass over, given the `trials` that could be read."""
+        read = {trial.trial for trial in trials}
+        files = [self._budget] if self._budget.exists() and not self.budget() else []
+        for number in self.trial_numbers():
+            folder = self.trial_folder(number)
+            if number not in read:
+                files.append(folder.path / TRIAL)
+            files += folder.damaged_files(with_checkpoint=with_checkpoints)
+        return files
 
     def measurements(self) -> list[Timed]:
-        found = []
-        lines = self._measurements.read_bytes().splitlines() if self._measurements.exists() else []
-        for line in lines:
-            try:
-                found.append(Timed.model_validate_json(line))
-            except ValidationError:  # empty, or cut short
-                continue
-        return found
+        return read_lines(self._measurements)
 
+    def add_measurement(self, graph: str, device: Setup, measurement: Measurement) -> Timed:
+        timed = Timed(graph=graph, device=device, measurement=measurement)
+        append_line(self._measurements, timed)
+        return timed
 
-def _validated(kind: type[_R], values: object, file: Path) -> _R:
-    try:
-        if isinstance(values, bytes):
-            return kind.model_validate_json(values)
-        return kind.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise NasxError(f"{file} is damaged: {where} {first['msg']}.") from error
+    def remove_scratch(self) -> None:
+        """Delete what a killed search was in the middle of writing."""
+        for file in self.folder.rglob(SCRATCH):
+            file.unlink()

@@ -1,90 +1,93 @@
 """A running search's trials: in memory, and written through to the study."""
 
+import logging
 import shutil
-import threading
-from collections import defaultdict
-from typing import Any
+from typing import Protocol
 
-from nasx.common.files import write_bytes
 from nasx.devices.records import Measurement
-from nasx.spec.trained import CHECKPOINT, LAST
 from nasx.study.folder import Study
-from nasx.study.mirror import OptunaStudy
-from nasx.study.records import StudySettings, Trial
+from nasx.study.measurements import current_by_graph
+from nasx.study.settings import StudySettings
+from nasx.study.trial import Status, Trial
+from nasx.study.view import StudyView
+
+_log = logging.getLogger(__name__)
+
+
+class Mirror(Protocol):
+    """A second record of the trials, which follows their own files."""
+
+    next_number: int  # the lowest that it has not given out
+
+    def tell(self, trial: Trial) -> None:
+        """Take in a trial's present status."""
 
 
 class Ledger:
-    """One thread writes trials. Measurements may come from another."""
+    """Only the search's loop holds one. Everything else reads its `view`."""
 
-    def __init__(self, study: Study, settings: StudySettings) -> None:
-        self.study, self._device = study, settings.device
-        study.remove_scratch()
-        self._latest = study.latest(study.measurements(), self._device)
+    def __init__(self, study: Study, settings: StudySettings, mirror: Mirror) -> None:
+        self._study, self._settings, self._mirror = study, settings, mirror
+        self._lines = study.measurements()
+        self._current = current_by_graph(self._lines, settings.device)
         self._trials: dict[int, Trial] = {}
-        self._by_graph: dict[str | None, set[int]] = defaultdict(set)
-        self._lock = threading.Lock()
-        self._changed: set[int] = set()
+        self._view: StudyView | None = None
+        study.remove_scratch()
         for trial in study.stored_trials():
             self._keep(trial)
-            self._drop_spare_files(trial)
-        self._optuna = OptunaStudy(study, settings, self.trials)
 
     @property
-    def trials(self) -> list[Trial]:
-        return list(self._trials.values())
+    def view(self) -> StudyView:
+        """It is the same object for as long as nothing changes."""
+        if self._view is None:
+            self._view = StudyView.of_search(self._settings, list(self._trials.values()))
+        return self._view
 
     def __getitem__(self, number: int) -> Trial:
         return self._trials[number]
 
-    def add(self, files: dict[str, bytes], **fields: Any) -> Trial:
-        trial = Trial(trial=self._optuna.next_number, **{"state": "running", **fields})
-        # A kill may have left files here that no trial owns.
-        shutil.rmtree(self.study.trial_folder(trial.trial), ignore_errors=True)
-        self.write_files(trial.trial, files)
-        return self._save(trial)
+    def add(self, draft: Trial, files: dict[str, bytes]) -> Trial:
+        """Give a new trial its number and its folder."""
+        trial = draft.numbered(self._mirror.next_number)
+        folder = self._study.trial_folder(trial.trial)
+        # A kill may have left files here before their trial had a record.
+        shutil.rmtree(folder.path, ignore_errors=True)
+        folder.write(files)
+        _log.info("Trial %d is new: %s, %s", trial.trial, trial.origin, trial.params)
+        self._study.save_trial(trial)
+        return self._keep(trial)
 
-    def update(self, number: int, **changes: object) -> Trial:
-        return self._save(self[number].model_copy(update=changes))
+    def put(self, trial: Trial) -> Trial:
+        """Store a changed trial. A copy that was made from an outdated one is refused."""
+        before = self[trial.trial]
+        if trial.status is not before.status:
+            before.check_transition(trial.status)
+            _log.info("Trial %d goes from %s to %s", trial.trial, before.status, trial.status)
+        self._study.save_trial(trial)
+        return self._keep(trial)
 
     def write_files(self, number: int, files: dict[str, bytes]) -> None:
-        for name, data in files.items():
-            write_bytes(self.study.trial_folder(number) / name, data)
+        self._study.trial_folder(number).write(files)
 
     def add_measurement(self, graph: str, measurement: Measurement) -> None:
-        with self._lock:
-            self.study.add_measurement(graph, self._device, measurement)
-            self._latest[graph] = measurement
-            for number in self._by_graph[graph]:
-                self._trials[number] = self[number].measured(measurement)
-                self._changed.add(number)
+        _log.info("Graph %s takes %.3f ms %s", graph, measurement.latency_ms, measurement.flags)
+        device = self._settings.device
+        self._lines.append(self._study.add_measurement(graph, device, measurement))
+        self._current = current_by_graph(self._lines, device)
+        for trial in self.view.trials:
+            if trial.measurement != self._current.get(trial.graph or ""):
+                self._keep(trial)
 
-    def news(self) -> list[Trial]:
-        """The trials that changed since the last call."""
-        with self._lock:
-            changed, self._changed = [self[number] for number in sorted(self._changed)], set()
-        for trial in changed:
-            self._optuna.tell(trial)
-        return changed
-
-    def close(self) -> None:
-        self._optuna.close()
-
-    def _save(self, trial: Trial) -> Trial:
-        self.study.save_trial(trial)
-        self._keep(trial)
-        self._drop_spare_files(trial)
-        if trial.trial == self._optuna.next_number:
-            self._optuna.tell(trial)
-        return self[trial.trial]
-
-    def _keep(self, trial: Trial) -> None:
-        with self._lock:
-            self._trials[trial.trial] = trial.measured(self._latest.get(trial.graph or ""))
-            self._by_graph[trial.graph].add(trial.trial)
-            self._changed.add(trial.trial)
-
-    def _drop_spare_files(self, trial: Trial) -> None:
-        """Only after the record says that the trial has ended, so that a kill loses nothing."""
-        if not trial.unfinished:
-            for name in [CHECKPOINT] + [LAST, "model.json"] * (not trial.trained):
-                (self.study.trial_folder(trial.trial) / name).unlink(missing_ok=True)
+    def _keep(self, trial: Trial) -> Trial:
+        """Take in a trial whose record is on the disk."""
+        trial = trial.measured(self._current.get(trial.graph or ""))
+        self._trials[trial.trial] = trial
+        self._view = None
+        # Files go only after the record says that they are spare, so that a kill loses nothing.
+        if not (trial.in_progress or trial.resumable):
+            folder = self._study.trial_folder(trial.trial)
+            folder.remove_checkpoint()
+            if trial.status is not Status.TRAINED:
+                folder.remove_weights()
+        self._mirror.tell(trial)
+        return trial

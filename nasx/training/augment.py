@@ -88,7 +88,8 @@ def _draw_moves(
     count: int, half: Floats, settings: Augmentation, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """A point p of image i moves to matrices[i] @ p + shifts[i]."""
-    flips = np.where(rng.random((count, 2)) < (settings.flip, settings.vertical_flip), -1, 1)
+    flip_chances = settings.flip_chance(), settings.vertical_flip
+    flips = np.where(rng.random((count, 2)) < flip_chances, -1, 1)
     if settings.shrink:  # evenly, as the papers' releases draw it
         zoom = rng.uniform(settings.shrink, settings.scale, (count, 1)) * flips
     else:

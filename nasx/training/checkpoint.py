@@ -13,6 +13,10 @@ from nasx.training.loop import Epoch, Trainer
 from nasx.training.weights import tensor_bytes
 
 
+class DamagedCheckpoint(NasxError):
+    """The file cannot be read, so the training has to start again."""
+
+
 def _models(trainer: Trainer) -> dict[str, Detector]:
     return {"model": trainer.model} | ({"average": trainer.shipped} if trainer.average else {})
 
@@ -33,7 +37,7 @@ def restore_checkpoint(trainer: Trainer, data: bytes) -> None:
     try:
         tensors = safetensors.torch.load(data)
     except SafetensorError as error:
-        raise NasxError(f"The checkpoint is damaged: {error}.") from error
+        raise DamagedCheckpoint(f"The checkpoint is damaged: {error}.") from error
     for part, model in _models(trainer).items():
         model.load_state_dict({name: tensors[f"{part}.{name}"] for name in model.state_dict()})
     trainer.optimizer.restore(tensors)

@@ -30,6 +30,8 @@ _CHECK_STEPS = 100  # reading the loss waits for the device, so it is not done a
 
 @dataclass
 class Epoch:
+    """One row of a training's history. It has scores only if the epoch was validated."""
+
     epoch: int  # from 1
     box_loss: float
     objectness_loss: float
@@ -41,6 +43,8 @@ class Epoch:
 
 
 class Trainer:
+    """Trains a network from random weights. `TrainingJob` makes one and gives it its start."""
+
     def __init__(
         self,
         candidate: Candidate,
@@ -49,10 +53,11 @@ class Trainer:
         seed: int,
         ranks: Ranks = ALONE,
         *,
-        imagenet: bool = True,
+        mirror_changes_class: bool = False,
     ) -> None:
-        """`imagenet` is off where the weights are about to be replaced, or do not matter."""
         recipe = self.recipe = candidate.recipe
+        flip = recipe.augment.flip_chance(mirror_changes_class=mirror_changes_class)
+        self.augmentation = recipe.augment.model_copy(update={"flip": flip})
         assert recipe.epochs
         self.epochs, self.seed, self.ranks = recipe.epochs, seed, ranks
         self.train, self.val = (Frames(store, candidate.input_wh) for store in (train, val))
@@ -67,8 +72,6 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.model = Detector(candidate, len(train.split.category_ids))
-        if imagenet:
-            self.model.load_imagenet()
         self.model.start_quiet(recipe.branch_scale)
         self.model.set_norm_momentum(recipe.batch_norm_momentum)
         self.model.to(self.compute.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
@@ -118,7 +121,7 @@ class Trainer:
     ) -> Tensor:
         """The `number`th batch of the present epoch."""
         recipe = self.recipe
-        images, objects = augment(pixels, objects, recipe.augment, rng, self.compute.device)
+        images, objects = augment(pixels, objects, self.augmentation, rng, self.compute.device)
         images = images.contiguous(memory_format=self.compute.layout)
         if number % self._accumulate == 0:
             self.model.zero_grad()

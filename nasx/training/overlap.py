@@ -1,4 +1,8 @@
-"""How well boxes fit. Each is a centre and a size, with x and y along the axis `dim`."""
+"""How well boxes fit. Each is a centre and a size, with x and y along the axis `dim`.
+
+torchvision's GIoU and CIoU losses give the same values. They take 1.3 to 1.9 times as long on a
+CPU, and they index by a mask, which makes the host wait for a GPU.
+"""
 
 import math
 from typing import NamedTuple

@@ -1,69 +1,158 @@
 """Trained weights or an ONNX file, behind one interface."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import itertools
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import onnx
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from nasx.common.errors import NasxError
-from nasx.common.progress import Progress
+from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Dataset, Split
 from nasx.data.images import Pixels
 from nasx.data.letterbox import Letterbox
+from nasx.data.pixel_range import PixelRange
+from nasx.data.seen import SeenImages
 from nasx.data.store import ImageStore
-from nasx.export.onnx_file import OnnxDetector
+from nasx.export.onnx_detector import BoxFormat, OnnxDetector
 from nasx.metrics.detections import Detections
+from nasx.metrics.misreads import SUSPECT_AP50, is_far_better, other_class_order
+from nasx.metrics.voc import voc_ap50
 from nasx.models.detector import Deployed
 from nasx.spec.trained import TrainedModel
+from nasx.training.class_pairs import ClassPairs
 from nasx.training.compute import best_device
 from nasx.training.detect import NMS_IOU, PREDICTION_NMS_IOU, Network, detect, suppress
 from nasx.training.frames import Frames, as_input
-from nasx.training.weights import load_detector
+from nasx.training.weights import load_detector, pixel_range_of, seen_by
+
+_PROBE_IMAGES = 32  # on which other readings of a file's boxes are tried
+
+
+@dataclass(frozen=True)
+class _OnnxNetwork:
+    """An ONNX file as a `Network`, with its boxes read in one format."""
+
+    detector: OnnxDetector
+    box_format: BoxFormat
+
+    def __call__(self, images: Tensor) -> Tensor:
+        outputs = np.concatenate([self.detector.raw_output(x[None].numpy()) for x in images])
+        return torch.from_numpy(self.box_format.to_standard(outputs, self.detector.input_wh))
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """A model that is ready to detect. `name` is for messages."""
+
+    name: str
     network: Network
     device: torch.device
     input_wh: tuple[int, int]
     classes: list[str]
     precision: str = "fp32"
     nms_iou: float = NMS_IOU
+    pixel_range: PixelRange | None = None  # None takes the range of the images that it is given.
+    seen: SeenImages | None = None  # what it trained on, where that is known
+    by_nasx: bool = True
+    has_names: bool = True
 
     @classmethod
-    def from_weights(cls, trained: TrainedModel) -> Self:
-        device, spec = best_device(), trained.candidate
-        network = Deployed(load_detector(trained)).to(device)
-        return cls(network, device, spec.input_wh, trained.classes, nms_iou=spec.recipe.nms_iou)
+    def from_weights(cls, trained: TrainedModel, name: str) -> Self:
+        device = best_device()
+        return cls(
+            name,
+            Deployed(load_detector(trained)).to(device),
+            device,
+            trained.candidate.input_wh,
+            trained.classes,
+            nms_iou=trained.candidate.recipe.nms_iou,
+            pixel_range=pixel_range_of(trained),
+            seen=seen_by(trained),
+        )
 
     @classmethod
-    def from_onnx(cls, path: Path, input_wh: tuple[int, int] | None = None) -> Self:
-        model = OnnxDetector(path, input_wh)
-
-        def network(images: Tensor) -> Tensor:
-            return torch.from_numpy(np.concatenate([model(x[None].numpy()) for x in images]))
-
-        classes = model.names or [str(label) for label in range(model.classes)]
-        cpu = torch.device("cpu")
-        return cls(network, cpu, model.input_wh, classes, model.precision)
+    def from_onnx(cls, model: onnx.ModelProto, name: str) -> Self:
+        detector = OnnxDetector(model, name)
+        metadata = detector.metadata
+        numbers = [str(label) for label in range(detector.classes)]
+        return cls(
+            name,
+            _OnnxNetwork(detector, detector.box_format),
+            torch.device("cpu"),
+            detector.input_wh,
+            metadata.names or numbers,
+            detector.precision,
+            metadata.nms_iou or NMS_IOU,
+            metadata.pixel_range,
+            metadata.seen,
+            metadata.by_nasx,
+            has_names=metadata.by_nasx or metadata.names not in (None, numbers),
+        )
 
     def detect_split(self, dataset: Dataset, split: Split, progress: Progress) -> Detections:
-        """Detections with the dataset's labels."""
-        theirs, own = self.matching_classes(dataset, progress)
+        """Detections with the dataset's labels. A model that is evidently misread is refused."""
+        pairs = ClassPairs.of(dataset.classes, self.classes)
+        if pairs.by_order:
+            progress.note("One side has no class names, so classes are matched by their order.")
+        missing = pairs.missing(dataset.classes)
+        if missing:
+            progress.note(f"{self.name} lacks these classes, which score 0: {', '.join(missing)}.")
+        detections = self._detect(split, pairs, progress)
+        if len(split.boxes):
+            self._check_box_format(split, pairs, detections)
+            if pairs.by_order or not self.has_names:
+                self._check_class_order(dataset.classes, split, detections)
+        return detections
+
+    def _detect(self, split: Split, pairs: ClassPairs, progress: Progress = SILENT) -> Detections:
+        in_dataset, in_model = 4 + torch.tensor([pairs.in_dataset, pairs.in_model])
 
         def network(images: Tensor) -> Tensor:
             output = self.network(images)
-            matched = output.new_zeros(len(output), 4 + len(dataset.classes), output.shape[2])
-            matched[:, :4], matched[:, 4 + theirs] = output[:, :4], output[:, 4 + own]
-            return matched
+            paired = output.new_zeros(len(output), 4 + len(split.category_ids), output.shape[2])
+            paired[:, :4] = output[:, :4]
+            paired[:, in_dataset] = output[:, in_model]
+            return paired
 
+        if split.pixel_range and self.pixel_range:
+            split = replace(split, pixel_range=self.pixel_range)
         frames = Frames(ImageStore(split, max(self.input_wh), progress), self.input_wh)
         progress.status(f"Detecting in {len(split):,} images")
         return detect(network, frames, self.device, self.nms_iou)
+
+    def _check_box_format(self, split: Split, pairs: ClassPairs, detections: Detections) -> None:
+        """Labels can show a format that the file's output did not show by itself."""
+        if self.by_nasx or not isinstance(self.network, _OnnxNetwork):
+            return
+        own_ap50 = voc_ap50(detections, split)
+        if own_ap50 > SUSPECT_AP50:
+            return
+        probe = split.subset(split.labelled & (split.labelled.cumsum() <= _PROBE_IMAGES))
+        scores = {}
+        for corners, fractions in itertools.product((False, True), repeat=2):
+            network = replace(self.network, box_format=BoxFormat(corners, fractions))
+            found = replace(self, network=network)._detect(probe, pairs)
+            scores[network.box_format] = voc_ap50(found, probe)
+        best = max(scores, key=scores.__getitem__)
+        if is_far_better(scores[best], scores[self.network.box_format]):
+            raise NasxError(
+                f"The boxes of {self.name} seem to be {best}. Export it with {BoxFormat()}."
+            )
+
+    def _check_class_order(self, classes: list[str], split: Split, detections: Detections) -> None:
+        order = other_class_order(detections, split)
+        if order:
+            names = ", ".join(classes[label] for label in order[:20])
+            raise NasxError(
+                f"The classes of {self.name} and of the dataset can only be matched by their "
+                f"order, which differs: the model's seem to be {names}. Give both their class "
+                "names. An ONNX file keeps them in its metadata, under 'names'."
+            )
 
     @torch.no_grad()
     def detect_image(self, pixels: Pixels, confidence: float) -> Detections:
@@ -88,32 +177,5 @@ class Predictor:
 
     def _input(self, pixels: Pixels) -> tuple[Letterbox, Tensor]:
         letterbox = Letterbox.fit(np.array([pixels.shape[1::-1]]), self.input_wh)
-        return letterbox, as_input(torch.from_numpy(letterbox.draw(0, pixels)[None])).to(
-            self.device
-        )
-
-    def matching_classes(self, dataset: Dataset, progress: Progress) -> tuple[Tensor, Tensor]:
-        """Paired labels of the dataset and the model: by name, since their order may differ."""
-        count = len(dataset.classes)
-        numbers = [str(label) for label in range(count)]
-        nameless = numbers in (self.classes, dataset.classes) and set(self.classes) != set(
-            dataset.classes
-        )
-        if nameless and len(self.classes) == count:
-            progress.note("One side has no class names, so classes are matched by their order.")
-            return torch.arange(count), torch.arange(count)
-        if self.classes == dataset.classes:
-            return torch.arange(count), torch.arange(count)
-        own = {name.casefold(): label for label, name in enumerate(self.classes)}
-        own |= {name: label for label, name in enumerate(self.classes)}
-        found = [own.get(name, own.get(name.casefold())) for name in dataset.classes]
-        pairs = [(theirs, label) for theirs, label in enumerate(found) if label is not None]
-        if not pairs:
-            raise NasxError(
-                f"The model's classes ({', '.join(self.classes[:5])}) match none of the dataset's "
-                f"({', '.join(dataset.classes[:5])}). Evaluate it on the data that it is for."
-            )
-        if missing := [n for n, label in zip(dataset.classes, found, strict=True) if label is None]:
-            progress.note(f"The model lacks these classes, which score 0: {', '.join(missing)}.")
-        theirs, labels = torch.tensor(pairs).T
-        return theirs, labels
+        canvas = torch.from_numpy(letterbox.draw(0, pixels)[None])
+        return letterbox, as_input(canvas).to(self.device)

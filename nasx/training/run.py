@@ -1,49 +1,140 @@
 """A full training kept in a folder: best and last weights, history, and a checkpoint to resume."""
 
+import logging
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
-from nasx.common.files import json_bytes, write_bytes
-from nasx.common.progress import Progress, duration
-from nasx.data.dataset import Dataset
-from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, model_files
-from nasx.training.checkpoint import checkpoint_bytes
+from nasx.common.errors import NasxError
+from nasx.common.files import exclusively, json_bytes, write_bytes
+from nasx.common.progress import SILENT, Progress, count, duration
+from nasx.data.loading import load_for_training
+from nasx.data.mirroring import describe_flips
+from nasx.data.seen import for_training_after
+from nasx.data.summary import announce
+from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, TrainedModel
+from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
+from nasx.training.compute import best_device
+from nasx.training.job import TrainingJob
 from nasx.training.loop import Trainer
-from nasx.training.weights import tensor_bytes
+from nasx.training.ranks import Ranks, joined_ranks
+from nasx.training.requests import TrainingRequest
+from nasx.training.start import FromModel, usual_start
+from nasx.training.weights import seen_by, tensor_bytes
+
+_log = logging.getLogger(__name__)
 
 _VALIDATE_STEPS = 100  # at least, between two validations
 
 
-def run_training(trainer: Trainer, folder: Path, progress: Progress) -> None:
+def run_request(request: TrainingRequest, init: TrainedModel | None, progress: Progress) -> Ranks:
+    """Train on this process, or together with the others that torchrun started.
+
+    `init` is the model that the request names. A training with a checkpoint needs it no longer.
+    """
+    with joined_ranks(best_device()) as ranks:
+        # Every rank has chosen its folder before any makes it.
+        ranks.wait()
+        if not ranks.leads:
+            progress = SILENT
+        resumed = request.resumed
+        if resumed and resumed.finished:
+            progress.note(f"{request.folder} has finished already.")
+            return ranks
+        if resumed and resumed.facts["processes"] != ranks.count:
+            processes = count(resumed.facts["processes"], "process")
+            raise NasxError(f"{request.folder} began on {processes}. Resume it on as many.")
+        job = _job_for(request, init, progress)
+        _train_in_folder(job, request.folder, ranks, progress, data=request.data, init=request.init)
+    return ranks
+
+
+def _job_for(
+    request: TrainingRequest, init: TrainedModel | None, progress: Progress
+) -> TrainingJob:
+    dataset = load_for_training(request.data, progress)
+    resumed = request.resumed
+    if resumed and request.init:
+        dataset = for_training_after(dataset, seen_by(resumed), str(request.folder))
+    elif init:
+        dataset = for_training_after(dataset, seen_by(init), str(request.init))
+    if resumed and resumed.facts["fingerprint"] != dataset.fingerprint:
+        raise NasxError(
+            f"{request.data} is not the data that {request.folder} began on. Train anew, "
+            "with --init."
+        )
+    candidate = request.candidate.shaped(dataset.aspect)
+    recipe = candidate.recipe
+    epochs = recipe.epochs or recipe.full_epochs(len(dataset.split("train")))
+    candidate = candidate.changed({"recipe.epochs": epochs})
+    announce(dataset, [candidate.image_size], progress)
+    flips = describe_flips(dataset.classes, {recipe.augment.flip})
+    if flips:
+        progress.note(f"Augmentation: {flips}.")
+    start = FromModel(init) if init else usual_start(candidate)
+    return TrainingJob(candidate, start, dataset, request.seed)
+
+
+def _train_in_folder(
+    job: TrainingJob, folder: Path, ranks: Ranks, progress: Progress, **facts: object
+) -> None:
+    """Run `job` to its end, from the folder's checkpoint if it has one.
+
+    `facts` go into the model's record.
+    """
+    file = folder / CHECKPOINT
+    checkpoint = file.read_bytes() if file.exists() else None
+    try:
+        trainer = job.trainer(checkpoint, ranks, progress)
+    except DamagedCheckpoint as error:
+        raise NasxError(f"{file} is damaged. Delete it, and --resume starts anew.") from error
+    ranks.wait()
+    busy = f"Another training is running in {folder}."
+    with exclusively(folder / ".lock", busy) if ranks.leads else nullcontext():
+        if ranks.leads and checkpoint is None:
+            # The empty history marks the folder as unfinished from its first moment.
+            files = {HISTORY: history_file(trainer)}
+            files |= job.description(trainer, processes=ranks.count, **facts)
+            for name, data in files.items():
+                write_bytes(folder / name, data)
+        compute = trainer.compute.record()
+        progress.note(
+            f"Training at {job.candidate.image_size} for {count(trainer.epochs, 'epoch')} on "
+            f"{compute['device']}, in {compute['precision']}, into {folder}"
+        )
+        _run_epochs(trainer, folder, progress)
+
+
+def history_file(trainer: Trainer) -> bytes:
+    """The content of history.json."""
+    return json_bytes([asdict(epoch) for epoch in trainer.history])
+
+
+def weights_file(trainer: Trainer) -> bytes:
+    """The weights as they would ship now, as a safetensors file."""
+    return tensor_bytes(trainer.shipped.state_dict())
+
+
+def _run_epochs(trainer: Trainer, folder: Path, progress: Progress) -> None:
     every = -(-_VALIDATE_STEPS // trainer.steps_per_epoch)
     while len(trainer.history) < trainer.epochs:
-        best = max((e.ap for e in trainer.history if e.ap is not None), default=-1.0)
+        best = max((epoch.ap for epoch in trainer.history if epoch.ap is not None), default=-1.0)
         epoch = trainer.run_epoch()
         if not trainer.ranks.leads:
             continue
+        _log.info("%s", epoch)
         left = trainer.epochs - epoch.epoch
         line = f"Epoch {epoch.epoch} of {trainer.epochs}"
         if left % every == 0:
             scores, _ = trainer.validate()
             progress.note(f"{line}: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
             if scores.ap > best:
-                write_bytes(folder / BEST, tensor_bytes(trainer.shipped.state_dict()))
+                write_bytes(folder / BEST, weights_file(trainer))
         progress.status(f"{line}, about {duration(left * epoch.seconds)} left")
-        for name, data in last_files(trainer).items():
-            write_bytes(folder / name, data)
+        write_bytes(folder / LAST, weights_file(trainer))
+        write_bytes(folder / HISTORY, history_file(trainer))
         if left:
             write_bytes(folder / CHECKPOINT, checkpoint_bytes(trainer))
     if trainer.ranks.leads:
         (folder / CHECKPOINT).unlink(missing_ok=True)
     trainer.ranks.wait()
-
-
-def description_files(trainer: Trainer, dataset: Dataset, **facts: object) -> dict[str, bytes]:
-    """What makes a folder a trained model's: what every training records, and these `facts`."""
-    facts |= {"aspect": dataset.aspect, "seed": trainer.seed, "compute": trainer.compute.record()}
-    return model_files(trainer.candidate, dataset.classes, **facts)
-
-
-def last_files(trainer: Trainer) -> dict[str, bytes]:
-    history = json_bytes(list(map(asdict, trainer.history)))
-    return {LAST: tensor_bytes(trainer.shipped.state_dict()), HISTORY: history}

@@ -1,4 +1,4 @@
-"""Weights in safetensors files, and starting one model from another's."""
+"""A trained model's weights: storing and loading them, and copying them into another model."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +9,11 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from nasx.common.errors import NasxError
+from nasx.data.pixel_range import PixelRange
+from nasx.data.seen import SeenImages
+from nasx.export.metadata import Metadata
 from nasx.models.detector import Detector
-from nasx.spec.trained import TrainedModel
+from nasx.spec.trained import SEEN, TrainedModel
 
 
 def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:
@@ -34,8 +37,20 @@ def load_detector(trained: TrainedModel) -> Detector:
     return detector.eval()
 
 
+def seen_by(trained: TrainedModel) -> SeenImages | None:
+    """The images that it trained on. Formats 1 and 2 did not record them."""
+    file = trained.folder / SEEN
+    return SeenImages.read(file) if file.exists() else None
+
+
+def pixel_range_of(trained: TrainedModel) -> PixelRange | None:
+    """How it reads 16-bit images. None if it was trained on none."""
+    stored = trained.facts.get("pixel_range")
+    return PixelRange(*stored) if stored else None
+
+
 @torch.no_grad()
-def start_from(model: Detector, classes: list[str], source: TrainedModel) -> float:
+def copy_weights(model: Detector, classes: list[str], source: TrainedModel) -> float:
     """Copy what fits, and return its share of the model. Classes carry over by name."""
     theirs, own = load_tensors(source.weights), model.state_dict()
     lead, boxes = model.head.lead, model.head.per_cell
@@ -64,3 +79,12 @@ def start_from(model: Detector, classes: list[str], source: TrainedModel) -> flo
             "network. Start from a model of the same parts and width."
         )
     return share
+
+
+def export_metadata(trained: TrainedModel) -> Metadata:
+    """What an exported file carries of the model's training."""
+    return Metadata(
+        pixel_range=pixel_range_of(trained),
+        nms_iou=trained.candidate.recipe.nms_iou,
+        seen=seen_by(trained),
+    )

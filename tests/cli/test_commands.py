@@ -1,4 +1,5 @@
 import json
+import logging
 import signal
 import subprocess
 import sys
@@ -142,3 +143,28 @@ def test_quick_commands_leave_heavy_imports_alone(command, barred):
     code = f"import sys; sys.modules[{barred!r}] = None; from nasx.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", code, command], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def test_a_bug_leaves_its_traceback_in_a_file_and_verbose_shows_the_log(
+    nasx, shapes, tiny_space, monkeypatch
+):
+    monkeypatch.setattr(logging.getLogger("nasx"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("nasx"), "level", logging.NOTSET)
+    monkeypatch.setattr("nasx.search.loop.SearchLoop._start_training", lambda *_: 1 / 0)
+    monkeypatch.setattr("nasx.api.spaces", lambda: 1 / 0)
+    search = ["search", "--space", tiny_space, "--data", shapes, "--epochs", 1]
+    for command, place in (search, "run1/search.log"), (["spaces"], "last-error.log"):
+        code, _, err = nasx(*command)
+        file = Path(err.rpartition("Its traceback is in ")[2].strip().removesuffix("."))
+        assert code == 1 and "Traceback" not in err and "is new" not in err
+        assert str(file).endswith(place) and "ZeroDivisionError" in file.read_text()
+    assert "Trial 0 is new" in nasx(*search, "--verbose")[2]
+
+
+def test_the_terminals_table_does_not_wait_for_pandas():
+    write_study("run1", [trial(0, 0.3, 1)])
+    code = "import sys; sys.modules['pandas'] = None; from nasx.cli.main import main; main()"
+    assert (
+        b"Recommended"
+        in subprocess.run([sys.executable, "-c", code, "pareto"], capture_output=True).stdout
+    )

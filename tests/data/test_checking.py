@@ -126,17 +126,10 @@ def test_a_made_split_keeps_video_frames_together(tmp_path):
     )
 
 
-def test_frames_of_one_still_scene_are_split_with_a_warning(tmp_path):
-    frames = [SCENES["train"][0]._replace(name=f"f{i}") for i in range(10)]
-    dataset = load_dataset(scenes.write_yolo(tmp_path / "set", {"train": frames}))
-    assert dataset.split("val").image_ids == ["f8", "f9"]
-    assert "too alike" in dataset.notes[0]
-
-
 def test_validating_on_the_training_images_is_never_silent(root):
     shutil.copy(root / "images/train/s001.png", root / "images/val/s100.png")
     (leak,) = load_dataset(root).problems
-    assert (leak.file[-8:], leak.value[-8:]) == ("s100.png", "s001.png")
+    assert (leak.action, leak.file[-8:]) == ("left out", "s001.png")
     put(root / "data.yaml", "train: images/train\nval: images/train\nnames: [green, red]")
     dataset = load_dataset(root)
     assert (len(dataset.split("train")), len(dataset.split("val"))) == (8, 2)
@@ -147,20 +140,23 @@ def test_near_copies_are_found_in_a_set_too_large_for_all_pairs():
     rng = np.random.default_rng(0)
     thumbs = rng.integers(10, 240, (6000, 256), np.uint8)
     thumbs[5900:] = thumbs[:100] + rng.integers(0, 10, (100, 256), np.uint8)
-    twins = similar.compare(thumbs, (np.arange(6000) >= 5000).astype(int)).twins
+    twins = similar.compare(thumbs, thumbs[:, :27], (np.arange(6000) >= 5000).astype(int)).twins
     assert twins == {5900 + i: i for i in range(100)}
 
 
 def test_crowding_and_tiny_boxes_are_said(root):
-    put(root / "labels/val/s100.txt", "0 0.5 0.5 0.1 0.1\n" * 120)
-    put(root / "labels/train/s000.txt", "0 0.5 0.5 0.02 0.02\n" * 2)
+    put(
+        root / "labels/val/s100.txt",
+        "".join(f"0 {0.2 + i / 200} 0.5 0.1 0.1\n" for i in range(120)),
+    )
+    put(root / "labels/train/s000.txt", "0 0.5 0.5 0.02 0.02\n0 0.6 0.5 0.02 0.02")
     crowded, tiny = caveats(load_dataset(root), [128, 640])
     assert "120 objects" in crowded and "200 detections" in crowded
     assert tiny.endswith("10% at 128.")
 
 
 def test_labels_whose_image_is_of_an_unread_kind_are_listed(root):
-    (root / "images/train/s000.png").rename(root / "images/train/s000.heic")
+    (root / "images/train/s000.png").rename(root / "images/train/s000.xyz")
     (problem,) = load_dataset(root).problems
     assert (problem.action, problem.file) == ("left out", str(root / "labels/train/s000.txt"))
 
@@ -183,7 +179,8 @@ def test_worker_processes_find_the_same(root, monkeypatch):
     scenes.assert_holds(dataset, SCENES | {"train": SCENES["train"][:9]})
 
 
-def test_12_bit_data_in_16_bit_files_is_pointed_out(root):
+def test_12_bit_data_in_16_bit_files_is_stretched(root):
     for file in root.rglob("*.png"):
         Image.fromarray(np.asarray(Image.open(file).convert("L")).astype(np.uint16) * 16).save(file)
-    assert "13 images are almost black" in load_dataset(root).notes[0]
+    low, high = load_dataset(root).pixel_range
+    assert low < 100 and 3000 < high < 4096

@@ -142,8 +142,7 @@ def test_vocdevkit_with_several_years(tmp_path):
     ("old", "new"),
     [
         ("<width>128", "<width>0"),
-        ("<width>128", "<width>500"),
-        ("128</width><height>96", "256</width><height>192"),
+        ("<width>128", "<width>127"),
         ("128</width><height>96", "64</width><height>48"),
         ("<filename>", "<path>C:\\gone</path><filename>old_"),
         ("</xmax>", ".0 </xmax>"),

@@ -5,6 +5,7 @@ import pytest
 from nasx import api
 from nasx.devices import agent
 from tests.support.listener import Listener
+from tests.support.scenes import put
 
 
 @pytest.fixture
@@ -89,3 +90,12 @@ def test_so_does_one_whose_verdicts_come_after_the_training(jetson, options, els
     results = api.search(api.SearchOptions(study="s", trials=7))
     assert failed and results.front
     assert [trial.trial for trial in results.trials if trial.state == "untimed"] == failed
+
+
+def test_a_search_for_energy(sshd, jetson, options):
+    put(sshd.bin / "dpkg-query", "#!/bin/sh\necho nvidia-l4t-core 32.7.1").chmod(0o755)
+    jetson.plan(run_s=1.2)
+    results = api.search(options.changed({"objective": "energy"}))
+    assert results.x == "energy" and [trial.state for trial in results.trials] == ["complete"] * 2
+    assert results.cost(results.front[0]) == results.front[0].measurement.energy_mj > 0
+    assert Path("reports/s/ap_energy.png") in api.write_report(results)

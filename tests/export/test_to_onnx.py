@@ -7,7 +7,8 @@ import torch
 
 from nasx.common.errors import NasxError
 from nasx.devices.graph import Graph
-from nasx.export.onnx_file import OnnxDetector, load_onnx, open_session
+from nasx.export.onnx_detector import OnnxDetector
+from nasx.export.onnx_file import load_onnx, open_session
 from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import Deployed, Detector, untrained
 from nasx.spec.candidate import Candidate
@@ -55,8 +56,8 @@ def test_a_graphs_key_ignores_weights_but_not_shapes():
 def test_the_file_carries_names_and_size(tmp_path):
     names = ["it's", 'a "b"', "é\n"]
     onnx.save(to_onnx(untrained(TINY, 3), names), tmp_path / "m.onnx")
-    model = OnnxDetector(tmp_path / "m.onnx")
-    assert (model.names, model.input_wh) == (names, (96, 64))
+    model = OnnxDetector(load_onnx(tmp_path / "m.onnx"), "m.onnx")
+    assert (model.metadata.names, model.input_wh) == (names, (96, 64))
 
 
 def test_other_peoples_files(tmp_path):
@@ -66,6 +67,6 @@ def test_other_peoples_files(tmp_path):
         load_onnx(file)
     assert open_session(load_onnx(file, (64, 32))).get_inputs()[0].shape == [1, 3, 32, 64]
     with pytest.raises(NasxError, match="not a detector"):
-        OnnxDetector(file, (64, 32))
+        OnnxDetector(load_onnx(file, (64, 32)), file)
     with pytest.raises(NasxError, match="ONNX"):
         load_onnx(put(tmp_path / "page.onnx", "<html>not found</html>"))

@@ -6,7 +6,7 @@ from nasx.common.errors import NasxError
 from nasx.export.counts import count, size_bytes
 from nasx.models import timm_backbone
 from nasx.models.detector import Detector
-from nasx.search.work import Work
+from nasx.search.costs.operations import Operations
 from nasx.spec.candidate import Candidate
 from tests.support.needs import need
 
@@ -50,7 +50,7 @@ def test_presets(name, voc, coco, gmacs, mib, fpn_mib):
     model, fpn = Detector(spec, 20), Detector(spec.changed({"neck.kind": "fpn"}), 20)
     counts = count(model)
     assert (counts.parameters, parameters(Detector(spec, 80))) == (voc, coco)
-    assert round(counts.macs / 1e9, 3) == gmacs and Work.of(spec, 20).macs == counts.macs
+    assert round(counts.macs / 1e9, 3) == gmacs and Operations.of(spec, 20).macs == counts.macs
     assert [round(size_bytes(m) / 2**20, 2) for m in (model, fpn)] == [mib, fpn_mib]
 
 

@@ -2,7 +2,7 @@ import csv
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given as for_any
 from hypothesis import strategies as st
 
 from nasx import api
@@ -11,24 +11,26 @@ from nasx.report import published as figures
 from nasx.report.advice import Adviser
 from nasx.report.effects import effects
 from nasx.report.fronts import comparable
-from nasx.study.results import front_of
-from tests.support.studies import PARAMS, SETUP, trial, write_study
+from nasx.study.view import StudyView
+from tests.support.studies import PARAMS, SETUP, finalist, given, settings_with, trial, write_study
 
 FRONT = [trial(0, 0.1, 1), trial(1, 0.4, 2), trial(2, 0.41, 8), trial(3, 0.5, 30)]
 
 
-@given(st.lists(st.tuples(st.integers(1, 5), st.integers(0, 4), st.booleans()), max_size=12))
+@for_any(st.lists(st.tuples(st.integers(1, 5), st.integers(0, 4), st.booleans()), max_size=12))
 def test_a_studys_front_is_the_brute_force_one(rows):
-    states = ["stopped", "complete"]
-    trials = [trial(n, ap / 4, ms, state=states[done]) for n, (ms, ap, done) in enumerate(rows)]
+    states = ["pruned", "trained"]
+    trials = [trial(n, ap / 4, ms, status=states[done]) for n, (ms, ap, done) in enumerate(rows)]
     done = [(t.latency_ms, -t.ap, t.trial) for t in trials if t.state == "complete"]
     best = [a for a in done if not any(b < a and b[1] <= a[1] for b in done)]
-    assert [t.trial for t in front_of(trials)] == [number for *_, number in sorted(best)]
+    assert [t.trial for t in StudyView.of_search(settings_with(), trials).front] == [
+        number for *_, number in sorted(best)
+    ]
 
 
 def test_users_text_stays_text():
-    trials = [trial(0, 0.3, 2), trial(1, None, 1, state="failed", reason="=1+1")]
-    write_study("$x_^$", [*trials, trial(2, 0.2, 1, role="baseline", name="$\\frac$.onnx", key="")])
+    trials = [trial(0, 0.3, 2), trial(1, None, 1, status="failed", reason="=1+1")]
+    write_study("$x_^$", [*trials, given(2, 0.2, 1, "$\\frac$.onnx")])
     files = {file.name: file for file in api.write_report(api.pareto("$x_^$"))}
     with files["trials.csv"].open() as file:
         rows = list(csv.DictReader(file))
@@ -58,7 +60,7 @@ def test_the_recommendation(options, number, words):
     [(0.6, 4, "keep yours"), (0.1, 1, "trial 1 gains 0.300; trial 0 matches it at 4.0 times")],
 )
 def test_a_baseline_is_off_the_front_but_may_win(ap, recommended, words):
-    write_study("s", [*FRONT, trial(4, ap, 4, role="baseline", name="mine.onnx", key="")])
+    write_study("s", [*FRONT, given(4, ap, 4)])
     adviser = Adviser(api.pareto("s", max_latency_ms=5))
     assert [t.trial for t in adviser.results.front] == [0, 1]
     assert adviser.recommendation.trial.trial == recommended and words in adviser.verdicts()[0]
@@ -125,8 +127,6 @@ def test_a_study_file_runs_small_and_stands_beside_the_paper(shapes, pytestconfi
 
 
 def test_finalists_give_the_knee_but_do_not_hide_the_front_from_a_budget():
-    write_study(
-        "s", [*FRONT, trial(4, 0.2, 1, role="finalist"), trial(5, 0.7, 30, role="finalist")]
-    )
+    write_study("s", [*FRONT, finalist(4, 0.2, 1), finalist(5, 0.7, 30)])
     found = [Adviser(api.pareto("s", max_latency_ms=ms)).recommendation for ms in (None, 5)]
     assert [advice.trial.trial for advice in found] == [5, 1]

@@ -1,10 +1,13 @@
 import importlib.util
 import os
+import select
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 
+from tests.support.contract import SILENCE_S
 from tests.support.needs import need
 
 # Its own network, and its own processes, which all end with it.
@@ -24,5 +27,23 @@ def test_ray_keeps_the_contract_and_outlives_a_node(shapes, tiny_space, pytestco
             "CUDA_VISIBLE_DEVICES": "",
         }
         command = [*unshare, sys.executable, "-m", "tests.support.cluster", shapes, tiny_space]
-        done = subprocess.run(command, env=os.environ | env, capture_output=True, timeout=400)
-    assert b"the cluster passed" in done.stdout, done.stderr.decode()[-4000:]
+        output = output_while_it_progresses(command, os.environ | env)
+    assert b"the cluster passed" in output, output.decode()[-4000:]
+
+
+def output_while_it_progresses(command, env):
+    """The program may take any time, but is killed once it has printed nothing new for long."""
+    lines, progressed = [b""], time.monotonic()
+    with subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as program:
+        while time.monotonic() - progressed < SILENCE_S:
+            if select.select([program.stdout], [], [], 1)[0]:
+                chunk = program.stdout.read1()
+                if not chunk:
+                    break
+                if chunk.splitlines()[-1:] != lines[-1].splitlines()[-1:]:
+                    progressed = time.monotonic()
+                lines.append(chunk)
+        program.kill()
+    return b"".join(lines)

@@ -9,15 +9,15 @@ from optuna.trial import TrialState
 
 from nasx import api
 from nasx.metrics.pareto import hypervolume
-from nasx.search.encoding import Encoded
-from nasx.search.options import SAMPLERS
-from nasx.search.proposer import Proposer
-from nasx.search.rates import INFERENCE_MS, Rates
-from nasx.search.sampler import Offer, expected_gain
-from nasx.search.stopping import Past, plan_rungs
-from nasx.search.table import Table
+from nasx.search.costs.time_model import INFERENCE_MS, TimeModel
+from nasx.search.sampling.interface import Observation, Offer
+from nasx.search.sampling.pruning import Past, plan_rungs
+from nasx.search.sampling.replay_table import Table
+from nasx.search.sampling.samplers import SAMPLERS
 from nasx.spec.axis import Axis
 from nasx.spec.space import load_space
+from nasx.surrogate.encoding import Encoded
+from nasx.surrogate.expected_gain import expected_gain
 from tests.support.scenes import put
 
 CLEAN = "family,size,ap,latency_ms\na,1,0.1,2\nb,2,0.3,4.5\n"
@@ -63,41 +63,39 @@ def test_a_replay_ends_with_its_table():
     assert sorted(run.rows) == [0, 1] and run.hypervolume[-1] == 1
 
 
-class Points:
-    def __init__(self, axes, params):
-        self.params, self._encoded = params, Encoded.of(axes, params)
-        self.open = np.ones(len(params), bool)
-
-    def offer(self):
-        return Offer(self._encoded, self.open)
-
-    def accept(self, params):
-        return None
+def offer_of(axes, points, history):
+    allowed = np.ones(len(points), bool)
+    allowed[[seen.row for seen in history]] = False
+    return Offer(Encoded.of(axes, points), allowed)
 
 
-@pytest.mark.parametrize("sampler", ["nasx", "tpe", "nsga2"])
-def test_conditional_axes_and_an_earlier_runs_trials(sampler):
+@pytest.mark.parametrize("name", ["nasx", "tpe", "nsga2"])
+def test_conditional_axes_and_an_earlier_runs_trials(name):
     space, rng = load_space("edge_detector"), random.Random(0)
-    source = Points(space.vary, [space.draw(rng) for _ in range(60)])
-    proposer = Proposer(space.vary, source, sampler, 0)
+    points = [space.draw(rng) for _ in range(60)]
+    sampler, history = SAMPLERS[name].make(space.vary, 0, True), []
     for number in range(14):
-        row = proposer.ask() if number > 5 else number
-        if number <= 5:
-            proposer.recall(row)
-        assert source.open[row]
-        source.open[row] = False
-        proposer.tell(row, rng.random(), 1 + rng.random(), TrialState.COMPLETE)
+        offer = offer_of(space.vary, points, history)
+        before = offer.allowed.copy()
+        row = sampler.prefer(offer, history).rows[0] if number > 5 else number
+        assert offer.allowed[row] and (offer.allowed == before).all()
+        history.append(
+            Observation(row, points[row], TrialState.COMPLETE, rng.random(), 1 + rng.random())
+        )
 
 
 def test_running_trials_keep_the_next_ones_away():
     axes = {"size": Axis(low=1, high=100, log=True)}
-    source = Points(axes, [{"size": axes["size"].at(i / 200)} for i in range(201)])
-    proposer = Proposer(axes, source, "nasx", 0)
-    for row in (0, 5, 195, 200):
-        proposer.recall(row)
-        proposer.tell(row, row / 250, source.params[row]["size"], TrialState.COMPLETE)
-    rows = sorted(proposer.ask() for _ in range(3))
-    assert min(np.diff(rows)) > 20
+    points = [{"size": axes["size"].at(i / 200)} for i in range(201)]
+    sampler = SAMPLERS["nasx"].make(axes, 0, True)
+    history = [
+        Observation(row, points[row], TrialState.COMPLETE, row / 250, points[row]["size"])
+        for row in (0, 5, 195, 200)
+    ]
+    for _ in range(3):
+        row = sampler.prefer(offer_of(axes, points, history), history).rows[0]
+        history.append(Observation(row, points[row], TrialState.RUNNING))
+    assert min(np.diff(sorted(seen.row for seen in history[4:]))) > 20
 
 
 def test_the_expected_gain_is_the_mean_gain():
@@ -122,7 +120,7 @@ def test_the_latency_model_learns_a_device_unlike_its_prior():
     rng = np.random.default_rng(0)
     works = rng.lognormal(0, 1, (60, len(INFERENCE_MS))) / INFERENCE_MS
     true = works @ (INFERENCE_MS * 7 * rng.lognormal(0, 1.5, len(INFERENCE_MS)))
-    rates = Rates(INFERENCE_MS)
+    rates = TimeModel(INFERENCE_MS)
     for key in range(30):
         rates.observe(key, works[key], true[key])
     assert np.abs(rates.time(works[30:]) / true[30:] - 1).mean() < 0.03
@@ -134,6 +132,10 @@ def test_the_latency_model_learns_a_device_unlike_its_prior():
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ", ").replace("ap", "AP") + "\n,,,\n",
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "\n" + CLEAN.replace("\n", "\r"),
         ",family,size,ap,latency_ms\n0,a,1,0.1,2\n1,b,2.0,0.3,4.5",
     ],
 )
@@ -144,7 +146,9 @@ def test_a_table_as_people_save_it(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace(",", ";"), "commas"),
+        (CLEAN.replace(",", "|"), "must be the heading"),
+        (CLEAN.replace(",", ";").replace("4.5", "4,500"), "thousands"),
+        (CLEAN.replace("b,2,", "b,"), "line 3 has 3 cells"),
         (CLEAN.replace("latency_ms", "latency"), "Did you mean 'latency'"),
         (CLEAN.replace("4.5", "4,5"), "line 3 has 5 cells"),
         (CLEAN.replace("4.5", "0"), "line 3: latency_ms"),

@@ -7,12 +7,12 @@ import pytest
 
 from nasx import api
 from nasx.report.advice import Adviser
-from nasx.search import chooser
-from nasx.search.plan import choose_budget, request_of
-from nasx.search.stopping import Rung
+from nasx.search.budget import choose_budget, request_of
+from nasx.search.sampling import pruner
+from nasx.search.sampling.pruning import Rung
 from nasx.spec.space import load_space
 from nasx.study.folder import Study
-from nasx.study.records import Budget
+from nasx.study.settings import Budget
 from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
 from tests.support.studies import SETUP
@@ -33,7 +33,9 @@ def test_a_study_is_interrupted_moved_and_continued_to_the_end_of_its_space(opti
     listener = Listener()
     results = api.search(api.SearchOptions(study="new name?", trials=9), listener)
     done = [t for t in results.trials if t.state == "complete"]
-    assert len({t.key for t in done}) == len(done) == 4 and "Every candidate" in listener.text
+    assert (
+        len({str(t.params) for t in done}) == len(done) == 4 and "Every candidate" in listener.text
+    )
     assert len(results.trials) == 4
     assert done[0].ap == before[0].ap and results.front
 
@@ -110,6 +112,7 @@ def test_study_files(pytestconfig):
         api.SearchOptions.read(scenes.put(Path("s.yaml"), "time: 20"))
 
 
+@pytest.mark.real_workers
 def test_baselines_finalists_test_scores_and_another_objective(
     options, trained, tiny_spec, tmp_path
 ):
@@ -133,7 +136,7 @@ def test_baselines_finalists_test_scores_and_another_objective(
 
 def test_a_hopeless_trial_stops_early_and_keeps_no_weights(options, monkeypatch):
     plans = iter([[Rung(1)], [Rung(1, least=2, offset=1)]])
-    monkeypatch.setattr(chooser, "plan_rungs", lambda *_: next(plans))
+    monkeypatch.setattr(pruner, "plan_rungs", lambda *_: next(plans))
     kept, stopped = api.search(options.changed({"epochs": 4})).trials
     assert (kept.state, stopped.state, stopped.projected) == ("complete", "stopped", 1)
     assert len(kept.curve) == 1 and "after epoch 1" in stopped.reason

@@ -9,8 +9,8 @@ import pytest
 
 from nasx import api
 from nasx.search.executors.local import LocalExecutor
-from nasx.search.executors.quiet import Quiet
-from nasx.study import ledger
+from nasx.search.executors.timing_lock import TimingLock
+from nasx.study import trial_folder
 from tests.support import scenes
 from tests.support.contract import HANG_AFTER_S, check_contract
 from tests.support.kills import kill_and_resume
@@ -23,9 +23,9 @@ def workers():
 
 
 def test_local_workers_keep_the_contract():
-    quiet = Quiet(Path.cwd())
-    with closing(LocalExecutor(2, quiet, HANG_AFTER_S)) as executor:
-        check_contract(executor, quiet)
+    timing_lock = TimingLock(Path.cwd())
+    with closing(LocalExecutor(2, timing_lock, HANG_AFTER_S)) as executor:
+        check_contract(executor, timing_lock)
         assert workers()
     assert not workers()
 
@@ -36,17 +36,18 @@ def test_kills_lose_nothing(shapes, tiny_space):
     assert landed >= 2 and resumed
 
 
+@pytest.mark.real_workers
 def test_a_requeued_job_a_full_disk_and_a_candidate_that_kills_its_worker(shapes, tiny_space):
     text = f"space: {tiny_space}\ndata: {shapes}\ntrials: 2\nepochs: 12\ncheckpoint-every: 0s"
     options = api.SearchOptions.read(scenes.put(Path("job.yaml"), text))
 
-    def full(path, data, write=ledger.write_bytes):
+    def full(path, data, write=trial_folder.write_bytes):
         if path.name.startswith("last"):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         write(path, data)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(api.NasxError, match="disk is full"):
-        patch.setattr(ledger, "write_bytes", full)
+        patch.setattr(trial_folder, "write_bytes", full)
         api.search(options)
     assert [trial.resumable for trial in api.pareto().trials] == [True]
 
@@ -85,6 +86,7 @@ def test_a_stored_study_opens_whole(name, pytestconfig):
                 trial.ap, abs=1e-4
             )
 
+            assert api.export(f"moved:{trial.trial}").trained
     total = sum(trial.counts for trial in before.trials) + 1
     after = api.search(api.SearchOptions(study="moved", trials=total, remeasure=True)).trials
     assert [trial.state for trial in after] == ["complete"] * (len(before.trials) + 1)

@@ -12,7 +12,7 @@ from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
 from nasx.models.timm_backbone import anatomy, check_backbone
 from nasx.report.published import published
-from nasx.search.settings import choose_manner, choose_space
+from nasx.search.settings import choose_method, choose_space
 from nasx.spec.space import builtin_spaces, load_space
 from nasx.training.augment import Objects
 from nasx.training.loop import Trainer
@@ -30,7 +30,7 @@ def test_a_drawn_candidate_trains_exports_and_matches_torch(name, seed, shapes):
     small = {"image_size": "96x64", "recipe.epochs": 1, "recipe.batch_size": 2}
     candidate = space.candidate(space.draw(random.Random(seed)) | small)
     store, batch = ImageStore(load_dataset(shapes).split("val")), np.arange(2)
-    trainer = Trainer(candidate, store, store, seed, imagenet=False)
+    trainer = Trainer(candidate, store, store, seed)
     before = [weight.clone() for weight in trainer.model.head.parameters()]
     pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
     assert trainer.step(pixels, objects, 0, np.random.default_rng(seed)).isfinite().all()
@@ -79,7 +79,7 @@ def test_the_papers_study_files(name, table, pytestconfig):
     options = api.SearchOptions.read(pytestconfig.rootpath / "studies" / f"{name}.yaml")
     space = choose_space(options, None, "data")
     candidates = [space.candidate(point) for point in space.grid()]
-    assert options.study == name and not choose_manner(options, None, space).stopping
+    assert options.study == name and not choose_method(options, None, space).stopping
     assert len({c.key for c in candidates}) == len(options.models)
     assert all(c.recipe.epochs >= 250 and not c.recipe.fit_anchors for c in candidates)
     rows = [row.candidate().network() for row in published() if row.source == table and row.spec]

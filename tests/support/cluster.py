@@ -11,8 +11,8 @@ import pytest
 
 from nasx import api
 from nasx.search.executors.cluster import RayExecutor
-from nasx.search.executors.quiet import Quiet
-from nasx.search.tasks import Data
+from nasx.search.executors.timing_lock import TimingLock
+from nasx.search.tasks.study_data import CheckData, StudyData
 from tests.support.contract import HANG_AFTER_S, check_contract
 from tests.support.listener import Listener
 
@@ -39,13 +39,16 @@ def main(data, space):
     head = node | {"include_dashboard": False, "_system_config": quick}
     cluster = Cluster(initialize_head=True, head_node_args=head)
     second = cluster.add_node(**node)
-    quiet = Quiet(Path.cwd())
-    with closing(RayExecutor(cluster.address, None, quiet, HANG_AFTER_S)) as executor:
-        check_contract(executor, quiet)
+    timing_lock = TimingLock(Path.cwd())
+    with closing(RayExecutor(cluster.address, None, timing_lock, HANG_AFTER_S)) as executor:
+        print("the cluster is up", flush=True)
+        check_contract(executor, timing_lock)
+        print("the contract holds", flush=True)
         with pytest.raises(api.NasxError, match="cannot see the data"):
-            executor.start(Data("/nowhere", ""))
+            executor.start(CheckData(StudyData("/nowhere", "", "")))
 
-    def kill_a_node_once_both_train(_):
+    def kill_a_node_once_both_train(status):
+        print(status, flush=True)
         if second in cluster.worker_nodes and len(list(Path().rglob("checkpoint.*"))) == 2:
             cluster.remove_node(second, allow_graceful=False)
 

@@ -6,9 +6,10 @@ import threading
 import time
 from dataclasses import dataclass
 
-from nasx.search.executors.task import Done, Failed, Files, Lost, Status
+from nasx.search.executors.task import Done, Failed, Files, Heartbeat, Lost
 
 HANG_AFTER_S = 5
+SILENCE_S = 300
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Act:
     what: str
 
     def run(self):
-        yield Status("begun")
+        yield Heartbeat()
         if self.what == "hoard":
             import torch
 
@@ -27,20 +28,24 @@ class Act:
             time.sleep(600)
         while self.what == "tick":
             time.sleep(0.01)
-            yield Status(repr(time.time()))
+            yield Heartbeat(time.time())
         yield Files({"a": b"1" * 2_000_000})
         yield Done(self.what)
 
 
 def gather(executor, enough):
-    events, deadline = [], time.monotonic() + 120
+    """The executor's events until there are `enough`. Only a long silence fails."""
+    events, heard = [], time.monotonic()
     while not enough(events):
-        assert time.monotonic() < deadline, events
-        events += executor.poll(0.05)
+        assert time.monotonic() - heard < SILENCE_S, events
+        new = executor.poll(0.05)
+        if new:
+            events, heard = events + new, time.monotonic()
+            print(len(events), "events", flush=True)
     return events
 
 
-def check_contract(executor, quiet):
+def check_contract(executor, timing_lock):
     executor.start(Act("check"))
     assert executor.slots == executor.free == 2
     waiting, ended = ["hang", "die", "hoard", "work"], {}
@@ -51,7 +56,7 @@ def check_contract(executor, quiet):
             if isinstance(event, Files):
                 assert (key, len(event.files["a"])) == (3, 2_000_000)
                 files = event
-            elif not isinstance(event, Status):
+            elif not isinstance(event, Heartbeat):
                 assert key not in ended and (key != 3 or files)
                 ended[key] = event
     hung, died, hoarded, worked = (ended[key] for key in range(4))
@@ -61,10 +66,10 @@ def check_contract(executor, quiet):
     assert worked == Done("work")
 
     def ticks(events):
-        return [float(event.text) for _, event in events if event.text[:1].isdigit()]
+        return [event.epoch for _, event in events if event.epoch]
 
     def time_a_model():
-        with quiet.timing():
+        with timing_lock.timing():
             window.append(time.time())
             time.sleep(0.5)
             window.append(time.time())

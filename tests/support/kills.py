@@ -17,6 +17,8 @@ from nasx import api
 _SEARCH = """
 import json, sys
 from nasx import api
+from nasx.devices import ort
+ort.SCHEDULE.update(warmup_s=0.01, seconds=0.05)
 class Say(api.Progress):
     def status(self, text): print(text, flush=True)
 api.search(api.SearchOptions(**json.loads(sys.argv[1])), Say())
@@ -86,7 +88,7 @@ def kill_and_resume(options, kills, most_statuses, seed=0):
 
     trials = api.pareto(FOLDER.name).trials
     assert [trial.state for trial in trials] == ["complete"] * options["trials"]
-    assert len({trial.key for trial in trials}) == len(trials)
+    assert len({str(trial.params) for trial in trials}) == len(trials)
     stored = optuna.load_study(study_name="nasx", storage=f"sqlite:///{FOLDER}/optuna.db")
     assert [(t.state.name, t.values[0]) for t in stored.trials] == [
         ("COMPLETE", t.ap) for t in trials

@@ -116,3 +116,23 @@ def assert_holds(dataset, scenes):
         found = np.column_stack([boxes["image"], boxes["label"], boxes["xyxy"]])
         wanted = [(i, *box) for i, one in enumerate(members) for box in one.boxes]
         np.testing.assert_allclose(found, wanted, atol=1e-6)
+
+
+FIXED_BOXES = [(0, 10, 10, 50, 50), (1, 70, 60, 100, 120)]
+
+
+def fixed_splits(**counts):
+    """Square scenes that differ only in their backgrounds, so a constant detector finds all."""
+    found = splits(**counts)
+    for members in found.values():
+        for place, one in enumerate(members):
+            noise = np.random.default_rng(int(one.name[1:])).integers(0, 200, (8, 8), np.uint8)
+            image = Image.fromarray(noise).resize((128, 128)).convert("RGB")
+            members[place] = Scene(one.name, image, FIXED_BOXES)
+    return found
+
+
+def mirrored(one, name):
+    width = one.image.width
+    boxes = [(label, width - x1, y0, width - x0, y1) for label, x0, y0, x1, y1 in one.boxes]
+    return Scene(name, one.image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), boxes)

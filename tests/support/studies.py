@@ -7,8 +7,10 @@ from PIL import Image
 
 from nasx.devices.records import Board, DeviceOptions, Measurement, Setup
 from nasx.spec.space import load_space
-from nasx.study.folder import DETAILS, Study
-from nasx.study.records import Details, StudySettings, Trial
+from nasx.study.folder import Study
+from nasx.study.settings import StudySettings
+from nasx.study.trial import Baseline, Promoted, Sampled, Stage, Status, Trial
+from nasx.study.trial_folder import DETAILS, Details
 
 BOARD = Board(
     id="b", hostname="h", model="A board", python="3", cores=1, memory_mb=1, free_disk_mb=1
@@ -27,12 +29,29 @@ def trial(number, ap, latency_ms, **others):
     measured = latency_ms and Measurement(
         latency_ms=latency_ms, p99_ms=None, samples=9, spread=0.02
     )
-    values = {"state": "complete", "params": PARAMS, "parameters": 10**6, "macs": 10**9} | others
-    values = {"key": str(number)} | values
-    return Trial(
-        trial=number, graph=str(number), input_size="640x480", ap=ap, ap50=ap,
-        measurement=measured, **values,
-    )  # fmt: skip
+    usual = {"origin": Sampled(), "stage": Stage.SHORT, "status": Status.TRAINED, "params": PARAMS}
+    values = usual | {"parameters": 10**6, "macs": 10**9, "input_size": "640x480"} | others
+    return Trial(trial=number, graph=str(number), ap=ap, ap50=ap, measurement=measured, **values)
+
+
+def given(number, ap, latency_ms, name="mine.onnx", **others):
+    """A finished model of the user's."""
+    origin = Baseline(name=name, content=str(number))
+    return trial(number, ap, latency_ms, origin=origin, stage=Stage.AS_GIVEN, params={}, **others)
+
+
+def finalist(number, ap, latency_ms, **others):
+    return trial(
+        number, ap, latency_ms, origin=Promoted(parent=0), stage=Stage.FULL, epochs=9, **others
+    )
+
+
+def settings_with(**changes):
+    return StudySettings(
+        space_name="yoga_scaling", space=load_space("yoga_scaling"), data="/data/$\\frac$",
+        fingerprint="", classes=["a"], epochs=1, seed=0, device_options=DeviceOptions(),
+        device=SETUP,
+    ).model_copy(update=changes)  # fmt: skip
 
 
 def _write_evidence(folder, one, classes):
@@ -50,11 +69,7 @@ def _write_evidence(folder, one, classes):
 
 def write_study(name, trials, **changes):
     study = Study(name)
-    settings = StudySettings(
-        space_name="yoga_scaling", space=load_space("yoga_scaling"), data="/data/$\\frac$",
-        fingerprint="", classes=["a"], epochs=1, seed=0, device_options=DeviceOptions(),
-        device=SETUP,
-    ).model_copy(update=changes)  # fmt: skip
+    settings = settings_with(**changes)
     study.save_settings(settings)
     study.samples.mkdir()
     Image.new("RGB", (64, 48)).save(study.samples / "0.jpg")
@@ -63,5 +78,5 @@ def write_study(name, trials, **changes):
         if one.measurement:
             study.add_measurement(one.graph, settings.device, one.measurement)
         if one.trained:
-            _write_evidence(study.trial_folder(one.trial), one, len(settings.classes))
+            _write_evidence(study.trial_folder(one.trial).path, one, len(settings.classes))
     return study

@@ -8,4 +8,4 @@ def trainer_for(data, preset="yolov5-n", **changes):
     dataset = load_dataset(data)
     base = {"width": 0.125, "depth": 0.2, "image_size": "96x64", "recipe.epochs": 1}
     stores = (ImageStore(dataset.split(name)) for name in ("train", "val"))
-    return Trainer(Candidate.preset(preset).changed(base | changes), *stores, 0, imagenet=False)
+    return Trainer(Candidate.preset(preset).changed(base | changes), *stores, 0)

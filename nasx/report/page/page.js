@@ -22,10 +22,11 @@ const STYLES = {
   chosen: { name: "Recommended", shape: "ring", colour: "#1c1c1c" },
 };
 let clicked = null;
+const missingSamples = new Set();  // They lie beside the page, and do not travel with it.
 
 const view = () => data.views[$("device").value];
 const trial = (number) => ({ ...data.trials[number], ...view().trials[number] });
-const trials = () => Object.keys(data.trials).map(trial);
+const trials = () => Object.keys(data.trials).map(trial).filter((t) => !t.replaced);
 const three = (value) => (value === null ? "" : value.toFixed(3));
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const named = (t) => (t.role === "baseline" ? t.title : capital(t.title));
@@ -37,11 +38,13 @@ const limitMs = () => ($("budget").value === "" ? null : $("budget").value - $("
 function summary(t) {
   const score = t.score === null ? [] : [`${data.metric} ${three(t.score)}`];
   const speed = t.latency ? [`${rounded(t.latency)} ms`, `${rounded(1000 / t.latency)} FPS network only`] : [];
-  return [...score, ...speed, `input ${t.input_size}`].join(", ");
+  const flags = t.flags.length ? [`timing flagged as ${t.flags.join(" and ")}`] : [];
+  return [...score, ...speed, `input ${t.input_size}`, ...flags].join(", ");
 }
 
 function advice() {
   const limit = limitMs(), choices = view().choices.map(trial);
+  if (!choices.length && view().nothing_learnt) return { reason: view().nothing_learnt };
   if (!choices.length) {
     const last = trials().findLast((t) => t.reason);
     return { reason: "No trial is both trained and timed yet." + (last ? ` The last to end: ${last.reason}` : "") };
@@ -125,8 +128,14 @@ function showSamples(t) {
   $("sample-section").hidden = !t?.details;
   if (!t?.details) return;
   fill("sample-title", `What ${t.title} finds`);
-  fill("samples", data.samples.map((src, i) => el("div", { class: "sample" },
-    el("img", { src, alt: "A validation image" }),
+  fill("sample-note", missingSamples.size < data.samples.length
+    ? "Its surest detections on validation images, as many as each image has objects."
+    : "The sample pictures are not part of this page. It shows them when its samples folder is beside it.");
+  const picture = (src) => Object.assign(el("img", { src, alt: "A validation image" }), {
+    onerror: () => { missingSamples.add(src); show(); },
+  });
+  fill("samples", data.samples.map((src, i) => !missingSamples.has(src) && el("div", { class: "sample" },
+    picture(src),
     (t.details.samples[i] || []).toReversed().map(([label, score, left, top, right, bottom], i, all) => {
       const colour = BOX_COLOURS[label % BOX_COLOURS.length];
       const place = `left:${100 * left}%;top:${100 * top}%;width:${100 * (right - left)}%;height:${100 * (bottom - top)}%`;

@@ -6,24 +6,30 @@ from typing import Any
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import count, duration
-from nasx.search.executors.quiet import Quiet
 from nasx.search.executors.task import Done, Event, Failed, Lost, Machine, Task
+from nasx.search.executors.timing_lock import TimingLock
 
 CORES_A_WORKER = 4  # a small model's step gains little from more
 
 
 class Executor(ABC):
+    """Runs tasks elsewhere, each under a key, and reports their events."""
+
     machine: Machine  # these three are known after `start`
     slots: int
     threads: int
 
-    def __init__(self, quiet: Quiet | None, hang_after_s: float) -> None:
-        self._quiet, self._hang_after_s = quiet, hang_after_s
+    def __init__(self, timing_lock: TimingLock | None, hang_after_s: float) -> None:
+        self._timing_lock, self._hang_after_s = timing_lock, hang_after_s
         self._heard: dict[int, float | None] = {}  # by running task; None until it has begun
 
     def __str__(self) -> str:
-        threads = "" if self.machine.accelerated else f", {count(self.threads, 'thread')}"
-        return self.machine.name + threads + f", {self.slots} at a time" * (self.slots > 1)
+        parts = [self.machine.name]
+        if not self.machine.accelerated:
+            parts.append(count(self.threads, "thread"))
+        if self.slots > 1:
+            parts.append(f"{self.slots} at a time")
+        return ", ".join(parts)
 
     @property
     def free(self) -> int:
@@ -75,7 +81,8 @@ class Executor(ABC):
         """Find out what there is to train on. `check` runs on every other machine."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End every worker."""
 
     @abstractmethod
     def _launch(self, key: int, task: Task) -> None: ...

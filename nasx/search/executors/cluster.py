@@ -11,14 +11,14 @@ from typing import Any
 
 from nasx.common.errors import NasxError
 from nasx.search.executors.base import CORES_A_WORKER, Executor
-from nasx.search.executors.quiet import Quiet
-from nasx.search.executors.task import Describe, Done, Event, Failed, Lost, Task, perform
+from nasx.search.executors.task import Describe, Done, Event, Failed, Fault, Lost, Task, perform
+from nasx.search.executors.timing_lock import TimingLock
 
 _RECOUNT_S = 10.0  # nodes come and go
 
 
-def _stream(task: Task, threads: int | None, quiet: Quiet | None) -> Iterator[Event]:
-    yield from perform(task, threads, quiet)
+def _stream(task: Task, threads: int | None, timing_lock: TimingLock | None) -> Iterator[Event]:
+    yield from perform(task, threads, timing_lock)
 
 
 def _check_address(address: str) -> None:
@@ -39,10 +39,12 @@ def _check_address(address: str) -> None:
 
 
 class RayExecutor(Executor):
+    """Runs each task as a Ray task, on as many nodes as the cluster has."""
+
     def __init__(
-        self, address: str, workers: int | None, quiet: Quiet | None, hang_after_s: float
+        self, address: str, workers: int | None, timing_lock: TimingLock | None, hang_after_s: float
     ) -> None:
-        super().__init__(quiet, hang_after_s)
+        super().__init__(timing_lock, hang_after_s)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             import ray
@@ -94,7 +96,7 @@ class RayExecutor(Executor):
         # A check of one node takes no resources, so that another job there cannot hold it up.
         needs = {"num_cpus": self.threads, "num_gpus": self._gpus}
         remote = self._remote.options(**{"num_cpus": 0, "label_selector": node} if node else needs)
-        self._streams[key] = remote.remote(task, self.threads, self._quiet)
+        self._streams[key] = remote.remote(task, self.threads, self._timing_lock)
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:
         if time.monotonic() - self._counted > _RECOUNT_S:
@@ -122,7 +124,8 @@ class RayExecutor(Executor):
             return Lost("Its worker died, often for want of memory.")
         except errors.RayError as error:
             said = str(error).strip().rpartition("\n")[2]
-            return Failed(f"Ray could not run it: {said}. Every node needs the same nasx.", "Unfit")
+            reason = f"Ray could not run it: {said}. Every node needs the same nasx."
+            return Failed(reason, Fault.SURROUNDINGS)
         return event
 
     def _abort(self, key: int) -> None:

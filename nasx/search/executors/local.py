@@ -12,8 +12,8 @@ from contextlib import suppress
 from multiprocessing.connection import Pipe, wait
 
 from nasx.search.executors.base import CORES_A_WORKER, Executor
-from nasx.search.executors.quiet import Quiet
 from nasx.search.executors.task import Describe, Done, Event, Failed, Lost, Packed, Task
+from nasx.search.executors.timing_lock import TimingLock
 
 # By default OpenMP's threads spin for so long that one busy core makes a training 50 times slower.
 _SPIN = {"GOMP_SPINCOUNT": "5000"}
@@ -35,7 +35,7 @@ class _Worker:
             )
 
     def end(self) -> str:
-        """And say how it ended, for where it did so unasked."""
+        """Kill the process. Returns how it ended, which matters if it had died by itself."""
         self._process.kill()
         self._process.communicate()
         self.connection.close()
@@ -47,8 +47,12 @@ class _Worker:
 
 
 class LocalExecutor(Executor):
-    def __init__(self, workers: int | None, quiet: Quiet | None, hang_after_s: float) -> None:
-        super().__init__(quiet, hang_after_s)
+    """Runs tasks in worker processes that live as long as the search."""
+
+    def __init__(
+        self, workers: int | None, timing_lock: TimingLock | None, hang_after_s: float
+    ) -> None:
+        super().__init__(timing_lock, hang_after_s)
         self._wanted = workers
         self.slots, self.threads, self._gpus = 1, 0, 1
         self._workers = {0: _Worker(0)}  # by slot
@@ -71,7 +75,7 @@ class LocalExecutor(Executor):
             self._workers[slot] = _Worker(slot % self._gpus)
         with suppress(OSError):  # a dead worker is found when it is listened to
             self._workers[slot].connection.send(
-                (Packed(pickle.dumps(task)), self.threads, self._quiet)
+                (Packed(pickle.dumps(task)), self.threads, self._timing_lock)
             )
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:

@@ -1,41 +1,63 @@
 """A task, what it reports, and how any worker runs one. No torch here."""
 
+import errno
 import gc
 import pickle
 import time
+import traceback
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, Protocol
 
-from nasx.common.errors import NasxError
-from nasx.search.executors.quiet import Quiet
+from nasx.common.errors import NasxError, NoWeights
+from nasx.search.executors.timing_lock import TimingLock
 
 _BEAT_S = 1.0
 
 
+class Fault(Enum):
+    """What is to blame for a task's failure."""
+
+    CANDIDATE = auto()  # Its trial fails, and the others go on.
+    NO_WEIGHTS = auto()  # Its trial is tried again in the next run.
+    SURROUNDINGS = auto()  # The machine or the data. The search stops, and loses nothing.
+    DISK_FULL = auto()  # The search stops likewise. The failure's reason is the path.
+
+
+class BadSurroundings(NasxError):
+    """A task cannot run, by no fault of its candidate's."""
+
+
 @dataclass(frozen=True)
-class Status:
-    text: str = ""  # empty is only a sign of life
+class Heartbeat:
+    """A sign of life. A training's names the epoch that it begins."""
+
+    epoch: int | None = None
 
 
 @dataclass(frozen=True)
 class Files:
-    """For the trial's folder. Workers write nothing, so they need not see the study."""
+    """Files for the trial's folder. Workers write nothing, so they need not see the study."""
 
     files: dict[str, bytes]
 
 
 @dataclass(frozen=True)
 class Done:
+    """The task's result."""
+
     value: Any
 
 
 @dataclass(frozen=True)
 class Failed:
+    """The task raised an error, or hung."""
+
     reason: str
-    kind: str = ""  # the exception's class
-    code: int | None = None  # its errno
+    fault: Fault = Fault.CANDIDATE
+    traceback: str | None = None  # of an error that nasx did not expect
 
 
 @dataclass(frozen=True)
@@ -46,14 +68,12 @@ class Lost:
     with_node: bool = False
 
 
-class Unfit(NasxError):
-    """The machine is at fault and not the candidate, so the search stops and loses nothing."""
-
-
-Event = Status | Files | Done | Failed | Lost
+Event = Heartbeat | Files | Done | Failed | Lost
 
 
 class Task(Protocol):
+    """Work that can be pickled and run in any worker."""
+
     def run(self) -> Iterator[Event | None]:
         """Yields often, None if it has nothing to say, and ends with Done."""
 
@@ -71,6 +91,8 @@ class Packed:
 
 @dataclass(frozen=True)
 class Machine:
+    """What a worker has to train on."""
+
     name: str  # of what it trains on
     accelerated: bool
     gpus: int
@@ -79,6 +101,8 @@ class Machine:
 
 @dataclass(frozen=True)
 class Describe:
+    """The task that gives a worker's `Machine`."""
+
     def run(self) -> Iterator[Event]:
         import joblib
         import torch
@@ -92,16 +116,20 @@ class Describe:
         yield Done(Machine(name, device.type != "cpu", torch.cuda.device_count(), cores))
 
 
-def perform(task: Task, threads: int | None, quiet: Quiet | None) -> Iterator[Event]:
+def perform(task: Task, threads: int | None, timing_lock: TimingLock | None) -> Iterator[Event]:
     """The task's events. It holds still between its steps while this machine is timing a model."""
     events, spoke = _guarded(task, threads), time.monotonic()
     while True:
-        with quiet.working() if quiet and quiet.here else nullcontext(True) as allowed:
+        with (
+            timing_lock.working()
+            if timing_lock and timing_lock.here
+            else nullcontext(True) as allowed
+        ):
             event = next(events) if allowed else None
         if not allowed:
             time.sleep(0.02)
         if event or time.monotonic() - spoke > _BEAT_S:
-            yield event or Status()
+            yield event or Heartbeat()
             spoke = time.monotonic()
         if isinstance(event, Done | Failed):
             events.close()
@@ -115,11 +143,25 @@ def _guarded(task: Task, threads: int | None) -> Generator[Event | None]:
     if threads:
         torch.set_num_threads(threads)
     try:
-        yield Status()
+        yield Heartbeat()
         yield from task.run()
     except Exception as error:  # whatever one candidate does, the others go on
-        kind = type(error).__name__
-        reason = str(error) if isinstance(error, NasxError) else f"{kind}: {error}".split("\n")[0]
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "t allocate memory" in reason:
-            reason = "It ran out of memory in training."
-        yield Failed(reason, kind, getattr(error, "errno", None))
+        yield _failure(error)
+
+
+def _failure(error: Exception) -> Failed:
+    import torch
+
+    if isinstance(error, NoWeights):
+        return Failed(str(error), Fault.NO_WEIGHTS)
+    if isinstance(error, BadSurroundings):
+        return Failed(str(error), Fault.SURROUNDINGS)
+    if isinstance(error, NasxError):
+        return Failed(str(error))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Failed(str(error.filename or "a worker's disk"), Fault.DISK_FULL)
+    # torch's allocator for the CPU raises a plain RuntimeError.
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "t allocate memory" in str(error):
+        return Failed("It ran out of memory in training.")
+    first_line = f"{type(error).__name__}: {error}".partition("\n")[0]
+    return Failed(first_line, traceback="".join(traceback.format_exception(error)))

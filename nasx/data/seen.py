@@ -1,0 +1,132 @@
+"""The images that a model trained on, known by their content, so that it is not scored on them."""
+
+import base64
+import io
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nasx.common.errors import NasxError
+from nasx.common.progress import count
+from nasx.data.appearance import look_alikes
+from nasx.data.copies import COPY_REACH
+from nasx.data.dataset import LOOK_VALUES, Dataset, Split
+from nasx.data.holdout import MOST_OVER, wanted_size, whole_scenes
+
+_RECORD = np.dtype([("content", "<u8"), ("look", np.uint8, LOOK_VALUES)])
+_CROWD = 9  # An image with all its mirrors and turns makes eight, so more are other images.
+
+
+@dataclass(frozen=True)
+class SeenImages:
+    """Digests of images. They hold no names, and no picture can be rebuilt from them."""
+
+    records: NDArray[np.void]
+
+    @classmethod
+    def of(cls, split: Split) -> Self:
+        records = np.zeros(len(split), _RECORD)
+        records["content"] = split.traits["content"]
+        records["look"] = split.traits["look"]
+        return cls(np.unique(records))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls(np.load(path).astype(_RECORD))
+        except (EOFError, TypeError, ValueError) as error:
+            raise NasxError(f"{path} is damaged: {error}") from error
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        contents = np.frombuffer(base64.b64decode(text), "<u8")
+        records = np.zeros(len(contents), _RECORD)
+        records["content"] = contents
+        return cls(records)
+
+    def as_file(self) -> bytes:
+        file = io.BytesIO()
+        np.save(file, self.records)
+        return file.getvalue()
+
+    def as_text(self) -> str:
+        """For an exported file's metadata. It leaves the looks out, to keep the file small."""
+        return base64.b64encode(self.records["content"].tobytes()).decode()
+
+    def joined(self, other: "SeenImages | None") -> Self:
+        if other is None:
+            return self
+        return type(self)(np.unique(np.concatenate([self.records, other.records])))
+
+    def among(self, images: Split) -> NDArray[np.bool_]:
+        """For each of `images`, whether it is one of these, or of the same family as one."""
+        found = np.isin(images.traits["content"], self.records["content"])
+        # If no image has its old pixels, the whole set may have been resized or saved again.
+        if not found.any():
+            distances, _ = look_alikes(
+                images.traits["look"], self.records["look"], _CROWD, 3 * COPY_REACH
+            )
+            # Among many look-alikes, as from a fixed camera, a look proves nothing.
+            stands_out = np.isinf(distances[:, -1])
+            found = (distances[:, 0] <= COPY_REACH) & stands_out & images.labelled
+        families = images.traits["family"]
+        return np.isin(families, families[found])
+
+
+def without_seen(dataset: Dataset, seen: SeenImages | None, model: str) -> Dataset:
+    """The dataset with no image in val or test that `model` trained on. A split may end empty.
+
+    A validation split that nasx drew is drawn again, from the images that the model has not seen.
+    """
+    if seen is None:
+        return dataset
+    ends = np.cumsum([len(split) for split in dataset.splits.values()])
+    marks = np.split(seen.among(dataset.split("all")), ends[:-1])
+    known = dict(zip(dataset.splits, marks, strict=True))
+    splits, notes = dict(dataset.splits), list(dataset.notes)
+    for name in ("val", "test"):
+        # A split without labels is never scored, so it may keep its images.
+        if name not in known or not known[name].any() or not len(splits[name].boxes):
+            continue
+        if name == "val" and dataset.val_is_drawn:
+            images = splits["train"].joined(splits["val"])
+            held = _unseen_val(images, np.append(known["train"], known["val"]))
+            splits |= {"train": images.subset(~held), "val": images.subset(held)}
+            notes.append(
+                f"{model} trained on some of the images that were set aside, so the validation "
+                f"split is instead {count(held.sum(), 'image')} that it has not seen."
+            )
+        else:
+            splits[name] = splits[name].subset(~known[name])
+            notes.append(
+                f"Left out of the {name} split, because {model} trained on them: "
+                f"{count(known[name].sum(), 'image')}."
+            )
+    return replace(dataset, splits=splits, notes=notes)
+
+
+def _unseen_val(images: Split, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    scenes = images.traits["scene"]
+    unseen = ~np.isin(scenes, scenes[seen])
+    if not unseen.any():
+        unseen = ~seen
+    wanted = wanted_size(len(images))
+    if unseen.sum() <= MOST_OVER * wanted:
+        return unseen
+    chosen = whole_scenes(images.subset(unseen), wanted)
+    places = np.flatnonzero(unseen)
+    return np.isin(np.arange(len(images)), places[chosen] if chosen.any() else places[-wanted:])
+
+
+def for_training_after(dataset: Dataset, seen: SeenImages | None, model: str) -> Dataset:
+    """As `without_seen`, for a training or a search, which cannot do without validation boxes."""
+    dataset = without_seen(dataset, seen, model)
+    if not len(dataset.split("val").boxes):
+        raise NasxError(
+            f"{model} trained on every labelled image that could validate here, so no score would "
+            "be honest. Give the dataset a validation split of images that it has not seen."
+        )
+    return dataset

@@ -1,0 +1,90 @@
+"""What an ONNX file's metadata says about running it."""
+
+import ast
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import onnx
+
+from nasx.data.letterbox import PAD
+from nasx.data.pixel_range import FULL_RANGE, PixelRange
+from nasx.data.seen import SeenImages
+from nasx.spec.model import STRIDES
+
+_PREPROCESSING = {
+    "colour": "RGB",
+    "range": [0, 1],
+    "layout": "NCHW",
+    "resize": "letterbox, centred, bilinear with antialiasing",
+    "pad": PAD,
+}
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """A field is None where the file does not say."""
+
+    names: list[str] | None = None
+    input_wh: tuple[int, int] | None = None
+    pixel_range: PixelRange | None = None  # of 16-bit images
+    nms_iou: float | None = None  # at which it is scored
+    seen: SeenImages | None = None
+    by_nasx: bool = True
+
+    @classmethod
+    def of(cls, model: onnx.ModelProto) -> Self:
+        entries = {entry.key: entry.value for entry in model.metadata_props}
+        names = _literal(entries.get("names", ""))
+        if isinstance(names, dict):
+            names = [names[key] for key in sorted(names, key=int)]
+        sides = _literal(entries.get("imgsz", ""))
+        has_sides = isinstance(sides, list) and len(sides) == 2
+        preprocessing = _own_preprocessing(entries.get("preprocessing", ""))
+        # A file of nasx's without this key took the top eight bits of a 16-bit image.
+        pixel_range = preprocessing and preprocessing.get("range_16_bit", FULL_RANGE)
+        own = entries if preprocessing else {}
+        return cls(
+            names=[str(name) for name in names] if isinstance(names, list) else None,
+            input_wh=(sides[1], sides[0]) if has_sides else None,
+            pixel_range=PixelRange(*pixel_range) if pixel_range else None,
+            nms_iou=float(own["nms_iou"]) if "nms_iou" in own else None,
+            seen=SeenImages.from_text(own["trained_on"]) if "trained_on" in own else None,
+            by_nasx=preprocessing is not None,
+        )
+
+    def entries(self) -> dict[str, str]:
+        """As nasx writes them."""
+        assert self.names and self.input_wh
+        width, height = self.input_wh
+        # The first five keys, and their spelling, are what code written for YOLOv8 files looks for.
+        entries = {
+            "names": repr(dict(enumerate(self.names))),
+            "imgsz": str([height, width]),
+            "stride": str(STRIDES[-1]),
+            "task": "detect",
+            "batch": "1",
+            "preprocessing": json.dumps(_PREPROCESSING | {"range_16_bit": self.pixel_range}),
+        }
+        if self.nms_iou is not None:
+            entries["nms_iou"] = str(self.nms_iou)
+        if self.seen is not None:
+            entries["trained_on"] = self.seen.as_text()
+        return entries
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _own_preprocessing(text: str) -> dict[str, Any] | None:
+    """The entry, if nasx wrote it. It is how nasx knows its own files."""
+    try:
+        found = json.loads(text)
+    except ValueError:
+        return None
+    is_own = isinstance(found, dict) and _PREPROCESSING.items() <= found.items()
+    return found if is_own else None

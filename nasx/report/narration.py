@@ -1,0 +1,184 @@
+"""A running search in words: its plan, and a note or a status for each piece of news."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+
+from nasx.common.progress import Progress, count, duration
+from nasx.search import events
+from nasx.search.defaults import defaults_for
+from nasx.search.plan import Plan, engine_build_s
+from nasx.search.sampling.limits import Shortage
+from nasx.study.folder import Study
+from nasx.study.trial import Trial
+from nasx.study.view import COSTS, METRICS, StudyView
+
+_SHORTAGES = {
+    Shortage.ALL_TRIED: "Every candidate that the space and the limits allow was tried.",
+    Shortage.NO_TIME: "No other candidate can finish in the time left.",
+    Shortage.TOO_SLOW: "No other candidate is expected to be within --max-latency.",
+}
+
+
+@dataclass(frozen=True)
+class Narrator:
+    """A search's listener, which tells a `Progress` what happens."""
+
+    progress: Progress
+    study: Study
+
+    def __call__(self, news: events.News) -> None:
+        note, status = self.progress.note, self.progress.status
+        match news:
+            case events.Planned(plan):
+                note("\n".join(["", *plan_lines(plan), ""]))
+            case events.DamageFound(files):
+                for file in files:
+                    note(f"{file} is damaged, so the search does without what it held.")
+            case events.TimingBegun(number):
+                status(f"Trial {number}: timing")
+            case events.WaitingForDevice():
+                status("Waiting for the device to finish a timing")
+            case events.TrainingStatus():
+                status(_training_status(news))
+            case events.TrialEnded(trial, view):
+                note(_ending(trial, view))
+                if any(point.trial == trial.trial for point in view.front):
+                    note(_front_so_far(view))
+            case events.TrainingFailed(logged=True):
+                note(f"  That error was unexpected. Its traceback is in {self.study.log}.")
+            case events.WorkerReplaced(number, reason):
+                note(f"Trial {number}: {reason} It carries on in another.")
+            case events.DeviceAway(reason):
+                note(f"{reason} Training goes on, and its results are kept.")
+            case events.TrialUntimed(number, reason):
+                note(f"Trial {number} is trained, but not timed: {reason}")
+            case events.CandidatesRanOut(shortage):
+                note(_SHORTAGES[shortage])
+            case events.RetimingBegun(models):
+                status(f"Timing {count(models, 'model')} again, side by side")
+            case events.RetimingFailed(reason):
+                note(f"The models could not be timed again, so their first timings stand: {reason}")
+            case events.FinalScoringBegun(number):
+                status(f"Trial {number}: scoring on the test split")
+            case events.FinalScoringFailed(number, reason):
+                note(f"Trial {number} has no test score: {reason}")
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    """The plan as a table of headings, each with one or more lines."""
+    settings = plan.settings
+    cost = COSTS.get(settings.objective)
+    goal = METRICS[settings.metric] + (f" against {cost.name}" if cost else " alone")
+    sections: dict[str, list[str | None]] = {
+        "Study": [plan.study, _continued(plan)],
+        "Data": _data_lines(plan),
+        "Space": [settings.space_name, _caps(plan)],
+        "Schedule": [f"{_epochs(plan)}, on {settings.trains_on}", plan.flips],
+        "Goal": [f"{goal}; {settings.method.summary}"],
+        "Baselines": [", ".join(settings.method.baselines)],
+        "Latency": [str(settings.device)],
+        "Budget": _budget_lines(plan),
+        "Expect": _expectation_lines(plan),
+    }
+    if not settings.device.remote:
+        sections["Latency"].append("for your board's latency, add --remote user@host")
+    return [
+        f"{heading if place == 0 else '':<10}{line}"
+        for heading, lines in sections.items()
+        for place, line in enumerate(filter(None, lines))
+    ]
+
+
+def _continued(plan: Plan) -> str | None:
+    return (
+        f"continued after {count(plan.finished_trials, 'trial')}" if plan.finished_trials else None
+    )
+
+
+def _data_lines(plan: Plan) -> list[str | None]:
+    settings = plan.settings
+    demo = "generated digits for the demo; pass --data for yours"
+    images = "{train:,} training and {val:,} validation images".format(**settings.images)
+    return [
+        demo if settings.is_demo else settings.data,
+        f"{images}, {count(len(settings.classes), 'class')}",
+    ]
+
+
+def _caps(plan: Plan) -> str | None:
+    caps = ", ".join(f"{name} {cap}" for name, cap in defaults_for(plan.settings.data).caps.items())
+    return f"the demo keeps to small candidates: up to {caps}" if caps else None
+
+
+def _epochs(plan: Plan) -> str:
+    settings = plan.settings
+    if settings.epochs:
+        return f"{count(settings.epochs, 'epoch')} a trial"
+    if settings.default_epochs:
+        return f"each trial's own epochs, or {settings.default_epochs} where it sets none"
+    return "each trial's own epochs"
+
+
+def _budget_lines(plan: Plan) -> list[str | None]:
+    budget, finalists = plan.budget, plan.settings.method.finalists
+    limits = []
+    if budget.trials:
+        limits.append(count(budget.trials, "trial"))
+    if budget.seconds:
+        limits.append(duration(budget.seconds))
+    lines: list[str | None] = [" or ".join(limits) or "every model and seed"]
+    if budget.finished:
+        lines.append("used up; to search further, give --time or more --trials")
+    elif budget.seconds and budget.spent_s:
+        lines.append(f"{duration(budget.spent_s)} of it went on earlier runs")
+    if finalists:
+        lines.append(f"and after it, a long training of {count(finalists, 'finalist')}")
+    return lines
+
+
+def _expectation_lines(plan: Plan) -> list[str | None]:
+    trials, build_s = plan.expected_trials, engine_build_s(plan.settings.device)
+    if not trials:
+        return ["no new trial"]
+    lines: list[str | None] = [
+        f"about {count(trials, 'trial')} in {duration(plan.expected_seconds)}"
+    ]
+    if build_s:
+        lines.append(
+            f"with {count(trials, 'engine build')}, assumed to take {duration(build_s)} each"
+        )
+    if plan.budget.seconds and plan.affordable_share < 1:
+        lines.append(
+            f"{plan.affordable_share:.0%} of the candidates train fast enough for the budget"
+        )
+    return lines
+
+
+def _training_status(news: events.TrainingStatus) -> str:
+    text = f"Trial {news.trial.trial}: epoch {news.epoch}"
+    if news.trial.epochs:
+        text += f" of {news.trial.epochs}"
+    if news.others:
+        text += f", and {news.others} more"
+    if news.seconds_left < math.inf:
+        text += f"; the search has {duration(news.seconds_left)} left"
+    return text
+
+
+def _ending(trial: Trial, view: StudyView) -> str:
+    if trial.trained:
+        latency = f"{trial.latency_ms:.2f} ms" if trial.latency_ms else "not timed yet"
+        effort = "as it was given" if trial.given else f"trained in {duration(trial.seconds or 0)}"
+        outcome = f"{METRICS[view.settings.metric]} {view.score(trial):.3f}, {latency}, {effort}"
+    else:
+        outcome = f"{trial.state.replace('_', ' ')}: {trial.reason}"
+    values = ", ".join(f"{name} {value}" for name, value in trial.params.items())
+    about = values if trial.sampled else f"{trial.role}: {trial.name}"
+    return f"Trial {trial.trial}: {outcome}\n  {about}"
+
+
+def _front_so_far(view: StudyView) -> str:
+    points = " ".join(f"{view.score(trial):.2f}@{view.cost(trial):.2f}" for trial in view.front)
+    line = f"  Front so far ({METRICS[view.settings.metric]}@{COSTS[view.x].name}): {points}"
+    return textwrap.fill(line, 80, subsequent_indent="    ")

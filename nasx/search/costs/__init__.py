@@ -1,0 +1,1 @@
+"""What a candidate will cost to train and to run, before it has done either."""

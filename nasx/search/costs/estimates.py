@@ -1,0 +1,129 @@
+"""What each candidate of a pool will cost: to train here, and to run on the device."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nasx.common.errors import NasxError
+from nasx.data.dataset import Dataset
+from nasx.search.costs.figures import Figures
+from nasx.search.costs.operations import Operations
+from nasx.search.costs.time_model import INFERENCE_MS, TRAINING_S, TimeModel
+from nasx.search.sampling.pool import Pool
+from nasx.spec.candidate import Candidate
+from nasx.study.view import StudyView
+from nasx.surrogate.gaussian_process import GaussianProcess
+
+_FIRST_COUNTED = 24  # candidates that are counted at the start
+_BASIS = 150  # counted candidates that the estimates rest on, at most
+_PROBE_LIMIT_S = 0.12  # No larger candidate is timed once a step takes this long.
+_PROBE_WEIGHT = 0.3  # A few steps say less than a whole training.
+
+
+class CostEstimates:
+    """Counts for the candidates that have been built, and estimates for the rest of the pool."""
+
+    def __init__(self, pool: Pool, dataset: Dataset, since_s: float = 0.0) -> None:
+        """Trainings that ended before `since_s` may have had another machine, and are ignored."""
+        self._pool, self._dataset, self._since_s = pool, dataset, since_s
+        self._training, self._latency = TimeModel(TRAINING_S), TimeModel(INFERENCE_MS)
+        self._counted: dict[int, Operations] = {}  # by row
+        self._known_ms: dict[str | None, float] = {}  # by graph
+        self._known_trainings: set[int] = set()
+        self._estimator = GaussianProcess(0.01, 0.1)
+        _check_backbones(pool.candidates)
+        smallest = int(pool.encoded.lines.sum(1).argmin())
+        for row in (smallest, *range(min(_FIRST_COUNTED, len(pool)))):
+            self.count(row)
+
+    @property
+    def knows_device(self) -> bool:
+        """Until something has been timed, a predicted latency is only good for ranking."""
+        return bool(self._known_ms)
+
+    def calibrate(self, time_step: Callable[[Candidate], float]) -> None:
+        """Time a few training steps of ever larger candidates, for a first idea of the machine."""
+        prior_s = {row: float(each.training @ TRAINING_S) for row, each in self._counted.items()}
+        last_s = 0.0
+        for row in sorted(prior_s, key=prior_s.__getitem__):
+            counts = self._counted[row].training
+            if prior_s[row] <= 2 * last_s or (last_s and self._training.time(counts) >= 1):
+                continue
+            try:
+                seconds = time_step(self._pool.candidates[row])
+            except NasxError:
+                # Its trial, if it gets one, will say what is wrong with it.
+                return
+            self._training.observe(("probe", row), counts, seconds, _PROBE_WEIGHT)
+            last_s = prior_s[row]
+            if seconds > _PROBE_LIMIT_S:
+                return
+
+    def learn(self, view: StudyView) -> None:
+        """Fit the time models to what the sampled trials have shown since the last call."""
+        for trial in view.sampled:
+            row = self._pool.row_of(trial)
+            latency_ms = trial.measurement.likely_ms if trial.measurement else None
+            if latency_ms and latency_ms != self._known_ms.get(trial.graph):
+                self._known_ms[trial.graph] = latency_ms
+                self._latency.observe(trial.graph, self.count(row).inference, latency_ms)
+            is_recent = (trial.ended_s or 0) > self._since_s
+            if trial.seconds and is_recent and trial.trial not in self._known_trainings:
+                self._known_trainings.add(trial.trial)
+                steps = self._steps(self._pool.candidates[row], trial.epochs_done)
+                self._training.observe(row, self.count(row).training, trial.seconds / steps)
+
+    def count(self, row: int) -> Operations:
+        """Build the row's candidate, unless it has been, and count its operations."""
+        if row not in self._counted:
+            self._counted[row] = self._operations(self._pool.candidates[row])
+        return self._counted[row]
+
+    def predicted_ms(self, row: int) -> float | None:
+        return float(self._latency.time(self.count(row).inference)) if self.knows_device else None
+
+    def training_seconds(self, candidate: Candidate) -> float:
+        step_s = self._training.time(self._operations(candidate).training)
+        return float(step_s * self._steps(candidate))
+
+    def of_rows(self, rows: list[int]) -> Figures:
+        """From the rows' own counts."""
+        counted = [self.count(row) for row in rows]
+        steps = [self._steps(self._pool.candidates[row]) for row in rows]
+        return Figures(
+            seconds=self._training.time(np.array([each.training for each in counted])) * steps,
+            latency_ms=self._latency.time(np.array([each.inference for each in counted])),
+            parameters=np.array([each.parameters for each in counted], float),
+            macs=np.array([each.macs for each in counted], float),
+            depthwise=np.array([1 + each.depthwise_share for each in counted]),
+        )
+
+    def of_pool(self) -> Figures:
+        """For every row. Those that were not counted are estimated from those that were."""
+        rows, encoded = list(self._counted), self._pool.encoded
+        known = np.array(self.of_rows(rows)).T
+        basis = np.unique(np.linspace(0, len(rows) - 1, _BASIS).astype(int))
+        self._estimator.fit(encoded[rows][basis], np.log(known[basis]))
+        estimates = np.exp(self._estimator.mean(encoded))
+        estimates[rows] = known
+        return Figures(*estimates.T)
+
+    def _operations(self, candidate: Candidate) -> Operations:
+        return Operations.of(candidate, len(self._dataset.classes))
+
+    def _steps(self, candidate: Candidate, epochs: int | None = None) -> int:
+        """A batch of a validation costs about as much as a step, with NMS and AP."""
+        recipe = candidate.recipe
+        train = recipe.steps_per_epoch(len(self._dataset.split("train")))
+        val = recipe.steps_per_epoch(len(self._dataset.split("val")))
+        return (epochs or recipe.epochs or 1) * train + val
+
+
+def _check_backbones(candidates: list[Candidate]) -> None:
+    """Name a space's mistake now, and not when its candidate's turn comes."""
+    from_timm = [candidate for candidate in candidates if candidate.backbone.from_timm]
+    if from_timm:
+        from nasx.models.timm_backbone import check_backbone
+
+        for candidate in from_timm:
+            check_backbone(candidate)

@@ -1,0 +1,1 @@
+"""Timing trials on the device."""

@@ -1,0 +1,120 @@
+"""The second half of getting a search ready: its data, its baselines, its costs and its plan.
+
+Whatever else can be wrong is found here, before anything of a study is written.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+
+from nasx.common.progress import Progress
+from nasx.data.dataset import Dataset
+from nasx.data.loading import load_for_training
+from nasx.data.mirroring import describe_flips
+from nasx.data.seen import SeenImages, for_training_after
+from nasx.data.summary import announce
+from nasx.search.budget import choose_budget
+from nasx.search.connections import Connections
+from nasx.search.costs.estimates import CostEstimates
+from nasx.search.plan import Plan, expectation
+from nasx.search.sampling.pool import Pool
+from nasx.search.sampling.pruner import FrontPruner
+from nasx.search.settings import Circumstances, settle
+from nasx.search.sources.base import NewTrial
+from nasx.search.sources.baselines import GivenBaseline, new_baselines
+from nasx.search.sources.sampled import SampledSource
+from nasx.search.tasks.study_data import CheckData, StudyData
+from nasx.search.tasks.training import TimeStep
+from nasx.spec.space import Space
+from nasx.study.settings import Budget, StudySettings
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """A search's plan, and the parts that were made on the way to it."""
+
+    plan: Plan
+    dataset: Dataset
+    data: StudyData
+    given_baselines: list[NewTrial]  # They are scored already.
+    untrained_baselines: list[NewTrial]
+    sampled: SampledSource
+    pruner: FrontPruner
+
+
+def prepare(connections: Connections, progress: Progress) -> Preparation:
+    """Read the data, score the user's models, time a few training steps, and make the plan."""
+    study, executor, options = connections.study, connections.executor, connections.options
+    trials = study.stored_trials()
+    dataset = load_for_training(connections.data, progress)
+    names = connections.method.baselines
+    given, untrained = new_baselines(names, options.baseline or [], trials, dataset.aspect)
+    # A study's validation split is fixed when it begins, so only its first baselines shape it.
+    seen = study.seen_by_baselines() if connections.stored else _seen_by_any(given)
+    dataset = for_training_after(dataset, seen, "A baseline")
+    announce(dataset, _image_sizes(connections.space), progress)
+
+    data = StudyData(connections.data, dataset.fingerprint, dataset.contents, seen)
+    executor.start(CheckData(data))
+    settings, budget = _settings_and_budget(connections, dataset)
+    scored = [baseline.request(settings, dataset, progress) for baseline in given]
+
+    progress.status("Timing a few training steps")
+    pool = Pool(settings, dataset.aspect, budget.trials or 0)
+    costs = CostEstimates(pool, dataset, since_s=budget.study_s)
+    costs.calibrate(lambda candidate: executor.call(TimeStep(candidate, data)))
+    first_number = max(study.trial_numbers(), default=-1) + 1
+    sampled = SampledSource(settings, budget, pool, costs, first_number)
+
+    finished = sum(trial.counts and not (trial.in_progress or trial.resumable) for trial in trials)
+    most_trials = int(max(min(budget.trials or math.inf, len(pool)) - finished, 0))
+    spent_s = time.monotonic() - connections.started
+    spent_s += sum(costs.training_seconds(each.candidate(settings)) for each in untrained)
+    estimates = costs.of_pool().seconds
+    expected = expectation(settings, budget, estimates, most_trials, spent_s, executor.slots)
+    flips = describe_flips(dataset.classes, {each.recipe.augment.flip for each in pool.candidates})
+    return Preparation(
+        Plan(study.name, settings, budget, finished, *expected, flips),
+        dataset,
+        data,
+        scored,
+        [baseline.request(settings) for baseline in untrained],
+        sampled,
+        FrontPruner(pool, costs),
+    )
+
+
+def _settings_and_budget(
+    connections: Connections, dataset: Dataset
+) -> tuple[StudySettings, Budget]:
+    options, stored, device = connections.options, connections.stored, connections.device.setup
+    earlier = connections.study.budget() if stored else None
+    budget = choose_budget(options, earlier, connections.space, connections.data, device)
+    circumstances = Circumstances(
+        space=connections.space,
+        data=connections.data,
+        dataset=dataset,
+        device_options=connections.device_options,
+        device=device,
+        method=connections.method,
+        seconds=budget.seconds,
+        trains_on=str(connections.executor),
+        on_gpu=connections.executor.machine.accelerated,
+    )
+    return settle(options, stored, circumstances), budget
+
+
+def _seen_by_any(baselines: list[GivenBaseline]) -> SeenImages | None:
+    seen = None
+    for own in filter(None, (baseline.seen for baseline in baselines)):
+        seen = own.joined(seen)
+    return seen
+
+
+def _image_sizes(space: Space) -> list[int | str]:
+    """The smallest, a middling and the largest of the space, or those of a list of models."""
+    axis = space.vary.get("image_size")
+    points = [{"image_size": axis.at(share)} for share in (0, 0.5, 1)] if axis else [{}]
+    if space.models:
+        points = space.grid()
+    return list(dict.fromkeys(space.candidate(point).image_size for point in points))

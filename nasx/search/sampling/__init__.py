@@ -1,0 +1,1 @@
+"""Choosing candidates, and giving up on them early."""

@@ -1,0 +1,1 @@
+"""What to try next. Each source turns a view of the study into a request."""

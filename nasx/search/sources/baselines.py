@@ -1,0 +1,156 @@
+"""Baselines: the models that the user wants the search compared with."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+
+from nasx.common.errors import NasxError
+from nasx.common.files import digest
+from nasx.common.progress import Progress
+from nasx.data.dataset import Dataset
+from nasx.data.seen import SeenImages
+from nasx.export.metadata import Metadata
+from nasx.lookup.model import Model, resolve
+from nasx.metrics.coco import score
+from nasx.search.sources.base import NewTrial, Opening
+from nasx.search.tasks.validation_files import validation_files
+from nasx.spec.candidate import Candidate
+from nasx.spec.trained import SPEC
+from nasx.study.settings import StudySettings
+from nasx.study.trial import Baseline, Stage, Status, Trial
+from nasx.study.trial_folder import ONNX
+from nasx.study.view import StudyView
+from nasx.training.class_pairs import ClassPairs
+from nasx.training.predictor import Predictor
+
+_WITH_SIZE = re.compile(r"(.+)@(\d+(?:x\d+)?)")
+
+
+class BaselineSource:
+    """Offers baselines that were prepared before the search began."""
+
+    def __init__(self, requests: Iterable[NewTrial]) -> None:
+        self._requests = iter(requests)
+
+    def next_request(self, view: StudyView, opening: Opening) -> NewTrial | None:
+        return next(self._requests, None)
+
+
+@dataclass(frozen=True)
+class GivenBaseline:
+    """A finished model, as ONNX. It is scored as it is."""
+
+    name: str
+    content: str
+    graph: onnx.ModelProto
+
+    @property
+    def seen(self) -> SeenImages | None:
+        return Metadata.of(self.graph).seen
+
+    def request(self, settings: StudySettings, dataset: Dataset, progress: Progress) -> NewTrial:
+        """Score it now, so that a file that cannot be read rightly is refused before any search."""
+        val, seen = dataset.split("val"), self.seen
+        if seen and seen.among(val).any():
+            raise NasxError(
+                f"{self.name} trained on some of this study's validation images, so its score "
+                "would be flattered. Give it to a new study, which keeps them out of validation."
+            )
+        predictor = Predictor.from_onnx(self.graph, self.name)
+        detections = predictor.detect_split(dataset, val, progress)
+        scores = score(detections, val, fast=True)
+        missing = ClassPairs.of(dataset.classes, predictor.classes).missing(dataset.classes)
+        scored = {dataset.classes[label] for label in val.boxes["label"]}
+        origin = Baseline(
+            name=self.name,
+            content=self.content,
+            missing_classes=tuple(name for name in missing if name in scored),
+            may_have_seen_val=dataset.val_is_drawn and seen is None,
+        )
+        trial = Trial(
+            origin=origin,
+            stage=Stage.AS_GIVEN,
+            status=Status.TRAINED,
+            input_size="{}x{}".format(*predictor.input_wh),
+            ap=scores.ap,
+            ap50=scores.ap50,
+            voc_ap50=scores.voc_ap50,
+        )
+        files = validation_files(detections, scores, val, settings.metric)
+        return NewTrial(trial, files | {ONNX: self.graph.SerializeToString()})
+
+
+@dataclass(frozen=True)
+class UntrainedBaseline:
+    """A preset or a spec. It is trained like a sampled trial, with the space's recipe."""
+
+    name: str
+    spec: Candidate  # with its input size settled
+
+    @property
+    def content(self) -> str:
+        return self.spec.shape_key
+
+    def candidate(self, settings: StudySettings) -> Candidate:
+        recipe = settings.candidate({}).recipe
+        if not recipe.epochs:
+            raise NasxError(
+                f"The baseline {self.name} needs one schedule to share, and this study's trials "
+                "differ in theirs."
+            )
+        return self.spec.model_copy(update={"recipe": recipe})
+
+    def request(self, settings: StudySettings) -> NewTrial:
+        candidate = self.candidate(settings)
+        trial = Trial(
+            origin=Baseline(name=self.name, content=self.content),
+            stage=Stage.SHORT,
+            input_size=str(candidate.image_size),
+            epochs=candidate.recipe.epochs,
+        )
+        return NewTrial(trial, {SPEC: candidate.as_file()})
+
+
+def new_baselines(
+    names: list[str], asked_now: list[str], trials: list[Trial], aspect: float
+) -> tuple[list[GivenBaseline], list[UntrainedBaseline]]:
+    """Those of `names` that the study does not hold yet, or whose file has been replaced.
+
+    A file that has gone since an earlier run is no error, unless it is `asked_now` again.
+    """
+    entered = {t.origin.name: t.origin.content for t in trials if isinstance(t.origin, Baseline)}
+    found = []
+    for name in names:
+        try:
+            baseline = _read_baseline(name, aspect)
+        except NasxError:
+            if name in asked_now or name not in entered:
+                raise
+            continue
+        is_alias = name not in entered and baseline.content in entered.values()
+        if entered.get(name) != baseline.content and not is_alias:
+            entered[name] = baseline.content
+            found.append(baseline)
+    given = [each for each in found if isinstance(each, GivenBaseline)]
+    return given, [each for each in found if isinstance(each, UntrainedBaseline)]
+
+
+def _read_baseline(name: str, aspect: float) -> GivenBaseline | UntrainedBaseline:
+    """`name` is a MODEL, or MODEL@SIZE."""
+    sized = None if Path(name).exists() else _WITH_SIZE.fullmatch(name)
+    model = resolve(sized[1], sized[2]) if sized else resolve(name)
+    if not model.has_weights:
+        return UntrainedBaseline(name, model.need_candidate("train").shaped(aspect))
+    model.check_finished()
+    graph = model.as_onnx()
+    return GivenBaseline(name, _content(model, graph), graph)
+
+
+def _content(model: Model, graph: onnx.ModelProto) -> str:
+    """Trained weights go by their own file, since another torch may export them otherwise."""
+    if model.trained:
+        return digest(model.trained.weights.read_bytes(), model.trained.candidate.input_wh)
+    return digest(graph.SerializeToString())

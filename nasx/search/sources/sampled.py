@@ -1,0 +1,179 @@
+"""The trials that the sampler chooses."""
+
+import logging
+import math
+
+import numpy as np
+from optuna.trial import TrialState
+
+from nasx.common.errors import NasxError
+from nasx.search.costs.estimates import CostEstimates
+from nasx.search.costs.figures import Figures
+from nasx.search.sampling.interface import Observation, Offer
+from nasx.search.sampling.limits import (
+    Mask,
+    Screened,
+    Shortage,
+    Situation,
+    rejected_in_a_row,
+    screen,
+)
+from nasx.search.sampling.pool import Pool
+from nasx.search.sampling.samplers import sampler_kind
+from nasx.search.sources.base import NewTrial, Opening
+from nasx.spec.trained import SPEC
+from nasx.study.optuna_mirror import optuna_state
+from nasx.study.settings import Budget, StudySettings
+from nasx.study.trial import Sampled, Stage, Status, Trial
+from nasx.study.view import StudyView
+
+_log = logging.getLogger(__name__)
+
+_RANKINGS = 5  # for one choice. Each that fails has counted candidates, and so knows more.
+
+
+class SampledSource:
+    """Screens the pool, has the sampler rank what is left, and takes the first that really fits.
+
+    The pool and the cost estimates grow between these steps, and never during one.
+    """
+
+    def __init__(
+        self,
+        settings: StudySettings,
+        budget: Budget,
+        pool: Pool,
+        costs: CostEstimates,
+        first_number: int = 0,
+    ) -> None:
+        """`first_number` is that of this run's first trial."""
+        self._budget, self._pool, self._costs = budget, pool, costs
+        self._first_number = first_number
+        self._kind = sampler_kind(settings.method.sampler)
+        # With its first seed again, a sampler would propose the earlier runs' trials again.
+        seed = (settings.seed + first_number) % 2**32
+        self._sampler = self._kind.make(settings.space.vary, seed, settings.objective != "none")
+        self.shortage: Shortage | None = None  # why its last answer was None
+        _check_size_limits(settings, costs)
+
+    def next_request(self, view: StudyView, opening: Opening) -> NewTrial | None:
+        self.shortage = None
+        if view.counted >= (self._budget.trials or math.inf):
+            return None
+        self._costs.learn(view)
+        if self._kind.wants_neighbours:
+            for trial in view.unlimited().front:
+                self._pool.surround(self._pool.row_of(trial))
+        seconds_left = opening.seconds - (self._wait_s(view) if opening.waits_for_worker else 0)
+        choice = self._choose(view, seconds_left)
+        if isinstance(choice, Shortage):
+            self.shortage = choice
+            return None
+        candidate = self._pool.candidates[choice]
+        trial = Trial(
+            origin=Sampled(),
+            stage=Stage.SHORT,
+            params=self._pool.params[choice],
+            input_size=str(candidate.image_size),
+            epochs=candidate.recipe.epochs,
+            predicted_ms=self._costs.predicted_ms(choice),
+        )
+        return NewTrial(trial, {SPEC: candidate.as_file()})
+
+    def _choose(self, view: StudyView, seconds_left: float) -> int | Shortage:
+        history = [self._observation(trial, view) for trial in view.sampled]
+        for _ in range(_RANKINGS):
+            figures, screened = self._screen(view, seconds_left)
+            if isinstance(screened, Shortage):
+                return screened
+            offer = _offer(self._pool, figures, screened.allowed, view.settings)
+            preference = self._sampler.prefer(offer, history)
+            rows = preference.rows.tolist()
+            _log.info("The sampler ranked %d of %d candidates", len(rows), len(self._pool))
+            if preference.point is not None:
+                rows.insert(0, self._pool.add(preference.point))
+                _, screened = self._screen(view, seconds_left)
+            for row in rows:
+                if isinstance(screened, Shortage):
+                    return screened
+                if not screened.allowed[row]:
+                    continue
+                if screened.limits.admit(row, self._costs.of_rows([row])):
+                    return int(row)
+                # Its counts show that its estimate was too low, and so those of similar candidates.
+                _, screened = self._screen(view, seconds_left)
+        return Shortage.NO_TIME
+
+    def _screen(self, view: StudyView, seconds_left: float) -> tuple[Figures, Screened | Shortage]:
+        this_run = [trial for trial in view.sampled if trial.trial >= self._first_number]
+        situation = Situation(
+            view,
+            self._budget,
+            seconds_left,
+            self._untried(view),
+            self._pool.first,
+            rejected_in_a_row(this_run),
+            self._costs.knows_device,
+        )
+        figures = self._costs.of_pool()
+        return figures, screen(figures, situation)
+
+    def _untried(self, view: StudyView) -> Mask:
+        """By row. A backbone whose weights cannot be had closes all its rows."""
+        candidates = self._pool.candidates
+        lacking = [candidates[self._pool.row_of(t)] for t in view.sampled if t.awaits_weights]
+        barred = {candidate.backbone.name for candidate in lacking}
+        backbones = (candidate.backbone for candidate in candidates)
+        untried = np.array([not (each.name in barred and each.pretrained) for each in backbones])
+        for trial in view.sampled:
+            # One that was too slow for an earlier run's limit may be tried again.
+            rejected_before = trial.status is Status.REJECTED and trial.trial < self._first_number
+            if not (rejected_before and view.within_limit(trial)):
+                untried[self._pool.row_of(trial)] = False
+        return untried
+
+    def _observation(self, trial: Trial, view: StudyView) -> Observation:
+        failed = trial.status is Status.FAILED
+        state = TrialState.FAIL if failed else optuna_state(trial, view.settings)
+        score = view.score(trial) if trial.trained else trial.projected
+        cost = view.cost(trial)
+        if trial.measurement and view.x == "latency":
+            cost = trial.measurement.likely_ms
+        return Observation(self._pool.row_of(trial), trial.params, state, score, cost)
+
+    def _wait_s(self, view: StudyView) -> float:
+        """The longest that it may take for a worker to come free."""
+        rows = [self._pool.row_of(t) for t in view.sampled if t.status is Status.RUNNING]
+        return float(self._costs.of_rows(rows).seconds.min()) if rows else 0.0
+
+
+def _offer(pool: Pool, figures: Figures, allowed: Mask, settings: StudySettings) -> Offer:
+    """The models also see what is known of a candidate without training it."""
+    log_counts = np.log([figures.macs, figures.parameters, figures.depthwise])
+    pretrained = np.array([candidate.backbone.pretrained for candidate in pool.candidates])
+    by_objective = {"params": figures.parameters, "size": figures.parameters, "flops": figures.macs}
+    return Offer(
+        encoded=pool.encoded.beside(*log_counts, pretrained),
+        allowed=allowed,
+        seconds=figures.seconds,
+        log_costs=np.log(by_objective.get(settings.objective, figures.latency_ms)),
+        worst_cost=settings.max_latency_ms if settings.objective == "latency" else None,
+        first=pool.first,
+    )
+
+
+def _check_size_limits(settings: StudySettings, costs: CostEstimates) -> None:
+    """Refuse a limit that not even the smallest candidates meet."""
+    for name, limit, flag, scale, unit in (
+        ("parameters", settings.max_parameters, "--max-params", 1e-6, "million parameters"),
+        ("macs", settings.max_macs, "--max-flops", 2e-9, "GFLOPs"),
+    ):
+        if not limit:
+            continue
+        rows = getattr(costs.of_pool(), name).argsort()[:8].tolist()
+        smallest = getattr(costs.of_rows(rows), name).min()
+        if smallest > limit:
+            raise NasxError(
+                f"No candidate is within {flag}: the smallest found has "
+                f"{smallest * scale:.3g} {unit}."
+            )

@@ -1,0 +1,110 @@
+"""The trainings in progress: a trial goes in, and events come out."""
+
+import errno
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from nasx.common.errors import NasxError
+from nasx.search import events
+from nasx.search.executors.base import Executor
+from nasx.search.executors.task import Done, Failed, Fault, Files, Heartbeat, Lost
+from nasx.search.sampling.pruning import Rung
+from nasx.search.tasks.study_data import StudyData
+from nasx.search.tasks.training import Train
+from nasx.spec.space import SEED
+from nasx.study.folder import Study
+from nasx.study.trial import Trial
+from nasx.study.view import StudyView
+
+_log = logging.getLogger(__name__)
+
+# A worker can die by no fault of its candidate, and a node nearly always does.
+_WORKER_LOSSES, _NODE_LOSSES = 2, 6
+
+RungPlanner = Callable[[StudyView, Trial], list[Rung]]
+
+
+class TrainingQueue:
+    """Hands trials to an executor, and gives one another chance if its worker is lost."""
+
+    def __init__(
+        self, executor: Executor, study: Study, data: StudyData, plan_rungs: RungPlanner
+    ) -> None:
+        self._executor, self._study, self._data = executor, study, data
+        self._plan_rungs = plan_rungs
+        self._tasks: dict[int, Train] = {}  # by trial
+        self._losses: Counter[tuple[int, bool]] = Counter()
+
+    @property
+    def workers(self) -> int:
+        return self._executor.slots
+
+    @property
+    def free(self) -> int:
+        return self._executor.free
+
+    @property
+    def running(self) -> int:
+        return len(self._tasks)
+
+    def start(self, trial: Trial, view: StudyView) -> None:
+        """Train a trial, from its checkpoint if it has one."""
+        settings = view.settings
+        self._tasks[trial.trial] = Train(
+            self._study.trial_folder(trial.trial).candidate(),
+            self._data,
+            int(trial.params.get(SEED, settings.seed) or 0),
+            settings.metric,
+            self._plan_rungs(view, trial),
+            settings.method.checkpoint_every,
+        )
+        self._submit(trial.trial)
+
+    def poll(self, timeout_s: float) -> Iterator[events.Event]:
+        """What has happened. A fault that is not a candidate's own is raised."""
+        for number, event in self._executor.poll(timeout_s):
+            match event:
+                case Heartbeat(epoch) if epoch:
+                    yield events.EpochBegun(number, epoch)
+                case Files(files):
+                    yield events.FilesMade(number, files)
+                case Done(outcome):
+                    del self._tasks[number]
+                    yield events.TrainingEnded(number, outcome)
+                case Failed():
+                    yield self._failed(number, event)
+                case Lost():
+                    yield self._lost(number, event)
+
+    def cancel(self) -> None:
+        """End every training. Each keeps the checkpoint that it last sent."""
+        while self._tasks:
+            self._executor.cancel(self._tasks.popitem()[0])
+
+    def _submit(self, number: int) -> None:
+        checkpoint = self._study.trial_folder(number).checkpoint()
+        self._executor.submit(number, replace(self._tasks[number], checkpoint=checkpoint))
+
+    def _failed(self, number: int, failure: Failed) -> events.TrainingFailed:
+        del self._tasks[number]
+        if failure.fault is Fault.DISK_FULL:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), failure.reason)
+        if failure.fault is Fault.SURROUNDINGS:
+            raise NasxError(failure.reason)
+        if failure.traceback:
+            _log.error("Trial %d met an unexpected error\n%s", number, failure.traceback)
+        awaits_weights = failure.fault is Fault.NO_WEIGHTS
+        return events.TrainingFailed(
+            number, failure.reason, awaits_weights, bool(failure.traceback)
+        )
+
+    def _lost(self, number: int, loss: Lost) -> events.Event:
+        self._losses[number, loss.with_node] += 1
+        most = _NODE_LOSSES if loss.with_node else _WORKER_LOSSES
+        if self._losses[number, loss.with_node] >= most:
+            return self._failed(number, Failed(loss.reason))
+        self._submit(number)
+        return events.WorkerReplaced(number, loss.reason)

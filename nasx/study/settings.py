@@ -1,0 +1,99 @@
+"""A study's settings and its budget."""
+
+from pathlib import Path
+
+from pydantic import ConfigDict, Field
+
+from nasx.data.demo import DEMO
+from nasx.devices.records import DeviceOptions, Record, Setup
+from nasx.spec.axis import Params
+from nasx.spec.candidate import Candidate
+from nasx.spec.space import Metric, Objective, Space
+
+FORMAT = 3
+
+
+class SearchMethod(Record):
+    """How a study's trials are chosen and run. A later run may change any of it."""
+
+    sampler: str = "nasx"
+    stopping: bool = True
+    baselines: list[str] = Field(default_factory=list)
+    finalists: int = 0
+    finalist_epochs: int | None = None
+    workers: int | None = None
+    ray: str | None = None
+    checkpoint_every: float = 30.0  # seconds
+    hang_after: float = 1800.0  # seconds
+
+    @property
+    def summary(self) -> str:
+        return f"sampler {self.sampler}, {'with' if self.stopping else 'no'} early stopping"
+
+
+class StudySettings(Record):
+    """What makes a study's trials comparable, and what it needs to carry on."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    format: int = FORMAT
+    space_name: str
+    space: Space
+    data: str
+    fingerprint: str
+    contents: str | None = None  # a digest of the images' pixels; formats 1 and 2 have none
+    classes: list[str]
+    epochs: int | None  # of every trial; None where some candidates have their own
+    default_epochs: int | None = None  # of the candidates that then have none
+    seed: int
+    metric: Metric = "ap"
+    objective: Objective = "latency"
+    max_latency_ms: float | None = None
+    max_parameters: int | None = None
+    max_macs: int | None = None
+    device_options: DeviceOptions
+    device: Setup
+    # The alias is its key in settings.yaml and in the JSON of --dry-run.
+    method: SearchMethod = Field(
+        default=SearchMethod(), validation_alias="manner", serialization_alias="manner"
+    )
+    versions: dict[str, str] = Field(default_factory=dict)  # of nasx and torch, in the last run
+    trains_on: str = ""  # in the last run
+    images: dict[str, int] = Field(default_factory=dict)  # by split
+    near_copies: dict[str, int] = Field(default_factory=dict)  # by split
+    usual_box: float | None = None  # its shorter side, as a share of its image's longer side
+
+    @property
+    def is_demo(self) -> bool:
+        return self.data == DEMO
+
+    @property
+    def data_name(self) -> str:
+        """Without the folders above it, which are nobody else's business."""
+        if self.is_demo:
+            return "generated demo data"
+        path = Path(self.data)
+        return (
+            f"{path.parent.name}/{path.name}" if path.stem == "data" and path.suffix else path.name
+        )
+
+    def scheduled(self, candidate: Candidate) -> Candidate:
+        """The candidate with the epochs that this study gives it."""
+        epochs = self.epochs or candidate.recipe.epochs or self.default_epochs
+        recipe = candidate.recipe.model_copy(update={"epochs": epochs})
+        return candidate.model_copy(update={"recipe": recipe})
+
+    def candidate(self, params: Params) -> Candidate:
+        """The candidate at this point of the space, with its epochs."""
+        return self.scheduled(self.space.candidate(params, self.space_name))
+
+
+class Budget(Record):
+    """The last run's budget, so that it can be carried on."""
+
+    trials: int | None = None  # the study's total
+    seconds: float | None = None
+    spent_s: float = 0.0  # of `seconds`
+    study_s: float = 0.0  # of all runs together
+    finished: bool = False
+    request: str | None = None  # It tells a study file's job which study is its own.

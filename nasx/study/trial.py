@@ -1,0 +1,261 @@
+"""A trial: where it comes from, how long it trains, and how far it has come.
+
+docs/architecture.md has the statuses and their transitions as a diagram.
+"""
+
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field
+
+from nasx.devices.records import Measurement, Record
+from nasx.spec.axis import Params
+from nasx.spec.space import Metric
+
+UNNUMBERED = -1  # the number of a trial that has been asked for, but is not in the study yet
+
+
+class Status(StrEnum):
+    """How far a trial has come."""
+
+    QUEUED = "queued"  # It is being exported and timed, or waits for a worker.
+    RUNNING = "running"  # A worker is training it.
+    PAUSED = "paused"  # A run ended first. The next one takes it up, from its checkpoint.
+    PRUNED = "pruned"  # It was stopped early, as unlikely to add to the front.
+    REJECTED = "rejected"  # It measured slower than the limit, and was not trained.
+    FAILED = "failed"
+    TRAINED = "trained"
+
+
+TRANSITIONS: dict[Status, set[Status]] = {
+    Status.QUEUED: {Status.RUNNING, Status.REJECTED, Status.FAILED, Status.PAUSED},
+    Status.RUNNING: {Status.TRAINED, Status.PRUNED, Status.FAILED, Status.PAUSED},
+    Status.PAUSED: {Status.QUEUED},
+    Status.FAILED: {Status.QUEUED},
+    Status.PRUNED: set(),
+    Status.REJECTED: set(),
+    Status.TRAINED: set(),
+}
+
+# The words of the JSON, the tables and the page, which merge some statuses.
+_STATES = {
+    Status.QUEUED: "running",
+    Status.RUNNING: "running",
+    Status.PAUSED: "stopped",
+    Status.PRUNED: "stopped",
+    Status.REJECTED: "over_budget",
+    Status.FAILED: "failed",
+    Status.TRAINED: "complete",
+}
+_ROLES = {"sampled": "search", "baseline": "baseline", "promoted": "finalist"}
+
+
+class Stage(StrEnum):
+    """How much training a trial gets."""
+
+    AS_GIVEN = "as_given"  # none: it is a finished model of the user's
+    SHORT = "short"  # the search's schedule
+    FULL = "full"  # a schedule for a model that is to ship
+
+
+class Sampled(Record):
+    """The origin of a trial that the sampler chose."""
+
+    kind: Literal["sampled"] = "sampled"
+
+
+class Baseline(Record):
+    """The origin of a model that the user asked to compare with."""
+
+    kind: Literal["baseline"] = "baseline"
+    name: str  # as the user typed it
+    content: str  # a digest, which tells when the file of that name has been replaced
+    missing_classes: tuple[str, ...] = ()  # the dataset's, which therefore score 0
+    may_have_seen_val: bool = False  # nasx drew the split, and the model has no record to check.
+
+
+class Promoted(Record):
+    """The origin of a finalist: an earlier trial's candidate, on a longer schedule."""
+
+    kind: Literal["promoted"] = "promoted"
+    parent: int
+
+
+Origin = Sampled | Baseline | Promoted
+
+
+class Network(Record):
+    """What is known of a trial's network once it has been exported."""
+
+    graph: str  # the key under which its measurements are kept
+    size_bytes: int | None
+    parameters: int | None
+    macs: int | None
+
+
+class Outcome(Record):
+    """What a training gave."""
+
+    ap: float
+    ap50: float
+    voc_ap50: float
+    curve: list[float]  # the study's metric at the points where it could have been pruned
+    seconds: float  # of training and validation
+    epochs_done: int
+    projected: float | None = None  # its forecast for the whole schedule, if it was pruned
+
+
+class IllegalTransition(RuntimeError):
+    """A trial was moved in a way that its life does not allow. It is always a bug in nasx."""
+
+
+class Trial(Record):
+    """One model in a study. It is frozen: each change gives a checked copy."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    trial: int = UNNUMBERED
+    origin: Origin = Field(discriminator="kind")
+    stage: Stage
+    status: Status = Status.QUEUED
+    params: Params = Field(default_factory=dict)  # its values on the space's axes
+    input_size: str
+    epochs: int | None = None  # of its schedule
+    predicted_ms: float | None = None  # by the latency model, before it was timed
+
+    # These four are its `Network`.
+    graph: str | None = None
+    size_bytes: int | None = None
+    parameters: int | None = None
+    macs: int | None = None
+
+    # These seven are its `Outcome`.
+    ap: float | None = None
+    ap50: float | None = None
+    voc_ap50: float | None = None
+    curve: list[float] = Field(default_factory=list)
+    seconds: float | None = None
+    epochs_done: int | None = None
+    projected: float | None = None
+
+    test_score: float | None = None  # in the study's metric
+    ended_s: float | None = None  # on the clock of `Budget.study_s`
+    reason: str | None = None  # why it is not trained
+    awaits_weights: bool = False  # It failed because its pretrained weights could not be had.
+    timing_errors: dict[str, str] = Field(default_factory=dict)  # by device, once it is trained
+    measurement: Measurement | None = None  # It is not stored here, but joined in on reading.
+
+    def started(self) -> Self:
+        return self._moved_to(Status.RUNNING)
+
+    def paused(self) -> Self:
+        return self._moved_to(Status.PAUSED, reason="the search ended first")
+
+    def requeued(self) -> Self:
+        return self._moved_to(Status.QUEUED, reason=None, awaits_weights=False)
+
+    def rejected(self, at_s: float) -> Self:
+        return self._moved_to(Status.REJECTED, ended_s=at_s, reason="slower than --max-latency")
+
+    def failed(self, at_s: float, reason: str, *, awaits_weights: bool = False) -> Self:
+        changes = {"ended_s": at_s, "reason": reason, "awaits_weights": awaits_weights}
+        return self._moved_to(Status.FAILED, **changes)
+
+    def ended(self, at_s: float, outcome: Outcome) -> Self:
+        """Trained, or pruned if the outcome is only a forecast."""
+        if outcome.projected is None:
+            return self._moved_to(Status.TRAINED, ended_s=at_s, **dict(outcome))
+        reason = f"after epoch {outcome.epochs_done}, it had little chance to add to the front"
+        return self._moved_to(Status.PRUNED, ended_s=at_s, reason=reason, **dict(outcome))
+
+    def numbered(self, number: int) -> Self:
+        return self._changed(trial=number)
+
+    def exported(self, network: Network) -> Self:
+        return self._changed(**dict(network))
+
+    def tested(self, score: float) -> Self:
+        return self._changed(test_score=score)
+
+    def not_timed(self, device_key: str, error: str) -> Self:
+        return self._changed(timing_errors=self.timing_errors | {device_key: error})
+
+    def measured(self, measurement: Measurement | None) -> Self:
+        if measurement == self.measurement:
+            return self
+        return self.model_copy(update={"measurement": measurement})
+
+    def score(self, metric: Metric) -> float:
+        return float(getattr(self, metric) or 0)
+
+    def check_transition(self, status: Status) -> None:
+        """Raise unless it may go from its status to this one."""
+        if status not in TRANSITIONS[self.status]:
+            raise IllegalTransition(f"Trial {self.trial} cannot go from {self.status} to {status}.")
+
+    @property
+    def latency_ms(self) -> float | None:
+        return self.measurement.latency_ms if self.measurement else None
+
+    @property
+    def sampled(self) -> bool:
+        return isinstance(self.origin, Sampled)
+
+    @property
+    def given(self) -> bool:
+        """It is a finished model of the user's, scored as it is."""
+        return self.stage is Stage.AS_GIVEN
+
+    @property
+    def in_progress(self) -> bool:
+        return self.status in (Status.QUEUED, Status.RUNNING)
+
+    @property
+    def trained(self) -> bool:
+        return self.status is Status.TRAINED
+
+    @property
+    def complete(self) -> bool:
+        """It is trained and timed, so it can be on a front."""
+        return self.trained and self.measurement is not None
+
+    @property
+    def untimed(self) -> bool:
+        return self.trained and self.measurement is None
+
+    @property
+    def resumable(self) -> bool:
+        """It was cut short by no fault of its own, so the next run takes it up."""
+        return self.status is Status.PAUSED or self.awaits_weights
+
+    @property
+    def counts(self) -> bool:
+        """Towards --trials: the sampler chose it, and it is given a training."""
+        return self.sampled and self.status is not Status.REJECTED and not self.awaits_weights
+
+    @property
+    def state(self) -> str:
+        """Its status in the words that users see."""
+        return "untimed" if self.untimed else _STATES[self.status]
+
+    @property
+    def role(self) -> str:
+        """Its origin in the words that users see."""
+        return _ROLES[self.origin.kind]
+
+    @property
+    def name(self) -> str | None:
+        """What users see of a baseline's or a finalist's origin."""
+        match self.origin:
+            case Baseline(name=name):
+                return name
+            case Promoted(parent=parent):
+                return f"trial {parent}, {self.epochs} epochs"
+        return None
+
+    def _moved_to(self, status: Status, **changes: object) -> Self:
+        self.check_transition(status)
+        return self._changed(status=status, **changes)
+
+    def _changed(self, **changes: object) -> Self:
+        return self.model_validate(dict(self) | changes)

@@ -1,0 +1,138 @@
+"""A study at one moment. Its front is defined here and nowhere else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from nasx.metrics.pareto import front
+from nasx.study.settings import StudySettings
+from nasx.study.trial import Baseline, Promoted, Trial
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Something that a score can be traded against."""
+
+    name: str
+    unit: str
+    short: str  # for a column's heading
+    of: Callable[[Trial], float | None]
+    measured: bool = False  # on the device
+
+    @property
+    def label(self) -> str:
+        return f"{self.name[0].upper()}{self.name[1:]} ({self.unit})"
+
+
+COSTS = {
+    "latency": Cost("latency", "ms", "ms", lambda t: t.latency_ms, measured=True),
+    "params": Cost(
+        "parameters", "millions", "Mparam", lambda t: t.parameters and t.parameters / 1e6
+    ),
+    "flops": Cost("FLOPs", "billions, 2 per MAC", "GFLOP", lambda t: t.macs and 2 * t.macs / 1e9),
+    "size": Cost("file size", "MB", "MB", lambda t: t.size_bytes and t.size_bytes / 1e6),
+    "energy": Cost(
+        "energy",
+        "mJ",
+        "mJ",
+        lambda t: t.measurement.energy_mj if t.measurement else None,
+        measured=True,
+    ),
+}
+METRICS = {"ap": "AP", "ap50": "AP50", "voc_ap50": "VOC AP50"}
+
+
+def own_cost(settings: StudySettings) -> str:
+    """What the study's front is drawn against, unless the reader chooses."""
+    return settings.objective if settings.objective in COSTS else "latency"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyView:
+    """Trials with their measurements, and what they are judged by. It never changes."""
+
+    settings: StudySettings
+    trials: list[Trial]
+    x: str  # the cost, as a key of COSTS
+    max_latency_ms: float | None
+
+    @classmethod
+    def of_search(cls, settings: StudySettings, trials: list[Trial]) -> Self:
+        """By the search's own objective and limit."""
+        limit_ms = settings.max_latency_ms
+        return cls(settings=settings, trials=trials, x=own_cost(settings), max_latency_ms=limit_ms)
+
+    @cached_property
+    def sampled(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.sampled]
+
+    @cached_property
+    def promoted(self) -> list[Trial]:
+        return [trial for trial in self.trials if isinstance(trial.origin, Promoted)]
+
+    @cached_property
+    def entered_baselines(self) -> list[Trial]:
+        """Whatever their status. Where a file was replaced, only its latest trial stands."""
+        named = {t.origin.name: t for t in self.trials if isinstance(t.origin, Baseline)}
+        return list(named.values())
+
+    @property
+    def baselines(self) -> list[Trial]:
+        """Those that are scored and timed."""
+        return [trial for trial in self.entered_baselines if trial.complete]
+
+    @cached_property
+    def front(self) -> list[Trial]:
+        """The front of the sampled trials."""
+        return self.front_of(self.sampled)
+
+    @cached_property
+    def finalists(self) -> list[Trial]:
+        """The front of the trials that got the long schedule."""
+        return self.front_of(self.promoted)
+
+    @property
+    def counted(self) -> int:
+        """How many trials count towards --trials."""
+        return sum(trial.counts for trial in self.trials)
+
+    def front_of(self, trials: list[Trial]) -> list[Trial]:
+        """Those that no other of `trials` beats in both score and cost, cheapest first.
+
+        Only trials that are trained, timed and within the latency limit take part.
+        """
+        eligible = [t for t in trials if t.complete and self.cost(t) and self.within_limit(t)]
+        points = [(self.cost(trial) or 0, self.score(trial)) for trial in eligible]
+        return [eligible[place] for place in front(points)]
+
+    def score(self, trial: Trial) -> float:
+        return trial.score(self.settings.metric)
+
+    def cost(self, trial: Trial) -> float | None:
+        return COSTS[self.x].of(trial)
+
+    def within_limit(self, trial: Trial) -> bool:
+        """True also while it has no timing."""
+        return self.max_latency_ms is None or (trial.latency_ms or 0) <= self.max_latency_ms
+
+    def against(self, x: str) -> Self:
+        return replace(self, x=x)
+
+    def unlimited(self) -> Self:
+        return replace(self, max_latency_ms=None)
+
+    def latency_error(self) -> tuple[float, int] | None:
+        """The latency model's mean relative error on the latest candidates, and their number.
+
+        Each was predicted before it was timed, so none was among what the model was fitted to.
+        """
+        errors = {
+            trial.graph: abs(trial.predicted_ms / trial.latency_ms - 1)
+            for trial in reversed(self.trials)
+            if trial.predicted_ms and trial.latency_ms
+        }
+        if len(errors) < 4:
+            return None
+        latest = list(errors.values())[: min(-(-len(errors) // 2), 30)]
+        return sum(latest) / len(latest), len(latest)

@@ -1,0 +1,1 @@
+"""Predicting a figure from a candidate's place in its space."""

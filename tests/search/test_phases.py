@@ -1,0 +1,89 @@
+"""Whole searches through their later phases: the time budget, re-timing, finalists, and the log."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from nasx import api
+from nasx.common.errors import NasxError
+from nasx.search.tasks.training import Train
+from nasx.study.folder import Study
+from tests.support.listener import Listener
+from tests.support.scenes import put
+
+
+@pytest.fixture
+def options(shapes, tiny_space):
+    return api.SearchOptions(space=tiny_space, data=str(shapes), epochs=1, study="s")
+
+
+def test_a_time_budget_ends_a_search_and_pauses_what_is_running(options, monkeypatch):
+    """The clock is moved by hand, so that a busy machine changes nothing."""
+    skipped, real = [0], time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() + skipped[0])
+
+    def skip_to_the_end(status):
+        if status.startswith("Trial 1: epoch 2 of 4; the search has") and not skipped[0]:
+            skipped[0] = 1000
+
+    changes = {"time": "1000s", "epochs": 4, "checkpoint_every": 0}
+    results = api.search(options.changed(changes), Listener(on_status=skip_to_the_end))
+    assert [(t.state, t.resumable) for t in results.trials] == [
+        ("complete", False),
+        ("stopped", True),
+    ]
+    assert Study("s").budget().finished and Study("s").trial_folder(1).checkpoint()
+
+
+def test_the_contenders_are_timed_again_together_and_several_finalists_train(options):
+    statuses = []
+    asked = {
+        "trials": 3,
+        "epochs": 12,
+        "objective": "flops",
+        "finalists": 2,
+        "finalist_epochs": 2,
+        "sampler": "grid",
+        "stopping": False,
+    }
+    results = api.search(options.changed(asked), Listener(on_status=statuses.append))
+    assert any("again, side by side" in status for status in statuses)
+    lines = Study("s").measurements()
+    assert (
+        len(lines) > 3 and lines[-1].measurement.reference_ms == lines[-2].measurement.reference_ms
+    )
+    assert len(results.front) >= 2 and [t.state for t in results.promoted] == ["complete"] * 2
+    assert results.front[-1].trial in {trial.origin.parent for trial in results.promoted}
+
+
+def test_without_an_objective_trials_that_share_a_network_are_timed_once(options):
+    space = "base: yolov5-n\nset: {width: 0.06, image_size: 32}\nobjective: none\n"
+    space += "vary: {recipe.learning_rate: {low: 0.001, high: 0.05, log: true}}"
+    results = api.search(options.changed({"space": str(put(Path("s.yaml"), space)), "trials": 6}))
+    assert [trial.state for trial in results.trials] == ["complete"] * 6
+    assert [trial.ap for trial in results.front] == [max(trial.ap for trial in results.trials)]
+    assert len({line.graph for line in Study("s").measurements()}) == 1
+
+
+def test_energy_needs_a_jetson(options):
+    with pytest.raises(NasxError, match="power sensors"):
+        api.search(options.changed({"objective": "energy"}))
+
+
+def test_a_finalist_that_met_a_bug_is_logged_and_tried_again(options, monkeypatch):
+    def broken(task, real=Train._train):
+        return 1 / 0 if task.candidate.recipe.epochs == 2 else real(task)
+
+    listener = Listener()
+    with monkeypatch.context() as patch:
+        patch.setattr(Train, "_train", broken)
+        results = api.search(
+            options.changed({"trials": 1, "finalists": 1, "finalist_epochs": 2}), listener
+        )
+    assert [trial.state for trial in results.trials] == ["complete", "failed"]
+    log = Path("studies/s/search.log").read_text()
+    assert "studies/s/search.log" in listener.text and "in broken" in log
+    assert "Schedule  1 epoch a trial" in log and "Trial 0 goes from running to trained" in log
+    again = api.search(api.SearchOptions(study="s"))
+    assert [trial.state for trial in again.trials] == ["complete"] * 2
