@@ -19,6 +19,8 @@ MAX_TRIALS, MAX_SEEDS = 5000, 1000
 
 @dataclass(frozen=True)
 class Replay:
+    """A sampler's runs on a table, and their plot."""
+
     sampler: str
     table_rows: int
     runs: list["Run"]

@@ -12,6 +12,8 @@ from nasx.study.results import Results
 
 @dataclass(frozen=True)
 class Reproduction:
+    """The published models with their counts, and the files that were written."""
+
     models: list[dict[str, object]]  # each with "published" and "counted" figures
     study_table: list[list[str]]  # a heading row first; empty without a study
     files: list[Path]

@@ -19,10 +19,12 @@ def plain(text: str) -> str:
 
 
 def show(*lines: str) -> None:
+    """Print lines of a result."""
     print(plain("\n".join(lines)), flush=True)
 
 
 def show_json(value: object) -> None:
+    """Print a result as one JSON document."""
     print(json.dumps(value, indent=1, default=str))
 
 
@@ -36,10 +38,13 @@ def show_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
 
 
 def complain(text: str) -> None:
+    """Print an error's message to standard error."""
     print(plain(f"Error: {text}"), file=sys.stderr)
 
 
 class Terminal(Progress):
+    """Shows notes as lines, and the status beside a spinner or now and then in a log."""
+
     def __init__(self) -> None:
         from rich.console import Console
 

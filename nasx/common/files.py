@@ -20,6 +20,7 @@ SCRATCH = "." + "[0-9a-f]" * 32 + "*"  # the names of files that are still being
 
 
 def read_bytes(path: str | Path, limit_bytes: int) -> bytes:
+    """A whole file. One that is larger than the limit is refused unread."""
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -34,6 +35,7 @@ def read_bytes(path: str | Path, limit_bytes: int) -> bytes:
 
 
 def read_text(path: str | Path, limit_bytes: int) -> str:
+    """A whole UTF-8 file, without its BOM if it has one."""
     try:
         return read_bytes(path, limit_bytes).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -41,6 +43,7 @@ def read_text(path: str | Path, limit_bytes: int) -> str:
 
 
 def read_json(path: str | Path, hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    """A JSON file's value. `hook` may change each object as it is read."""
     try:
         return json.loads(read_bytes(path, MAX_JSON_BYTES), object_hook=hook)
     except UnicodeDecodeError as error:
@@ -89,20 +92,19 @@ def exclusively(lock: Path, busy: str) -> Iterator[None]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Write a file whole or not at all. It replaces whatever is there."""
     with replacing(path) as scratch:
         scratch.write_bytes(data)
 
 
 def write_text(path: Path, text: str) -> None:
+    """As `write_bytes`, in UTF-8."""
     write_bytes(path, text.encode())
 
 
 def json_bytes(value: object, indent: int | None = 1) -> bytes:
+    """A value as the content of a JSON file."""
     return (json.dumps(value, indent=indent) + "\n").encode()
-
-
-def write_json(path: Path, value: object, indent: int | None = 1) -> None:
-    write_bytes(path, json_bytes(value, indent))
 
 
 def cache_folder(name: str) -> Path:

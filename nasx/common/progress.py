@@ -15,11 +15,13 @@ SILENT = Progress()
 
 
 def duration(seconds: float) -> str:
+    """A time for people to read, in seconds, minutes or hours."""
     if seconds < 180:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, in the plural where needed."""
     ending = "" if number == 1 else "es" if noun.endswith(("x", "ss")) else "s"
     return f"{number:,} {noun}{ending}"

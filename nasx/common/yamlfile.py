@@ -64,8 +64,10 @@ def _check_nodes(root: yaml.Node, path: str | Path) -> None:
 
 
 def yaml_bytes(value: object) -> bytes:
+    """A value as the content of a YAML file, with its keys in their own order."""
     return yaml.safe_dump(value, sort_keys=False, allow_unicode=True).encode()
 
 
 def write_yaml(path: Path, value: object) -> None:
+    """Write a value as YAML, whole or not at all."""
     write_bytes(path, yaml_bytes(value))

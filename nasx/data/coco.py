@@ -63,6 +63,7 @@ def _looks_like_coco(file: str) -> bool:
 
 
 def read_coco(root: str, files: dict[str, str], folders: Folders) -> RawDataset:
+    """The labels in `files`, which has an annotation file for each split."""
     dataset = RawDataset("coco", [], {})
     labels: dict[tuple[str, int], int] = {}
     ids: dict[str, dict[int, ImageId]] = {}

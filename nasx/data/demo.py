@@ -22,6 +22,7 @@ _ATTEMPTS = 14  # at placing a digit, per image
 
 
 def demo_folder() -> Path:
+    """The demo set's folder in the cache. It is generated if it is not there."""
     root = cache_folder("demo") / digest(Path(__file__).read_bytes())
     # The tag keeps these images from passing for data, if the cache lies inside a dataset.
     (root.parent / CACHE_TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")

@@ -124,6 +124,7 @@ def normal(name: str) -> str:
 
 
 def stem(path: str) -> str:
+    """A file's name without its ending."""
     return normal(path.rpartition("/")[2].rpartition(".")[0])
 
 

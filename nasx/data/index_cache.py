@@ -38,6 +38,7 @@ def _file(path: str) -> Path:
 
 
 def remember(dataset: Dataset, watched: list[str], stamped: str) -> None:
+    """Store a dataset, with the `stamp` that the `watched` paths had when it was read."""
     facts = {
         "version": reader_version(),
         "watched": watched,
@@ -58,6 +59,7 @@ def remember(dataset: Dataset, watched: list[str], stamped: str) -> None:
 
 
 def recall(path: str) -> Dataset | None:
+    """The stored dataset, or None if any of its files has changed."""
     try:
         with np.load(_file(path)) as stored:
             text, *arrays = stored.values()

@@ -17,6 +17,8 @@ _UNSEEN = re.compile(r"[\x00\u200b\ufeff]")
 
 
 class RawBox(NamedTuple):
+    """One box as its label file gives it, by its corners."""
+
     x0: float
     y0: float
     x1: float
@@ -31,6 +33,8 @@ class RawBox(NamedTuple):
 
 @dataclass(slots=True)
 class RawImage:
+    """One image with its boxes. Its file has not been opened."""
+
     path: str
     source: str  # the file that holds its labels
     boxes: list[RawBox] = field(default_factory=list)
@@ -40,6 +44,8 @@ class RawImage:
 
 @dataclass
 class RawSplit:
+    """A split's images, and what its reader already had to leave out."""
+
     images: list[RawImage] = field(default_factory=list)
     category_ids: list[ImageId] | None = None
     bad_images: list[Problem] = field(default_factory=list)
@@ -60,6 +66,8 @@ class RawSplit:
 
 @dataclass
 class RawDataset:
+    """What a reader gives."""
+
     format: str
     classes: list[str]
     splits: dict[str, RawSplit]

@@ -17,6 +17,7 @@ _EXPECTED = "a YOLO folder or data.yaml, a COCO folder or JSON file, or a Pascal
 
 
 def read_labels(path: str, folders: Folders) -> RawDataset:
+    """The labels at `path`, by the reader that its layout calls for."""
     if os.path.isfile(path):
         if path.lower().endswith(_YAML):
             return read_yolo(yolo_config.from_yaml(path, folders), folders)

@@ -17,7 +17,7 @@ from nasx.data.dataset import Split
 from nasx.data.images import Pixels, decode
 from nasx.data.index_cache import reader_version, stamp
 
-SIDE = 640  # or its double, and so on: inputs of many sizes share one file
+SIDE = 640  # It is doubled as often as needed, so that inputs of many sizes share one file.
 KEPT_BYTES = 20_000 * MB  # of files used earlier
 
 

@@ -28,6 +28,7 @@ _PARSER = etree.XMLParser(
 
 
 def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
+    """The labels in `xml_files`, in the splits of their lists or else of their folders."""
     images = folders.pictures(root)
     described = {stem(file) for file in xml_files}
     reader = _Reader(root, _by_stem(images), described, {})

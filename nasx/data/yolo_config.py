@@ -19,6 +19,8 @@ _KEYS = ("train", "val", "valid", "validation", "test", "names", "nc", "path", "
 
 @dataclass
 class YoloConfig:
+    """Each split's image paths, and how to read their label files."""
+
     images: dict[str, list[str]]
     names: list[str] | None
     keypoints: bool = False
@@ -27,6 +29,7 @@ class YoloConfig:
 
 
 def from_folder(root: str, folders: Folders) -> YoloConfig:
+    """For a dataset that has no data.yaml."""
     images: dict[str, list[str]] = defaultdict(list)
     for name, file in folders.listing(root)[0].items():
         if name.lower() in ("train.txt", "val.txt", "valid.txt", "test.txt"):
@@ -41,6 +44,7 @@ def from_folder(root: str, folders: Folders) -> YoloConfig:
 
 
 def from_yaml(file: str, folders: Folders) -> YoloConfig:
+    """From a data.yaml, whose paths may be stale."""
     folders.seen.add(file)
     here = os.path.dirname(file)
     values = {

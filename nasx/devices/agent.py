@@ -34,6 +34,7 @@ SAMPLE_SECONDS = 0.1
 
 
 def read(path: str) -> str:
+    """A file's text, or nothing if it cannot be read."""
     try:
         with open(path, "rb") as file:
             # A sensor that answers "try again" makes read() return None.
@@ -43,10 +44,12 @@ def read(path: str) -> str:
 
 
 def read_all(*patterns: str) -> Dict[str, str]:
+    """The text of every file that matches one of the patterns, by path."""
     return {path: read(path).strip() for p in patterns for path in sorted(glob.glob(p))}
 
 
 def write(path: str, data: bytes) -> None:
+    """Write a file whole or not at all."""
     with open(path + ".part", "wb") as file:
         file.write(data)
     os.rename(path + ".part", path)
@@ -59,6 +62,7 @@ def which(name: str) -> Optional[str]:
 
 
 def output(name: str, *arguments: str) -> str:
+    """What a program prints, or nothing if it cannot be run."""
     program = which(name)
     try:
         done = subprocess.run(
@@ -84,6 +88,7 @@ def state() -> Json:
 
 
 def identify(request: Json) -> Json:
+    """Raw facts about this board and its software."""
     trtexec = which(request["trtexec"] or "trtexec")
     folder = HOME
     while not os.path.exists(folder):
@@ -111,6 +116,7 @@ def identify(request: Json) -> Json:
 
 
 def sample() -> Json:
+    """One reading of memory, temperatures and throttling."""
     counters = read("/proc/meminfo") + read("/proc/vmstat")
     wanted = r"(?m)^(MemTotal|MemAvailable|SwapTotal|SwapFree|pswpin|pswpout):?\s+(\d+)"
     return {
@@ -127,6 +133,7 @@ def sample() -> Json:
 
 
 def collect_lines(stream: IO[bytes], lines: List[Tuple[float, str]]) -> None:
+    """Append each line of the stream to `lines`, with its time."""
     try:
         for line in stream:
             lines.append((time.monotonic(), line.decode("utf-8", "replace").rstrip()))
@@ -135,6 +142,7 @@ def collect_lines(stream: IO[bytes], lines: List[Tuple[float, str]]) -> None:
 
 
 def start_reader(stream: IO[bytes], lines: List[Tuple[float, str]]) -> threading.Thread:
+    """Run `collect_lines` on a thread."""
     reader = threading.Thread(target=collect_lines, args=(stream, lines), daemon=True)
     reader.start()
     return reader
@@ -284,8 +292,10 @@ def remove(request: Json) -> Json:
 
 
 def serve(request: Json) -> None:
+    """Answer one request from the host, on standard output."""
     if platform.machine() == "aarch64" and sys.version_info < (3, 7):
-        os.environ.setdefault("OPENBLAS_CORETYPE", "ARMV8")  # or numpy 1.19.5 dies on JetPack 4
+        # Without this, numpy 1.19.5 crashes on JetPack 4.
+        os.environ.setdefault("OPENBLAS_CORETYPE", "ARMV8")
     try:
         reply = {"identify": identify, "run": run, "remove": remove}[request["call"]](request)
     except OSError as error:

@@ -25,6 +25,7 @@ _GPU = re.compile(r"gpu|\.g[a-z]1\d[a-z]$")  # 57000000.gpu, 17000000.gv11b, gpu
 
 
 def read_board(facts: dict[str, Any]) -> Board:
+    """A board, from the facts that the agent's `identify` gave."""
     l4t = l4t_version(facts["l4t"])
     major, minor, *_ = (l4t or ".").split(".")
     cpu = re.search(r"(?m)^model name\s*: (.+)", facts["cpuinfo"])
@@ -47,6 +48,7 @@ def read_board(facts: dict[str, Any]) -> Board:
 
 
 def read_state(state: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Board` that can change between two measurements."""
     mode = re.search(r"NV Power Mode: *(\S+)", state["nvpmodel"])
     gpu = {path: hz for path, hz in state["gpu_clocks"].items() if _GPU.search(path.split("/")[-2])}
     limits = defaultdict(set)
@@ -59,6 +61,7 @@ def read_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def l4t_version(text: str) -> str | None:
+    """The release of Jetson Linux, from its release file or its package's version."""
     if release := re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", text):
         return f"{release[1]}.{release[2]}"
     package = re.match(r"nvidia-l4t-core\s+(\d+\.\d+\.\d+)", text)

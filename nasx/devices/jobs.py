@@ -21,6 +21,8 @@ _POLL_S = 5
 
 
 class Job:
+    """Files on the board under one name, and the tasks that run on them."""
+
     def __init__(
         self, transport: Transport, name: str, files: dict[str, bytes], progress: Progress
     ) -> None:

@@ -13,6 +13,8 @@ Outcome = dict[str, Any]  # of one step, as the agent returns it
 
 @dataclass(frozen=True)
 class Step:
+    """One command for the agent to run."""
+
     name: str
     phase: str  # shown while it runs
     argv: list[str]
@@ -24,6 +26,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Timing:
+    """A measurement that still lacks its power and temperature."""
+
     measurement: Measurement
     window: tuple[float, float]  # of the timed runs, on the board's clock
     period_ms: float  # from one inference to the next
@@ -45,6 +49,7 @@ class Runtime(Protocol):
 
 
 def log_of(outcome: Outcome) -> str:
+    """All that a step printed."""
     return "\n".join(line for _, line in outcome["lines"])
 
 
@@ -54,6 +59,7 @@ def time_of(outcome: Outcome, words: str) -> float:
 
 
 def spread(times_ms: list[float]) -> float | None:
+    """The interquartile range as a share of the median. None for too few runs."""
     if len(times_ms) < 4:
         return None
     low, median, high = statistics.quantiles(times_ms)
@@ -61,6 +67,7 @@ def spread(times_ms: list[float]) -> float | None:
 
 
 def raise_if_ended_early(outcome: Outcome, program: str) -> None:
+    """Explain a step that hung, was killed, or filled the disk."""
     if outcome["timed_out"]:
         raise NasxError(f"{program} hung and was stopped. Check the board's load and free memory.")
     if outcome["code"] in (-9, 137):

@@ -49,6 +49,8 @@ def parse_target(target: str) -> tuple[str, str | None]:
 
 
 class Ssh:
+    """The transport to a board. It logs in when it is made, and again if the link drops."""
+
     def __init__(self, target: str, config: str | None = None, python: str | None = None) -> None:
         self.name = target
         self._destination, port = parse_target(target)

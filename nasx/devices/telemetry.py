@@ -15,6 +15,8 @@ _THROTTLES = re.compile(r"cpufreq|devfreq|balanced|throttle", re.IGNORECASE)  # 
 
 @dataclass(frozen=True)
 class Reading:
+    """The board's sensors at one moment."""
+
     ram_mb: int | None
     swap_mb: int | None
     temperatures_c: dict[str, float]
@@ -28,6 +30,7 @@ class Reading:
 
 
 def read_tegrastats(line: str) -> Reading | None:
+    """One line of tegrastats' output. None if it is no reading."""
     ram, swap = (re.search(rf"\b{name} (\d+)/\d+MB", line) for name in ("RAM", "SWAP"))
     if not ram:
         return None
@@ -77,6 +80,7 @@ def _flags(samples: list[dict[str, Any]]) -> tuple[str, ...]:
 
 
 def with_telemetry(timing: Timing, outcome: Outcome) -> Measurement:
+    """The timing's measurement, with what the sensors showed during its timed runs."""
     start, end = timing.window
     samples = [sample for sample in outcome["samples"] if start <= sample["time"] <= end]
     lines = [line for at, line in outcome["tegrastats"] if start <= at <= end]

@@ -20,6 +20,8 @@ _AGENT = Path(__file__).with_name("agent.py").read_text(encoding="utf-8")
 
 
 class Transport(Protocol):
+    """A way of running the agent on a device."""
+
     name: str
     can_reconnect: bool
 
@@ -30,6 +32,8 @@ class Transport(Protocol):
 
 
 class Local:
+    """The transport to this machine."""
+
     name = "this machine"
     can_reconnect = True
 
@@ -47,6 +51,7 @@ class Local:
 
 
 def call(transport: Transport, request: dict[str, Any], payload: bytes = b"") -> dict[str, Any]:
+    """Send the agent one request, with `payload` after it, and return its reply."""
     done = transport.run(json.dumps(request | {"agent": _AGENT}).encode() + b"\n" + payload)
     _, marked, text = done.stdout.decode(errors="replace").rpartition(MARK)
     if marked:

@@ -9,6 +9,8 @@ from nasx.devices.records import Layer
 
 @dataclass(frozen=True)
 class TrtexecLog:
+    """The facts in one run's output. Each is None where it was not printed."""
+
     status: str | None
     build_s: float | None
     queries: int | None
@@ -30,6 +32,8 @@ def tensorrt_version(text: str) -> str | None:
 
 
 def read_log(text: str) -> TrtexecLog:
+    """Read the output of one run, which may have failed or been cut short."""
+
     def first(pattern: str) -> str | None:
         match = re.search(pattern, text, re.MULTILINE)
         return match[1] if match else None

@@ -14,11 +14,14 @@ from nasx.models.layers import Conv2d
 
 @dataclass(frozen=True)
 class Counts:
+    """A network's size."""
+
     parameters: int  # with batch norm's scale and shift
     macs: int  # of the convolutions, for one image
 
 
 def count(detector: Detector) -> Counts:
+    """Count at the network's own input size, with fvcore."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # fvcore uses TorchScript, which torch is retiring
         from fvcore.nn import FlopCountAnalysis

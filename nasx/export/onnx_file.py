@@ -37,11 +37,13 @@ def load_onnx(path: Path, input_wh: tuple[int, int] | None = None) -> onnx.Model
 
 
 def real_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """The inputs that must be fed. Older files also list their weights as inputs."""
     weights = {tensor.name for tensor in model.graph.initializer}
     return [entry for entry in model.graph.input if entry.name not in weights]
 
 
 def open_session(model: onnx.ModelProto) -> Any:
+    """An ONNX Runtime session on the CPU."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     # Spinning threads would take the cores from torch between two calls.

@@ -19,6 +19,7 @@ Detections = NDArray[np.void]
 
 
 def xywh(boxes_xyxy: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Boxes as COCO has them: the top left corner, the width and the height."""
     return np.hstack([boxes_xyxy[:, :2], boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]])
 
 
@@ -37,6 +38,7 @@ def write_results(path: Path, detections: Detections, split: Split) -> None:
 
 
 def read_results(path: Path, split: Split) -> Detections:
+    """The detections in a COCO results file, which has the user's own ids."""
     entries = read_json(path)
     if not isinstance(entries, list):
         raise NasxError(f"{path} is not a COCO results file, which is a list of detections.")

@@ -17,7 +17,7 @@ class Ranking:
     hits: NDArray[np.bool_]  # [IoU thresholds, detections]
     ignored: NDArray[np.bool_]  # likewise
     object_images: NDArray[np.integer]  # of each object that counts
-    all_points: bool = False  # or COCO's 101 recalls
+    all_points: bool = False  # If not, precision is taken at COCO's 101 recalls.
 
     def ap(self, weights: NDArray[np.int32]) -> NDArray[np.float64]:
         """For each row of `weights`, [rows, images]. NaN where that leaves the class no object."""
@@ -38,6 +38,7 @@ class Ranking:
 
 
 def mean_ap(rankings: list[Ranking], weights: NDArray[np.int32]) -> NDArray[np.float64]:
+    """For each row of `weights`, the mean AP of the classes that have objects."""
     by_class = np.array([ranking.ap(weights) for ranking in rankings])
     return np.asarray(np.nansum(by_class, 0) / (~np.isnan(by_class)).sum(0).clip(1))
 

@@ -7,6 +7,8 @@ from nasx.spec.model import ModelSpec
 
 
 class CSPBackbone(nn.Module):
+    """Gives a map at each stride from 2 to 32."""
+
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         widths, ratio = spec.channels, spec.backbone_ghost_ratio

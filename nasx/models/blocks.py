@@ -69,12 +69,15 @@ class GhostConv(nn.Module):
 
 
 def conv(inputs: int, outputs: int, kernel: int, stride: int, ghost_ratio: int) -> nn.Module:
+    """A plain convolution at Ghost ratio 1, and else a Ghost convolution."""
     if ghost_ratio == 1:
         return Conv(inputs, outputs, kernel, stride)
     return GhostConv(inputs, outputs, kernel, stride, ratio=ghost_ratio)
 
 
 class Bottleneck(nn.Module):
+    """Two convolutions that keep the width, with an optional residual."""
+
     def __init__(self, channels: int, ghost_ratio: int, residual: bool) -> None:
         super().__init__()
         if ghost_ratio == 1:
@@ -111,6 +114,8 @@ class CSP(nn.Module):
 
 
 class SPPF(nn.Module):
+    """Max pooling at three growing sizes, which widens what each cell can see."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.reduce = Conv(channels, channels // 2)

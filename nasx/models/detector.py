@@ -45,6 +45,8 @@ def _neck(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> Neck:
 
 
 class Detector(nn.Module):
+    """The network that a `ModelSpec` describes, for this many classes."""
+
     def __init__(self, spec: ModelSpec, classes: int) -> None:
         super().__init__()
         self.spec, self.classes = spec, classes
@@ -82,7 +84,7 @@ class Detector(nn.Module):
     def start_quiet(self, scale: float) -> None:
         """Start residual, Ghost and attention branches small, so that they fade in as they learn.
 
-        Or the deeper and fancier a network, the more of a short run it loses to its random start.
+        Otherwise a deeper network loses more of a short run to its random start.
         """
         ends: list[nn.Module] = []
         for block in self.modules():
@@ -133,6 +135,6 @@ def untrained(spec: ModelSpec, classes: int) -> Detector:
         detector(torch.rand(4, 3, 96, 96) * torch.rand(4, 3, 1, 1))
         for module in detector.modules():
             if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:
-                # Slightly damped, or a deep random network amplifies rounding errors.
+                # Undamped, a deep random network would amplify rounding errors.
                 module.running_var.mul_(1.5)
     return detector.eval()

@@ -8,6 +8,8 @@ from nasx.spec.model import Fusion
 
 
 class Concat(nn.Module):
+    """Stacks the channels of two maps."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.channels = channels

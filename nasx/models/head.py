@@ -19,6 +19,8 @@ def _grown(logits: Tensor) -> Tensor:
 
 
 class Head(nn.Module):
+    """What all heads share: each box's cell and starting size at the spec's input size."""
+
     per_cell: int  # boxes
     lead: int  # fields before the classes, in each box's rows of `convs`
 
@@ -42,6 +44,8 @@ class Head(nn.Module):
 
 
 class AnchorHead(Head):
+    """Three boxes a cell, each a stretched anchor with an objectness, as in YOLOv3 to v5."""
+
     per_cell, lead = ANCHORS, 5  # x, y, width, height, objectness
 
     def __init__(self, spec: ModelSpec, channels: tuple[int, ...], classes: int) -> None:

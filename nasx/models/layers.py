@@ -8,6 +8,8 @@ from torch.nn import functional as F
 
 
 class Conv2d(nn.Conv2d):
+    """It takes faster ways for 1x1 and depthwise kernels while it trains on a CPU."""
+
     def forward(self, input: Tensor) -> Tensor:
         half = self.kernel_size[0] // 2
         plain = self.stride == self.dilation == (1, 1) and self.padding == (half, half)

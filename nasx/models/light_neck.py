@@ -56,6 +56,8 @@ class Link(nn.Module):
 
 
 class Separate(nn.Module):
+    """The neck "none": one node for each scale, and no link between the scales."""
+
     def __init__(self, spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> None:
         super().__init__()
         widths, outputs = _shape(spec, classes)
@@ -115,6 +117,8 @@ class SumNode(nn.Module):
 
 
 class BiFPNLayer(nn.Module):
+    """One pass down the scales and back up."""
+
     def __init__(self, widths: tuple[int, ...], outputs: int) -> None:
         super().__init__()
         self.fine, self.coarse = SumNode(2, widths[0], outputs), SumNode(2, widths[-1], outputs)
@@ -133,6 +137,8 @@ class BiFPNLayer(nn.Module):
 
 
 class BiFPN(nn.Module):
+    """EfficientDet's neck, built from YOLO-ReT's nodes."""
+
     def __init__(self, spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> None:
         super().__init__()
         widths, outputs = _shape(spec, classes)

@@ -24,6 +24,8 @@ class Node(nn.Module):
 
 
 class PANet(nn.Module):
+    """Takes the backbone's maps and gives the head's, both finest first."""
+
     def __init__(self, spec: ModelSpec, inputs: tuple[int, ...]) -> None:
         super().__init__()
         c3, c4, c5 = spec.channels[2:]

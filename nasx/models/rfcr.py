@@ -18,6 +18,8 @@ def _rescale(x: Tensor, stride: int, wanted: int) -> Tensor:
 
 
 class RFCR(nn.Module):
+    """Sums maps of several strides at stride 16, mixes them, and adds that to each scale."""
+
     def __init__(self, spec: ModelSpec, channels: dict[int, int]) -> None:
         """`channels` are the backbone's, by stride."""
         super().__init__()

@@ -20,6 +20,8 @@ _PROBE_SIDE = 64
 
 @dataclass(frozen=True)
 class Block:
+    """One unit that `truncate` can drop."""
+
     names: tuple[str, ...]  # of its modules
     stride_in: int
     stride: int
@@ -27,6 +29,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Anatomy:
+    """How a network of timm's is put together."""
+
     blocks: tuple[Block, ...]  # in order; a 1x1 convolution before the pooling is the last
     taps: dict[int, str]  # the last module at each stride below 32
     idle: tuple[str, ...]  # modules that only the classifier uses
@@ -71,6 +75,7 @@ def _block_names(module: nn.Module, prefix: str = "") -> Iterator[str]:
 
 @cache
 def anatomy(name: str) -> Anatomy:
+    """Found by running the network once on a small image."""
     with torch.random.fork_rng(devices=[]):
         net = _create(name).eval()
     strides: dict[str, tuple[int, int]] = {}
@@ -104,6 +109,7 @@ def anatomy(name: str) -> Anatomy:
 
 
 def check_backbone(spec: ModelSpec) -> Anatomy:
+    """The backbone's anatomy, if it can be truncated and tapped as the spec asks."""
     name, truncate = spec.backbone.name, spec.backbone.truncate
     found = anatomy(name)
     if truncate > found.spare_blocks:
@@ -135,6 +141,8 @@ def imagenet_weights(name: str) -> dict[str, Tensor]:
 
 
 class TimmBackbone(nn.Module):
+    """Gives a map at each stride. It normalises the images as its weights expect."""
+
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         parts, self._spec = check_backbone(spec), spec.backbone

@@ -14,6 +14,8 @@ Leaky = partial(Conv, activation=partial(F.leaky_relu, negative_slope=0.1))
 
 
 class Stage(nn.Module):
+    """One of the backbone's three partial blocks, with its pooling."""
+
     def __init__(self, inputs: int, channels: int) -> None:
         super().__init__()
         self._half = channels // 2
@@ -30,6 +32,8 @@ class Stage(nn.Module):
 
 
 class TinyBackbone(nn.Module):
+    """Gives a map at each stride from 2 to 32."""
+
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         c1, c2, c3, c4, c5 = widths = [channels // 2 for channels in spec.channels]
@@ -48,6 +52,8 @@ class TinyBackbone(nn.Module):
 
 
 class TinyNeck(nn.Module):
+    """One path from the coarsest map to the finest."""
+
     def __init__(self, spec: ModelSpec, inputs: tuple[int, ...]) -> None:
         super().__init__()
         self.channels = tuple(channels // 2 for channels in spec.channels[-len(inputs) :])

@@ -21,6 +21,8 @@ _BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.3}
 
 @dataclass(frozen=True)
 class Series:
+    """Points that share a colour, a marker and an entry in the legend."""
+
     name: str
     points: Sequence[tuple[float, float]]
     colour: str
@@ -33,6 +35,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Panel:
+    """One pair of axes, with their labels and a line about the data."""
+
     x: str
     y: str
     about: str

@@ -44,6 +44,7 @@ def draw_boxes(
 
 
 def save_grid(path: Path, pictures: Sequence[Image.Image], columns: int) -> None:
+    """Save pictures side by side, in rows of `columns`."""
     gap, columns = 6, min(columns, len(pictures))
     width, height = (max(p.size[axis] for p in pictures) + gap for axis in (0, 1))
     rows = -(-len(pictures) // columns)
@@ -55,6 +56,7 @@ def save_grid(path: Path, pictures: Sequence[Image.Image], columns: int) -> None
 
 
 def save_samples(path: Path, dataset: Dataset, count: int = 12) -> None:
+    """Save a grid of images from every split, with their labels drawn on."""
     pictures = []
     for name, split in dataset.splits.items():
         shown = min(count // len(dataset.splits), len(split))

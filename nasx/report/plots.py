@@ -49,6 +49,7 @@ def figure_file(
 
 
 def plot_replay(path: Path, title: str, curves: Sequence[Sequence[float]]) -> None:
+    """Plot hypervolume by trial, from a curve for each seed."""
     low, middle, high = np.quantile(curves, [0, 0.5, 1], 0)
     trials = np.arange(len(middle)) + 1
     with figure_file([path], 7.5, 4.6) as figure:
@@ -65,6 +66,7 @@ def plot_replay(path: Path, title: str, curves: Sequence[Sequence[float]]) -> No
 
 
 def plot_history(path: Path, title: str, history: Sequence[Mapping[str, Any]]) -> None:
+    """Plot a training's losses and scores by epoch."""
     # A model's folder is nasx's own as a whole, so its files need no receipts.
     with figure_file([path], 10, 4, replacing) as figure:
         losses, scores = figure.subplots(1, 2)

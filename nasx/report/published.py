@@ -28,6 +28,8 @@ _DATASETS = {"COCO": (80, 5000), "VOC": (20, 4952)}
 
 
 class Published(Record):
+    """One row of a paper's table."""
+
     source: str  # the paper and its table
     model: str
     family: str = ""  # models of one family are joined in a figure
@@ -57,6 +59,7 @@ class Published(Record):
 
 @cache
 def published() -> list[Published]:
+    """Every row of published.csv."""
     with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
         rows = [{key: cell for key, cell in row.items() if cell} for row in csv.DictReader(file)]
     return list(map(Published.model_validate, rows))
@@ -94,6 +97,8 @@ def yoga_panel(x: str) -> Panel:
 
 
 def yolo_ret_panel(board: str, *, as_latency: bool = False) -> Panel:
+    """Against the frame rate on this board, or against latency."""
+
     def cost(row: Published) -> float:
         fps: float = getattr(row, f"fps_{board}")
         return 1000 / fps if as_latency else fps

@@ -114,9 +114,10 @@ class SearchOptions(DeviceOptions):
         if names := values.get("baseline"):
             values["baseline"] = list(map(placed, names if isinstance(names, list) else [names]))
         for key in values.keys() & {"study", *_DURATIONS}:
-            values[key] = str(values[key])  # or a bare 20 would pass as seconds
+            # As a number, a bare 20 would pass as seconds. As text, it is refused.
+            values[key] = str(values[key])
         if values.get("ray") is False:
-            values["ray"] = "off"  # as YAML reads that word
+            values["ray"] = "off"  # YAML reads that word as false.
         return cls.parse(values | {"config": str(path.resolve())}, path)
 
     @property

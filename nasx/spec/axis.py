@@ -15,6 +15,7 @@ _GRID_POINTS = 5  # of a range without a step
 
 
 def listed(wanted: Value | list[Value]) -> list[Value]:
+    """A list of the one value, or the list as it is."""
     return wanted if isinstance(wanted, list) else [wanted]
 
 

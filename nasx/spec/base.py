@@ -10,6 +10,8 @@ from nasx.common.errors import NasxError, suggest
 
 
 class Settings(BaseModel):
+    """The base of everything that users write in YAML or give as flags."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")

@@ -19,6 +19,8 @@ ScaleAnchors = tuple[Anchor, Anchor, Anchor]
 
 
 class BackboneSpec(Settings):
+    """The part that turns an image into maps at several strides."""
+
     # One of OWN_BACKBONES, or a name of timm's. No colon, which would make timm fetch a recipe.
     name: str = Field(default="csp", pattern=r"^[\w.]+$")
     ghost_ratio: GhostRatio | None = None  # None follows the model's
@@ -46,6 +48,8 @@ class BackboneSpec(Settings):
 
 
 class RfcrSpec(Settings):
+    """YOLO-ReT's optional fusion between the backbone and the neck."""
+
     inputs: Literal[0, 2, 3, 4, 5] = 0  # the deepest that many maps; 0 leaves RFCR out
     kernel: Literal[1, 3, 5, 7] = 5
     width: int = Field(default=48, ge=1, le=1024)  # of the sum; twice as many are handed on
@@ -56,6 +60,8 @@ class RfcrSpec(Settings):
 
 
 class NeckSpec(Settings):
+    """The part that passes information between the scales."""
+
     kind: Literal["csp", "tiny", "none", "fpn", "panet", "bifpn"] = "csp"
     fusion: Fusion = "concat"
     ghost_ratio: GhostRatio | None = None
@@ -81,6 +87,8 @@ class NeckSpec(Settings):
 
 
 class HeadSpec(Settings):
+    """The part that turns maps into boxes and scores."""
+
     kind: Literal["yolov5", "yolov4", "yolov3", "anchor_free"] = "yolov5"
     scales: Literal[2, 3] = 3  # two leave out stride 8
     # Width and height in input pixels, finest scale first. Two scales take the last two rows.
@@ -102,6 +110,8 @@ class HeadSpec(Settings):
 
 
 class ModelSpec(Settings):
+    """A network's shape and input size. docs/models.md explains each field."""
+
     depth: float = Field(default=1.0, gt=0, le=4)
     width: float = Field(default=1.0, gt=0, le=4)  # of every part but a backbone of timm's
     ghost_ratio: GhostRatio = 1  # 1 means YOLOv5's plain convolutions and bottlenecks

@@ -19,6 +19,8 @@ MODEL, SEED = "model", "seed"  # axes that are no fields: an entry of `models`, 
 
 
 class Space(Settings):
+    """The candidates that a search may choose from. docs/spaces.md explains each field."""
+
     description: str = ""
     base: str
     set: dict[str, Any] = Field(default_factory=dict)
@@ -177,6 +179,7 @@ def _check_condition(name: str, axis: Axis, earlier: dict[str, Axis], source: ob
 
 
 def builtin_spaces() -> dict[str, Path]:
+    """The file of each built-in space, by name."""
     here = Path(__file__).parent
     # A wheel carries the folder inside the package; a checkout has it at the top.
     files = [*(here / "search_spaces").glob("*.yaml")] or [

@@ -54,7 +54,10 @@ def _joint(a: Encoded, b: Encoded) -> Iterator[Floats]:
 
 
 class GaussianProcess:
-    """`noise` is the prior's guess, as a share of the values' variance."""
+    """Predicts a figure, with its uncertainty, anywhere in a space.
+
+    `noise` is the prior's guess, as a share of the values' variance.
+    """
 
     def __init__(self, noise: float, least_deviation: float) -> None:
         self._noise, self._least = noise, least_deviation
@@ -134,7 +137,7 @@ class GaussianProcess:
 
 
 class ScoreProcess:
-    """For scores from 0 to 1. Where they level off, their squares are the easier to predict."""
+    """A process for scores from 0 to 1. It models their squares instead, if those fit better."""
 
     def __init__(self) -> None:
         self._by_power = {1: GaussianProcess(0.005, 0.01), 2: GaussianProcess(0.005, 0.001)}

@@ -31,6 +31,7 @@ class Assignment(NamedTuple):
 def align(
     xy: Tensor, wh: Tensor, logits: Tensor, truth: Padded, head: AnchorFreeHead
 ) -> Assignment:
+    """Give each object its cells, from the predicted boxes and class logits."""
     true_xy, true_wh = truth.xy[..., None], truth.wh[..., None]
     # An object smaller than a cell may hold no cell's centre, so it gets the cells around it.
     reach = (true_wh / 2).clamp(min=head.strides[0])
@@ -50,6 +51,7 @@ def align(
 def aligned_loss(
     logits: list[Tensor], objects: Objects, head: AnchorFreeHead, recipe: Recipe
 ) -> Tensor:
+    """The box, objectness and class terms with their gains. Objectness is always 0."""
     xy, wh, class_logits = head.predictions([x.float() for x in logits])
     truth = padded(objects, len(xy), xy.device)
     owners, targets = align(xy, wh, class_logits, truth, head)

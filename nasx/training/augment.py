@@ -23,6 +23,8 @@ _QUADRANTS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
 
 
 class Objects(NamedTuple):
+    """The labelled objects of a batch, with boxes in input pixels."""
+
     places: NDArray[np.int64]  # which image of the batch
     labels: NDArray[np.int64]
     boxes_xyxy: Floats

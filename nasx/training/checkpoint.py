@@ -22,6 +22,7 @@ def _models(trainer: Trainer) -> dict[str, Detector]:
 
 
 def checkpoint_bytes(trainer: Trainer) -> bytes:
+    """All that is needed to carry on after the trainer's last finished epoch."""
     history = bytearray(json.dumps(list(map(asdict, trainer.history))).encode())
     tensors = {
         f"{part}.{name}": value
@@ -34,6 +35,7 @@ def checkpoint_bytes(trainer: Trainer) -> bytes:
 
 
 def restore_checkpoint(trainer: Trainer, data: bytes) -> None:
+    """Put a new trainer of the same job where `checkpoint_bytes` left off."""
     try:
         tensors = safetensors.torch.load(data)
     except SafetensorError as error:

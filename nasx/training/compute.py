@@ -19,6 +19,7 @@ COMPILE_STEPS = 20_000  # compiling takes minutes, which only a run this long ea
 
 
 def best_device() -> torch.device:
+    """This process's GPU, or Apple's, or else the CPU."""
     if torch.cuda.is_available():
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
     # torchrun's ranks cannot share Apple's GPU.
@@ -27,6 +28,7 @@ def best_device() -> torch.device:
 
 
 def device_name(device: torch.device) -> str:
+    """The device as users know it."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
@@ -34,6 +36,8 @@ def device_name(device: torch.device) -> str:
 
 @dataclass(frozen=True)
 class Compute:
+    """The device, memory layout and precision of one training."""
+
     device: torch.device
     channels_last: bool
     bfloat16: bool
@@ -79,7 +83,7 @@ class Compute:
             torch.cuda.set_device(self.device)
             torch.backends.cudnn.benchmark = True
         elif platform.libc_ver()[0] == "glibc":
-            # Or glibc unmaps every freed tensor and faults it back in on the next step.
+            # Without this, glibc unmaps every freed tensor and faults it back in next step.
             libc = ctypes.CDLL(None)
             libc.mallopt(-3, 2**28)  # M_MMAP_THRESHOLD
             libc.mallopt(-1, 2**30)  # M_TRIM_THRESHOLD

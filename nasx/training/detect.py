@@ -23,7 +23,7 @@ _BATCH_PIXELS = 1_000_000
 
 
 class NotFinite(NasxError):
-    pass
+    """A loss or an output turned NaN or infinite."""
 
 
 def suppress(

@@ -21,6 +21,8 @@ Indices = NDArray[np.int64]
 
 
 class Frames:
+    """A split's images and boxes as a network takes them. Crowd boxes are left out."""
+
     def __init__(self, store: ImageStore, input_wh: tuple[int, int]) -> None:
         self.split, self._store = store.split, store
         self.letterbox = Letterbox.fit(self.split.sizes_wh, input_wh)

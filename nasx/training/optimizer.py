@@ -33,6 +33,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Optimizer:
+    """The recipe's optimiser, with each weight in the group that suits it."""
+
     def __init__(self, model: Detector, recipe: Recipe) -> None:
         self._recipe = recipe
         muon = recipe.optimizer == "muon"

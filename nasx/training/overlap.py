@@ -47,6 +47,7 @@ class Padded(NamedTuple):
 
 
 def padded(objects: Objects, batch: int, device: torch.device) -> Padded:
+    """The objects as tensors with a row for each image."""
     order = np.argsort(objects.places, kind="stable")
     places, labels, boxes = objects.places[order], objects.labels[order], objects.boxes_xyxy[order]
     slots = np.arange(len(places)) - np.searchsorted(places, places)

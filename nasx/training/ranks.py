@@ -12,6 +12,8 @@ from torch import Tensor, distributed, nn
 
 @dataclass(frozen=True)
 class Ranks:
+    """Which of how many processes this one is."""
+
     own: int = 0
     count: int = 1
 
@@ -38,6 +40,7 @@ ALONE = Ranks()
 
 @contextmanager
 def joined_ranks(device: torch.device) -> Iterator[Ranks]:
+    """This process's rank, joined to the others for as long as the block lasts."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield ALONE
         return

@@ -8,12 +8,16 @@ from nasx.spec.recipe import Recipe
 
 
 class Pace(NamedTuple):
+    """How fast one update goes."""
+
     share: float  # of the recipe's learning rate
     warm: float = 1.0  # how far the warm-up has come
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The `Pace` of each of a run's updates."""
+
     recipe: Recipe
     updates: int
     frozen_updates: int = 0  # a first phase, which decays on its own

@@ -17,11 +17,13 @@ from nasx.spec.trained import SEEN, TrainedModel
 
 
 def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:
+    """Tensors as the content of a safetensors file."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     return safetensors.torch.save(plain)
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
+    """The tensors in a safetensors file."""
     try:
         return safetensors.torch.load_file(path)
     except (OSError, SafetensorError) as error:
@@ -29,6 +31,7 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def load_detector(trained: TrainedModel) -> Detector:
+    """A trained model's network, ready for inference."""
     detector = Detector(trained.candidate, len(trained.classes))
     try:
         detector.load_state_dict(load_tensors(trained.weights))

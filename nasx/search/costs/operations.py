@@ -82,7 +82,7 @@ def _count(candidate: Candidate, classes: int) -> tuple[Floats, int]:
     """[inference or training, fixed or growing with the area, kinds], and the parameters."""
     with _ShapesOnly():
         model = Detector(candidate, classes).eval()
-    # By id, or the hooks would tie the model in a cycle and keep it in memory.
+    # The hooks hold ids, because holding the layers would keep the model in memory.
     frozen = set(map(id, model.pretrained(candidate.recipe.frozen_stride)))
     counts = np.zeros((2, 2, len(KINDS)))
     counts[:, 1, KINDS.index("pixels")] = _SIDE**2

@@ -15,6 +15,7 @@ def _end_with_the_search() -> None:
 
 
 def main() -> None:
+    """Serve tasks on the socket whose number is the program's argument."""
     for number in (signal.SIGINT, signal.SIGTERM):  # a scheduler signals every process of a job
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_the_search, daemon=True).start()
