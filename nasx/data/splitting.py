@@ -27,6 +27,8 @@ def separate(dataset: Dataset, progress: Progress) -> Dataset:
             likeness = _compared(dataset, thumbnails)
             scenes = connected(likeness.groups, dataset.split("all").traits["family"])
             dataset = _with_drawn_val(_with_trait(dataset, "scene", scenes))
+            if not _scenes_span_splits(dataset):
+                return dataset
     return _with_near_copies(dataset, _compared(dataset, thumbnails))
 
 
@@ -129,6 +131,12 @@ def _with_drawn_val(dataset: Dataset) -> Dataset:
     splits = dataset.splits | {"train": train, "val": val}
     ordered = {name: splits[name] for name in SPLITS if name in splits}
     return replace(dataset, splits=ordered, notes=[*dataset.notes, note], val_is_drawn=True)
+
+
+def _scenes_span_splits(dataset: Dataset) -> bool:
+    """If none does, no image is like one in another split, and they need not be compared again."""
+    each = [np.unique(split.traits["scene"]) for split in dataset.splits.values()]
+    return sum(map(len, each)) > len(np.unique(np.concatenate(each)))
 
 
 def _compared(dataset: Dataset, thumbnails: dict[str, Thumbnails]) -> Likeness:
