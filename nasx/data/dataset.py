@@ -168,6 +168,12 @@ class Dataset:
         return digest(*(split.traits["content"].tobytes() for split in splits))
 
     @property
+    def test_digest(self) -> str | None:
+        """Changes with the images or the labels of the test split."""
+        test = self.splits.get("test")
+        return digest(test.traits["content"].tobytes(), test.boxes.tobytes()) if test else None
+
+    @property
     def pixel_range(self) -> PixelRange | None:
         """The range of its 16-bit images, which all splits share."""
         return next(iter(self.splits.values())).pixel_range

@@ -15,6 +15,7 @@ from nasx.data.appearance import look_alikes
 from nasx.data.copies import COPY_REACH
 from nasx.data.dataset import LOOK_VALUES, Dataset, Split
 from nasx.data.holdout import MOST_OVER, wanted_size, whole_scenes
+from nasx.data.splitting import with_near_copies_found_again
 
 _RECORD = np.dtype([("content", "<u8"), ("look", np.uint8, LOOK_VALUES)])
 _CROWD = 9  # An image with all its mirrors and turns makes eight, so more are other images.
@@ -64,14 +65,16 @@ class SeenImages:
     def among(self, images: Split) -> NDArray[np.bool_]:
         """For each of `images`, whether it is one of these, or of the same family as one."""
         found = np.isin(images.traits["content"], self.records["content"])
-        # If no image has its old pixels, the whole set may have been resized or saved again.
-        if not found.any():
-            distances, _ = look_alikes(
+        # An image whose old pixels are gone may have been resized or saved again.
+        gone = np.flatnonzero(~np.isin(self.records["content"], images.traits["content"]))
+        if len(gone):
+            distances, nearest = look_alikes(
                 images.traits["look"], self.records["look"], _CROWD, 3 * COPY_REACH
             )
+            looks_the_same = (distances[:, 0] <= COPY_REACH) & np.isin(nearest[:, 0], gone)
             # Among many look-alikes, as from a fixed camera, a look proves nothing.
             stands_out = np.isinf(distances[:, -1])
-            found = (distances[:, 0] <= COPY_REACH) & stands_out & images.labelled
+            found |= looks_the_same & stands_out & images.labelled
         families = images.traits["family"]
         return np.isin(families, families[found])
 
@@ -105,7 +108,9 @@ def without_seen(dataset: Dataset, seen: SeenImages | None, model: str) -> Datas
                 f"Left out of the {name} split, because {model} trained on them: "
                 f"{count(known[name].sum(), 'image')}."
             )
-    return replace(dataset, splits=splits, notes=notes)
+    changed = replace(dataset, splits=splits, notes=notes)
+    redrawn = dataset.val_is_drawn and splits["val"] is not dataset.splits["val"]
+    return with_near_copies_found_again(changed) if redrawn else changed
 
 
 def _unseen_val(images: Split, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nasx.common.errors import NasxError
-from nasx.common.progress import Progress, count
+from nasx.common.progress import SILENT, Progress, count
 from nasx.data.appearance import Thumbnails, examine
 from nasx.data.checking import stop_if_many
 from nasx.data.copies import copies_in, families
@@ -14,6 +14,8 @@ from nasx.data.holdout import last_images, wanted_size, whole_scenes
 from nasx.data.images import range_of
 from nasx.data.pixel_range import FULL_RANGE
 from nasx.data.similar import Likeness, compare, connected
+
+_NEAR_COPY = "a {} image is nearly the same as a {} image, which flatters AP"
 
 
 def separate(dataset: Dataset, progress: Progress) -> Dataset:
@@ -30,6 +32,21 @@ def separate(dataset: Dataset, progress: Progress) -> Dataset:
             if not _scenes_span_splits(dataset):
                 return dataset
     return _with_near_copies(dataset, _compared(dataset, thumbnails))
+
+
+def with_near_copies_found_again(dataset: Dataset) -> Dataset:
+    """For a dataset whose images have changed splits since it was separated."""
+    causes = {_NEAR_COPY.format(later, earlier) for later in SPLITS for earlier in SPLITS}
+    problems = [problem for problem in dataset.problems if problem.cause not in causes]
+    images = dataset.split("all")
+    dataset = _with_trait(
+        replace(dataset, problems=problems), "near_copy", np.zeros(len(images), bool)
+    )
+    if not _scenes_span_splits(dataset):
+        return dataset
+    _, thumbnails, _ = examine(images, SILENT)
+    likeness = compare(thumbnails, images.traits["look"], _split_numbers(dataset))
+    return _with_near_copies(dataset, likeness)
 
 
 def _with_pixel_range(dataset: Dataset) -> Dataset:
@@ -155,7 +172,7 @@ def _with_near_copies(dataset: Dataset, likeness: Likeness) -> Dataset:
     problems = list(dataset.problems)
     for image, twin in sorted(likeness.twins.items()):
         later, earlier = SPLITS[numbers[image]], SPLITS[numbers[twin]]
-        cause = f"a {later} image is nearly the same as a {earlier} image, which flatters AP"
+        cause = _NEAR_COPY.format(later, earlier)
         problems.append(Problem("warning", cause, paths[image], value=paths[twin]))
     near_copies = np.isin(np.arange(len(paths)), list(likeness.twins))
     return replace(_with_trait(dataset, "near_copy", near_copies), problems=problems)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json
-from nasx.common.outputs import check_writable, claim, remove_output, write_output
+from nasx.common.outputs import RECEIPTS, check_writable, claim, remove_output, write_output
 from nasx.report import tables
 from nasx.report.advice import Adviser
 from nasx.report.curves import FORMATS
@@ -21,6 +21,7 @@ _ALWAYS_PLOTTED = ("latency", "params", "flops")
 _TABLES = ("front.csv", "trials.csv", "front.md")
 _RESULTS, _PAGE = "results.json", "index.html"
 _OWN_KEYS = {"study", "device", "front", "trials", "other_devices"}  # of results.json
+_WRITING_S = 60  # that it may take to write a report, or to copy it
 
 
 def write_report(results: Results, folder: Path, published: bool) -> list[Path]:
@@ -32,8 +33,10 @@ def write_report(results: Results, folder: Path, published: bool) -> list[Path]:
         for file in sorted(Study(results.study).samples.glob("[0-9].jpg"))
     }
     tops = [folder / name for name in (_RESULTS, _PAGE)]
-    if _holds_a_report(folder):
-        claim(tops + [path for place in views for path in _view_paths(place, list(COSTS))])
+    if _lost_its_receipts(folder):
+        paths = [path for place in views for path in _view_paths(place, list(COSTS))]
+        paths += tops + [folder / name for name in samples]
+        claim(path for path in paths if _written_with(path, folder / _RESULTS))
     check_writable(tops + [folder / name for name in samples])
     check_writable(path for place in views for path in _view_paths(place, _plotted(results)))
 
@@ -58,8 +61,15 @@ def write_figures(studies: Sequence[Results], folder: Path, published: bool) -> 
     return files
 
 
-def _holds_a_report(folder: Path) -> bool:
-    """Whether nasx wrote the folder's results.json. It can be told without its receipt."""
+def _written_with(path: Path, other: Path) -> bool:
+    """A file of another time than the rest of its report was made or edited by the user."""
+    return path.is_file() and abs(path.stat().st_mtime - other.stat().st_mtime) < _WRITING_S
+
+
+def _lost_its_receipts(folder: Path) -> bool:
+    """Whether the folder has no receipts, but a results.json that nasx wrote."""
+    if (folder / RECEIPTS).exists():
+        return False
     with suppress(NasxError, TypeError):
         return set(read_json(folder / _RESULTS)) >= _OWN_KEYS
     return False

@@ -38,15 +38,18 @@ def choose_budget(
     if stored:
         requeued = request and request == stored.request and not stored.finished
         only_adds = options.baseline or options.finalists
-        spent = stored.finished and not stored.trials and stored.seconds and not only_adds
+        spent = stored.finished and stored.seconds and not (only_adds or stored.adding)
         if requeued or not (given or spent):
             return stored
-    if given or space.models:
+    standing_trials = stored.trials if stored else None
+    if given:
         trials, seconds = options.trials, options.time
+    elif space.models:
+        trials, seconds = standing_trials, None
     elif device.runtime == "tensorrt":
-        trials, seconds = DEFAULT_BUILDS, None
+        trials, seconds = standing_trials or DEFAULT_BUILDS, None
     else:
-        trials, seconds = None, defaults_for(data).seconds
+        trials, seconds = standing_trials, defaults_for(data).seconds
     study_s = stored.study_s if stored else 0.0
     return Budget(trials=trials, seconds=seconds, study_s=study_s, request=request)
 
@@ -67,11 +70,12 @@ class Clock:
 
     def __init__(self, study: Study, budget: Budget, started: float) -> None:
         """`started` is on the clock of time.monotonic."""
-        self._study, self._budget, self._started = study, budget, started
+        self._study, self._started = study, started
         # A run whose time was used up before only adds baselines or finalists, and has no limit.
         self.used_up = budget.finished and bool(budget.seconds)
         left_s = math.inf if self.used_up else (budget.seconds or math.inf) - budget.spent_s
         self.deadline = started + left_s
+        self._budget = budget.model_copy(update={"adding": self.used_up})
         self.save()
 
     @property
@@ -87,7 +91,7 @@ class Clock:
     def save(self, *, finished: bool = False) -> None:
         self._saved = time.monotonic()
         if finished:
-            self._budget = self._budget.model_copy(update={"finished": True})
+            self._budget = self._budget.model_copy(update={"finished": True, "adding": False})
         spent_s = self._budget.spent_s + self._saved - self._started
         now = {"spent_s": spent_s, "study_s": self.study_s}
         self._study.save_budget(self._budget.model_copy(update=now))

@@ -105,6 +105,7 @@ class FinalScored:
 
     trial: int
     score: float
+    test_digest: str | None
 
 
 @dataclass(frozen=True)

@@ -51,4 +51,6 @@ def score_on_test(
         except NasxError as error:
             yield FinalScoringFailed(trial.trial, str(error))
         else:
-            yield FinalScored(trial.trial, getattr(scores, view.settings.metric))
+            yield FinalScored(
+                trial.trial, getattr(scores, view.settings.metric), dataset.test_digest
+            )

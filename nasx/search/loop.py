@@ -102,8 +102,8 @@ class SearchLoop:
                     self._timing_errors[graph] = reason
                     self._store_timing_errors()
                     self._failed_timings.add(reason)
-                case events.FinalScored(number, score):
-                    self._ledger.put(self._ledger[number].tested(score))
+                case events.FinalScored(number, score, test_digest):
+                    self._ledger.put(self._ledger[number].tested(score, test_digest))
             self._tell(event)
 
     def time_untimed(self, deadline: float) -> None:
@@ -138,6 +138,12 @@ class SearchLoop:
         for trial in self.view.trials:
             if trial.in_progress:
                 self._ledger.put(trial.paused())
+
+    def forget_other_test_scores(self, test_digest: str | None) -> None:
+        """Scores on an earlier version of the test split would not compare with new ones."""
+        for trial in self.view.trials:
+            if test_digest and trial.tested_on not in (None, test_digest):
+                self._ledger.put(trial.tested(None, None))
 
     @property
     def _times_first(self) -> bool:

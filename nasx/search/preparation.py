@@ -48,7 +48,9 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     trials = study.stored_trials()
     dataset = load_for_training(connections.data, progress)
     names = connections.method.baselines
-    given, untrained = new_baselines(names, options.baseline or [], trials, dataset.aspect)
+    given, untrained = new_baselines(
+        names, options.baseline or [], trials, dataset.aspect, progress
+    )
     # A study's validation split is fixed when it begins, so only its first baselines shape it.
     seen = study.seen_by_baselines() if connections.stored else _seen_by_any(given)
     dataset = for_training_after(dataset, seen, "A baseline")

@@ -102,6 +102,7 @@ class Session:
         prepared, study = self._prepared, self._study
         # A killed search leaves its trials queued or running.
         loop.pause_unfinished()
+        loop.forget_other_test_scores(prepared.dataset.test_digest)
         loop.work([BaselineSource(prepared.given_baselines)])
         loop.time_untimed(clock.deadline - self._closing_seconds(loop.view))
 
@@ -125,9 +126,11 @@ class Session:
         loop.wait_for_timings(clock.deadline - OVERHEAD_S)
         loop.apply(retime(loop.view, self._connections.device, self._graphs, last_moment))
 
-        # Finalists come on top of the budget, and so do their test scores.
-        loop.work([RetrySource(loop.view.promoted), PromotionSource(study)])
-        deadline = math.inf if self.plan.settings.method.finalists else last_moment
+        deadline = last_moment
+        if self.plan.settings.method.finalists:
+            # Finalists come on top of the budget, and so do their test scores.
+            loop.work([RetrySource(loop.view.promoted), PromotionSource(study)])
+            deadline = math.inf
         loop.apply(score_on_test(loop.view, study, prepared.dataset, deadline))
 
     def _closing_seconds(self, view: StudyView) -> float:

@@ -96,4 +96,5 @@ class Budget(Record):
     spent_s: float = 0.0  # of `seconds`
     study_s: float = 0.0  # of all runs together
     finished: bool = False
+    adding: bool = False  # Baselines or finalists were added after that, and are not done yet.
     request: str | None = None  # It tells a study file's job which study is its own.

@@ -139,6 +139,7 @@ class Trial(Record):
     projected: float | None = None
 
     test_score: float | None = None  # in the study's metric
+    tested_on: str | None = None  # the digest of that test split; formats 1 and 2 have none
     ended_s: float | None = None  # on the clock of `Budget.study_s`
     reason: str | None = None  # why it is not trained
     awaits_weights: bool = False  # It failed because its pretrained weights could not be had.
@@ -174,8 +175,8 @@ class Trial(Record):
     def exported(self, network: Network) -> Self:
         return self._changed(**dict(network))
 
-    def tested(self, score: float) -> Self:
-        return self._changed(test_score=score)
+    def tested(self, score: float | None, test_digest: str | None) -> Self:
+        return self._changed(test_score=score, tested_on=test_digest)
 
     def not_timed(self, device_key: str, error: str) -> Self:
         return self._changed(timing_errors=self.timing_errors | {device_key: error})

@@ -45,11 +45,25 @@ def test_renamed_files_get_the_score_that_they_had(unsplit, tmp_path):
 def test_so_do_files_that_were_saved_again(unsplit, tmp_path):
     members, model = unsplit
     root = under_new_names(members, tmp_path / "jpeg")
-    for file in list(root.rglob("*.png")):
+    # A few files keep their pixels, which must not hide the others.
+    for file in sorted(root.rglob("*.png"))[5:]:
         Image.open(file).save(file.with_suffix(".jpg"), quality=95, subsampling=0)
         file.unlink()
     assert api.evaluate(model.folder, root, split="all").trained_on == 40
     assert api.evaluate(model.folder, root).scores.ap == pytest.approx(model.ap, abs=0.03)
+
+
+def test_a_baseline_knows_its_images_when_they_were_saved_again(unsplit, tiny_space, tmp_path):
+    members, model = unsplit
+    root = under_new_names(members, tmp_path / "jpeg")
+    for file in list(root.rglob("*.png")):
+        Image.open(file).save(file.with_suffix(".jpg"), quality=95, subsampling=0)
+        file.unlink()
+    options = api.SearchOptions(
+        space=tiny_space, data=str(root), epochs=1, trials=1, baseline=[str(model.folder)]
+    )
+    (baseline,) = api.search(options).baselines
+    assert baseline.ap == pytest.approx(api.evaluate(model.folder, root).scores.ap, abs=0.002)
 
 
 def test_a_split_of_the_users_loses_what_the_model_trained_on(trained, tmp_path):

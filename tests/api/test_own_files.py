@@ -75,6 +75,18 @@ def test_a_report_is_renewed_without_its_receipts_but_not_once_edited(stored_stu
     assert notes.read_text() == "my notes"
 
 
+@pytest.mark.parametrize("receipts_lost", [False, True])
+def test_a_figure_of_the_users_beside_a_report_stays_theirs(stored_study, receipts_lost):
+    api.write_report(stored_study)
+    theirs = put(Path("reports/s/ap_size.png"), "mine")
+    if receipts_lost:
+        shutil.rmtree("reports/s/.nasx")
+        os.utime(theirs, (0, theirs.stat().st_mtime + 3600))
+    with pytest.raises(api.NasxError, match="ap_size"):
+        api.write_report(api.pareto("s", x="size"))
+    assert theirs.read_text() == "mine"
+
+
 def test_pictures_that_nasx_names_itself_give_way(shapes):
     table = put(Path("t.csv"), "size,ap,latency_ms\n1,0.1,2\n2,0.3,4")
     theirs = [

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 
 from nasx.common.errors import NasxError
 from nasx.data.loading import load_dataset
+from nasx.data.seen import SeenImages, without_seen
 from tests.support import scenes
 from tests.support.scenes import mirrored
 
@@ -102,6 +104,14 @@ def test_frames_of_a_fixed_camera_are_near_copies_and_stay(tmp_path):
     drawn = load_dataset(scenes.write_yolo(tmp_path / "b", {"train": frames}))
     assert (drawn.split("val").image_ids, drawn.near_copies) == (["f08", "f09"], {"val": 2})
     assert "too alike" in drawn.notes[0]
+
+
+def test_near_copies_are_counted_again_when_val_is_drawn_again(tmp_path):
+    drawn = load_dataset(scenes.write_yolo(tmp_path, {"train": fixed_camera(10)}))
+    others = np.arange(len(drawn.split("train"))) >= 2
+    seen = SeenImages.of(drawn.split("train").subset(others).joined(drawn.split("val")))
+    val = without_seen(drawn, seen, "A model").split("val")
+    assert [Path(path).stem for path in val.paths] == ["f00", "f01"] and val.near_copies == 2
 
 
 def test_one_picture_many_times_over_cannot_be_split(tmp_path):

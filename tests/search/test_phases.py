@@ -9,8 +9,11 @@ from nasx import api
 from nasx.common.errors import NasxError
 from nasx.search.tasks.training import Train
 from nasx.study.folder import Study
-from tests.support.listener import Listener
-from tests.support.scenes import put
+from nasx.study.settings import Budget
+from tests.support import scenes
+from tests.support.constant_onnx import constant_detector
+from tests.support.listener import Listener, interrupt_at
+from tests.support.scenes import CLASSES, FIXED_BOXES, put
 
 
 @pytest.fixture
@@ -87,3 +90,32 @@ def test_a_finalist_that_met_a_bug_is_logged_and_tried_again(options, monkeypatc
     assert "Schedule  1 epoch a trial" in log and "Trial 0 goes from running to trained" in log
     again = api.search(api.SearchOptions(study="s"))
     assert [trial.state for trial in again.trials] == ["complete"] * 2
+
+
+def test_trials_that_ran_out_of_time_go_on_and_added_finalists_are_only_finished(options):
+    api.search(options.changed({"trials": 1}))
+    study, again = Study("s"), api.SearchOptions(study="s")
+    study.save_budget(Budget(trials=2, seconds=60, spent_s=60, finished=True))
+    assert len(api.search(again).trials) == 2
+
+    study.save_budget(Budget(seconds=60, spent_s=60, finished=True))
+    with pytest.raises(KeyboardInterrupt):
+        adding = again.changed({"finalists": 1, "finalist_epochs": 2})
+        api.search(adding, interrupt_at("Trial 2: epoch 2 of 2"))
+    assert [trial.role for trial in api.search(again).trials] == ["search"] * 2 + ["finalist"]
+
+
+def test_test_scores_follow_corrected_test_labels(options, tmp_path):
+    root = scenes.write_yolo(tmp_path / "data", scenes.fixed_splits(train=8, val=4, test=4))
+    names = [
+        str(constant_detector(Path(name), FIXED_BOXES, CLASSES)) for name in ("a.onnx", "b.onnx")
+    ]
+    first = api.search(options.changed({"data": str(root), "trials": 1, "baseline": names}))
+    assert [trial.test_score for trial in first.baselines] == [pytest.approx(1)]
+
+    for labels in (root / "labels/test").iterdir():
+        labels.write_text(labels.read_text().splitlines()[0] + "\n1 0.1 0.9 0.1 0.1\n")
+    # The second name of the same file was never entered, so its loss must not block the study.
+    Path("b.onnx").unlink()
+    second = api.search(api.SearchOptions(study="s"))
+    assert [trial.test_score for trial in second.baselines] == [pytest.approx(0.5)]

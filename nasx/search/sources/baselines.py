@@ -25,6 +25,7 @@ from nasx.study.trial_folder import ONNX
 from nasx.study.view import StudyView
 from nasx.training.class_pairs import ClassPairs
 from nasx.training.predictor import Predictor
+from nasx.training.weights import seen_by
 
 _WITH_SIZE = re.compile(r"(.+)@(\d+(?:x\d+)?)")
 
@@ -46,10 +47,7 @@ class GivenBaseline:
     name: str
     content: str
     graph: onnx.ModelProto
-
-    @property
-    def seen(self) -> SeenImages | None:
-        return Metadata.of(self.graph).seen
+    seen: SeenImages | None
 
     def request(self, settings: StudySettings, dataset: Dataset, progress: Progress) -> NewTrial:
         """Score it now, so that a file that cannot be read rightly is refused before any search."""
@@ -115,7 +113,7 @@ class UntrainedBaseline:
 
 
 def new_baselines(
-    names: list[str], asked_now: list[str], trials: list[Trial], aspect: float
+    names: list[str], asked_now: list[str], trials: list[Trial], aspect: float, progress: Progress
 ) -> tuple[list[GivenBaseline], list[UntrainedBaseline]]:
     """Those of `names` that the study does not hold yet, or whose file has been replaced.
 
@@ -126,9 +124,11 @@ def new_baselines(
     for name in names:
         try:
             baseline = _read_baseline(name, aspect)
-        except NasxError:
-            if name in asked_now or name not in entered:
+        except NasxError as error:
+            if name in asked_now:
                 raise
+            if name not in entered:
+                progress.note(f"The baseline {name} is left out: {error}")
             continue
         is_alias = name not in entered and baseline.content in entered.values()
         if entered.get(name) != baseline.content and not is_alias:
@@ -146,7 +146,9 @@ def _read_baseline(name: str, aspect: float) -> GivenBaseline | UntrainedBaselin
         return UntrainedBaseline(name, model.need_candidate("train").shaped(aspect))
     model.check_finished()
     graph = model.as_onnx()
-    return GivenBaseline(name, _content(model, graph), graph)
+    # A trained model's own record also knows its images once they have been resized.
+    seen = seen_by(model.trained) if model.trained else Metadata.of(graph).seen
+    return GivenBaseline(name, _content(model, graph), graph, seen)
 
 
 def _content(model: Model, graph: onnx.ModelProto) -> str:
