@@ -17,8 +17,9 @@ from nasx.metrics.misreads import LEAST_SCORE, misread_results
 
 _NEAR_ZERO = {
     "own": "This is about 0: the model has learnt nothing, or it is for other data.",
-    "onnx": "This is about 0, which more often means a misread file than a bad model. nasx "
-    "feeds it RGB in 0..1, letterboxed; check that it was exported for that, and for this data.",
+    "foreign": "This is about 0, which more often means a misread file than a bad model. nasx "
+    "feeds it RGB in 0..1, or BGR in 0..255 if it is YOLOX; check that it was trained for that, "
+    "and for this data.",
     "results": "This is about 0, which more often means a misread file than a bad model. Check its "
     "image ids and category ids against the dataset's.",
 }
@@ -68,7 +69,7 @@ def evaluate(
             "name, or delete it."
         )
 
-    predictor = found.predictor() if found else None
+    predictor = found.predictor(progress) if found else None
     if found and predictor:
         dataset = without_seen(load_dataset(data, progress), predictor.seen, found.name)
     else:
@@ -81,7 +82,7 @@ def evaluate(
 
     if predictor:
         rows = predictor.detect_split(dataset, images, progress)
-        kind = "own" if predictor.by_nasx else "onnx"
+        kind = "own" if predictor.by_nasx else "foreign"
     else:
         assert detections
         rows = _read_checked(detections, images)

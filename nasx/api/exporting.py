@@ -8,6 +8,7 @@ from nasx.common.files import write_bytes
 from nasx.common.outputs import may_write
 from nasx.lookup.model import ImageSize, resolve
 from nasx.spec.candidate import Candidate
+from nasx.spec.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Inspection:
     parameters: int
     macs: int
     parameters_by_part: dict[str, int]
+    weights_from: Provenance = None  # Without trained weights, it is where a training would start.
 
 
 @dataclass(frozen=True)
@@ -30,22 +32,26 @@ class Exported:
     input_wh: tuple[int, int]
     classes: list[str]
     trained: bool
+    weights_from: Provenance = None
 
 
 def inspect(
     model: str | Path, *, classes: int | None = None, image_size: ImageSize = None
 ) -> Inspection:
     """Count a model's parameters and MACs."""
-    found = resolve(model, image_size)
-    detector, names = found.detector(classes, "inspect")
+    found = resolve(model, image_size).as_network("inspect")
+    detector, names = found.detector(classes)
 
     from nasx.export.counts import count
+    from nasx.training.start import provenance_of, usual_start
 
     counts = count(detector)
     parts = {n: sum(w.numel() for w in part.parameters()) for n, part in detector.named_children()}
-    return Inspection(
-        found.need_candidate("inspect"), len(names), counts.parameters, counts.macs, parts
+    spec = found.need_candidate()
+    weights_from = (
+        found.trained.provenance if found.trained else provenance_of(usual_start(spec), spec)
     )
+    return Inspection(spec, len(names), counts.parameters, counts.macs, parts, weights_from)
 
 
 def export(
@@ -72,12 +78,12 @@ def export(
 
     if not may_write(path) and not written_by_nasx(path):
         raise NasxError(f"{path} exists, and nasx did not write it. Choose another name with -o.")
-    candidate = found.need_candidate("export")
+    found = found.as_network("export")
 
     from nasx.export.metadata import Metadata
     from nasx.export.to_onnx import OPSET
 
     graph = found.as_onnx(classes)
     write_bytes(path, graph.SerializeToString())
-    names = Metadata.of(graph).names or []
-    return Exported(path, OPSET, candidate.input_wh, names, found.trained is not None)
+    about, input_wh = Metadata.of(graph), found.need_candidate().input_wh
+    return Exported(path, OPSET, input_wh, about.names or [], bool(found.trained), about.provenance)

@@ -56,7 +56,10 @@ def predict(
     _claim_earlier_run(listing)
     check_writable([listing])
     names = [name for name in (model, compare) if name is not None]
-    predictors = [resolve(name, image_size).predictor() for name in names]
+    models = [resolve(name, image_size) for name in names]
+    if heatmaps:
+        models[0] = models[0].as_network("draw heatmaps of")
+    predictors = [each.predictor(progress) for each in models]
     ranges = [predictor.pixel_range or _range_in(paths) for predictor in predictors]
 
     from nasx.report.pictures import draw_boxes, save_grid

@@ -1,7 +1,8 @@
 """Training one model in full."""
 
+import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nasx.common.errors import NasxError
@@ -11,6 +12,8 @@ from nasx.data.demo import DEMO
 from nasx.data.loading import locate
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.candidate import Candidate
+from nasx.spec.presets import PRESETS
+from nasx.spec.recipes import FINETUNE, SHORT
 from nasx.spec.trained import CHECKPOINT, HISTORY, TrainedModel
 from nasx.training.requests import (
     Changes,
@@ -28,7 +31,7 @@ class Trained:
     folder: Path
     ap: float  # on the validation split, of the best weights
     ap50: float
-    best_epoch: int
+    best_epoch: int  # 0 if the weights that it started from stayed the best
     last_ap: float
     epochs: int
     seconds: float
@@ -50,9 +53,12 @@ def train(
     resume: bool = False,
     progress: Progress = SILENT,
 ) -> Trained:
-    """Train a model anew, or from `init`'s weights. A trial brings its study's data along."""
+    """Train a model from its own start, or from `init`'s weights.
+
+    Another tool's file is its own start. A trial brings its study's data along.
+    """
     started = time.monotonic()
-    found = resolve(model)
+    found = resolve(model).as_network("train")
     flags = {
         "recipe.epochs": epochs,
         "image_size": image_size,
@@ -63,24 +69,26 @@ def train(
     if seed is not None and not 0 <= seed < 2**32:
         raise NasxError(f"--seed must be from 0 to 4294967295, not {seed}.")
     if resume:
-        folder = out or folder_to_resume(found.slug, None if found.is_trial else found.trained)
-        request = resumed_request(folder, found.need_candidate("train"), changes, data, seed)
+        own = None if found.is_trial or found.is_imported else found.trained
+        folder = out or folder_to_resume(found.slug, own)
+        request = resumed_request(folder, found.need_candidate(), changes, data, seed)
     else:
         folder = new_folder(found.slug, out)
-        candidate = _candidate(found, changes)
-        request = TrainingRequest(
-            folder, candidate, _data(found, data), seed or 0, str(init) if init else None
-        )
-    first_weights = _first_weights(request)
+        parent = _parent_name(found, init)
+        candidate = _candidate(found, changes, fine_tuning=parent is not None)
+        request = TrainingRequest(folder, candidate, _data(found, data), seed or 0, parent)
+    first_weights = _first_weights(request, progress)
 
     from nasx.report.plots import plot_history
     from nasx.training.run import run_request
 
     ranks = run_request(request, first_weights, progress)
     history = read_json(folder / HISTORY)
+    facts = TrainedModel.read(folder).facts
+    rows = [facts["start_scores"] | {"epoch": 0}, *history] if "start_scores" in facts else history
     if ranks.leads:
-        plot_history(folder / "history.png", found.name, history)
-    best = max((row for row in history if row["ap"] is not None), key=lambda row: row["ap"])
+        plot_history(folder / "history.png", found.name, rows)
+    best = max((row for row in rows if row["ap"] is not None), key=lambda row: row["ap"])
     return Trained(
         folder,
         ap=best["ap"],
@@ -90,17 +98,34 @@ def train(
         epochs=len(history),
         seconds=time.monotonic() - started,
         rank=ranks.own,
-        near_copies=TrainedModel.read(folder).facts.get("near_copies", 0),
+        near_copies=facts.get("near_copies", 0),
     )
 
 
-def _candidate(model: Model, changes: Changes) -> Candidate:
-    candidate = (
-        model.trained.candidate_to_retrain() if model.trained else model.need_candidate("train")
-    )
+def _parent_name(model: Model, init: str | Path | None) -> str | None:
+    """The MODEL whose weights the training starts from, named so that any folder can find it."""
+    if init is None and model.is_imported:
+        init = model.name
+    elif init is None and model.trained and model.trained.format >= 3:
+        # A fine-tuned model's recipe would not suit random weights, so it starts as it did before.
+        init = model.trained.facts.get("init")
+    if init is None:
+        return None
+    path = Path(init).expanduser()
+    return os.path.abspath(path) if path.exists() and str(init) not in PRESETS else str(init)
+
+
+def _candidate(model: Model, changes: Changes, *, fine_tuning: bool) -> Candidate:
+    candidate = model.need_candidate()
+    if model.trained:
+        candidate = replace(model.trained, candidate=candidate).candidate_to_retrain()
     if model.trained or model.is_trial:
         # Its earlier schedule was for an earlier purpose.
         candidate = candidate.changed({"recipe.epochs": None})
+    if fine_tuning and model.spec_file:
+        candidate = Candidate.read(model.spec_file, fine_tuning=True)
+    elif fine_tuning and candidate.recipe == SHORT:
+        candidate = candidate.model_copy(update={"recipe": FINETUNE})
     return candidate.changed(changes, "train")
 
 
@@ -111,12 +136,12 @@ def _data(model: Model, given: str | Path | None) -> str:
     return locate(data)
 
 
-def _first_weights(request: TrainingRequest) -> TrainedModel | None:
+def _first_weights(request: TrainingRequest, progress: Progress) -> TrainedModel | None:
     """The model that `--init` names, unless the training is past its start."""
     finished = request.resumed and request.resumed.finished
     if not request.init or finished or (request.folder / CHECKPOINT).exists():
         return None
-    trained = resolve(request.init).trained
+    trained = resolve(request.init).as_network("start from").with_coco_weights(progress).trained
     if not trained:
-        raise NasxError(f"--init needs trained nasx weights, and {request.init} has none.")
+        raise NasxError(f"--init needs trained weights, and {request.init} has none.")
     return trained

@@ -21,10 +21,11 @@ def export(
 ) -> None:
     """Write a model as ONNX, checked against torch."""
     from nasx import api
+    from nasx.spec.provenance import describe_provenance, provenance_as_json
 
     done = api.export(model, out, classes=classes, image_size=image_size)
     if json:
-        show_json(vars(done))
+        show_json(vars(done) | {"weights_from": provenance_as_json(done.weights_from)})
         return
     width, height = done.input_wh
     show(
@@ -32,5 +33,7 @@ def export(
         f"Input   [1, 3, {height}, {width}], RGB in 0..1, letterboxed",
         f"Output  [1, {4 + len(done.classes)}, boxes]: centre and size, then a score per class",
     )
-    if not done.trained:
+    if done.trained:
+        show(f"Weights {describe_provenance(done.weights_from)}")
+    else:
         show("Its weights are random: it is good for timing, not for detecting.")

@@ -13,26 +13,33 @@ def inspect(
 ) -> None:
     """Show a model's shape, parameters and MACs."""
     from nasx import api
+    from nasx.spec.model import CSP_BACKBONES, CSP_NECKS
+    from nasx.spec.provenance import describe_provenance, provenance_as_json
 
     found = api.inspect(model, classes=classes, image_size=image_size)
     spec = found.spec
     if json:
-        show_json(vars(found) | {"spec": spec.model_dump(mode="json")})
+        weights_from = provenance_as_json(found.weights_from)
+        show_json(
+            vars(found) | {"spec": spec.model_dump(mode="json"), "weights_from": weights_from}
+        )
         return
     parts = ", ".join(f"{name} {number:,}" for name, number in found.parameters_by_part.items())
-    csp, from_timm, rfcr = spec.backbone.name == "csp", spec.backbone.from_timm, spec.rfcr
+    csp, from_timm, rfcr = spec.backbone.name in CSP_BACKBONES, spec.backbone.from_timm, spec.rfcr
     pretrained = spec.backbone.pretrained_blocks
     backbone: dict[str, object] = {
         "repeats": csp and "/".join(map(str, spec.repeats)),
         "Ghost ratio": csp and spec.backbone_ghost_ratio,
+        "convolutions": csp and spec.separable and "separable",
         "blocks dropped": from_timm and spec.backbone.truncate,
         "blocks from ImageNet": from_timm and ("all" if pretrained is None else pretrained),
     }
     neck: dict[str, object] = {
         "fusion": spec.neck.kind not in ("none", "bifpn") and spec.neck.fusion,
-        "Ghost ratio": spec.neck.kind == "csp" and spec.neck_ghost_ratio,
+        "Ghost ratio": spec.neck.kind in CSP_NECKS and spec.neck_ghost_ratio,
         "layers": spec.neck.kind == "bifpn" and spec.neck.repeats,
     }
+    end_to_end = ", end to end" if spec.head.end_to_end else ""
     rows = [
         ["Model", model],
         ["Input", "{}x{}".format(*spec.input_wh)],
@@ -46,9 +53,10 @@ def inspect(
             else "none",
         ],
         ["Neck", spec.neck.kind + _about(neck)],
-        ["Head", f"{spec.head.kind}, at strides {', '.join(map(str, spec.strides))}"],
+        ["Head", f"{spec.head.kind}{end_to_end}, at strides {', '.join(map(str, spec.strides))}"],
         ["Parameters", f"{found.parameters:,} ({parts})"],
         ["MACs", f"{found.macs:,} ({2 * found.macs / 1e9:.3f} GFLOPs)"],
+        ["Weights", describe_provenance(found.weights_from)],
     ]
     show_table(rows, left=2)
 

@@ -14,15 +14,13 @@ from nasx.common.progress import duration
 def train(
     model: o.Model,
     data: o.Data = None,
-    epochs: Annotated[
-        int | None, Option(metavar="N", help="Default: 50 to 300, by the data's size.")
-    ] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Default: by the data's size.")] = None,
     image_size: o.ImageSize = None,
     batch_size: Annotated[
         int | None, Option(metavar="N", help="For each process. Default: 8.")
     ] = None,
     recipe: Annotated[
-        str | None, Option(metavar="NAME", help="A paper's, such as yoga-n or yolo-ret.")
+        str | None, Option(metavar="NAME", help="short, finetune, or a paper's such as yoga-n.")
     ] = None,
     seed: o.Seed = None,
     out: Annotated[
@@ -35,7 +33,7 @@ def train(
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
-    """Train a preset, a spec or a trial on a full schedule."""
+    """Train a preset, a spec or a trial in full, or fine-tune your own YOLO."""
     from nasx import api
     from nasx.data.summary import describe_near_copies
     from nasx.metrics.misreads import LEAST_SCORE
@@ -64,10 +62,13 @@ def train(
         show_json(vars(done))
         return
     folder = shlex.quote(str(done.folder))
+    when = f"at epoch {done.best_epoch} of {done.epochs}"
+    if not done.best_epoch:
+        when = f"before training. No epoch did better, and the last has {done.last_ap:.3f}"
     show(
         "",
-        f"Validation AP {done.ap:.3f}, AP50 {done.ap50:.3f}, at epoch {done.best_epoch} of "
-        f"{done.epochs}. It took {duration(done.seconds)}.",
+        f"Validation AP {done.ap:.3f}, AP50 {done.ap50:.3f}, {when}. It took "
+        f"{duration(done.seconds)}.",
         f"The weights and history.png are in {done.folder}.",
     )
     near_copies = describe_near_copies({"val": done.near_copies})

@@ -12,6 +12,17 @@ class NoWeights(NasxError):
     """Pretrained weights cannot be had at present."""
 
 
+class OtherTask(NasxError):
+    """A model does something else than detect upright boxes."""
+
+    def __init__(self, model: object, task: str) -> None:
+        words = {"segment": "segmentation", "obb": "oriented boxes", "classify": "classification"}
+        super().__init__(
+            f"{model} is a model for {words.get(task, task)}. nasx takes only models that detect "
+            "upright boxes."
+        )
+
+
 def suggest(word: str, choices: Iterable[str], *, list_all: bool = True) -> str:
     """A sentence naming the choice nearest to a wrong word, or all of them if none is near."""
     options = list(choices)

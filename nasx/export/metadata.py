@@ -11,6 +11,7 @@ from nasx.data.letterbox import PAD
 from nasx.data.pixel_range import FULL_RANGE, PixelRange
 from nasx.data.seen import SeenImages
 from nasx.spec.model import STRIDES
+from nasx.spec.provenance import Provenance, provenance_as_json, provenance_from_json
 
 _PREPROCESSING = {
     "colour": "RGB",
@@ -31,6 +32,9 @@ class Metadata:
     nms_iou: float | None = None  # at which it is scored
     seen: SeenImages | None = None
     by_nasx: bool = True
+    provenance: Provenance = None
+    task: str = "detect"
+    licence: str | None = None  # as another tool stamped it
 
     @classmethod
     def of(cls, model: onnx.ModelProto) -> Self:
@@ -51,6 +55,9 @@ class Metadata:
             nms_iou=float(own["nms_iou"]) if "nms_iou" in own else None,
             seen=SeenImages.from_text(own["trained_on"]) if "trained_on" in own else None,
             by_nasx=preprocessing is not None,
+            provenance=provenance_from_json(json.loads(own.get("weights_from", "null"))),
+            task=entries.get("task", "detect"),
+            licence=entries.get("license"),
         )
 
     def entries(self) -> dict[str, str]:
@@ -70,6 +77,10 @@ class Metadata:
             entries["nms_iou"] = str(self.nms_iou)
         if self.seen is not None:
             entries["trained_on"] = self.seen.as_text()
+        if self.provenance is not None:
+            entries["weights_from"] = json.dumps(provenance_as_json(self.provenance))
+        if self.provenance:
+            entries["license"] = "; ".join(source.licence for source in self.provenance)
         return entries
 
 

@@ -11,15 +11,26 @@ from nasx.common.errors import NasxError
 from nasx.export.metadata import Metadata
 
 
-def load_onnx(path: Path, input_wh: tuple[int, int] | None = None) -> onnx.ModelProto:
-    """The model with its weights, its inputs fixed to batch 1 and, if they are open, a size."""
+class OtherSize(NasxError):
+    """A file cannot take the input size that is asked for."""
+
+
+def load_onnx(
+    path: Path,
+    input_wh: tuple[int, int] | None = None,
+    usual_wh: tuple[int, int] | None = None,
+) -> onnx.ModelProto:
+    """The model with its weights, its inputs fixed to batch 1 and, if they are open, a size.
+
+    That size is `input_wh`, or else the one in its metadata, or else `usual_wh`.
+    """
     try:
         model = onnx.load(path, format="protobuf")
     except (OSError, DecodeError, onnx.checker.ValidationError) as error:
         raise NasxError(f"{path} cannot be read as ONNX: {error}") from error
     if not model.graph.node or not real_inputs(model):
         raise NasxError(f"{path} is not an ONNX model with inputs.")
-    sides = (input_wh or Metadata.of(model).input_wh or ())[::-1]
+    sides = (input_wh or Metadata.of(model).input_wh or usual_wh or ())[::-1]
     for entry in real_inputs(model):
         dims = entry.type.tensor_type.shape.dim
         wanted = {0: 1} | (dict(enumerate(sides, 2)) if len(dims) == 4 else {})
@@ -32,7 +43,7 @@ def load_onnx(path: Path, input_wh: tuple[int, int] | None = None) -> onnx.Model
             elif axis == 0 and len(dims) == 4 and dim.dim_value != 1:
                 raise NasxError(f"{path} takes batches of {dim.dim_value}. Export it for batch 1.")
             elif input_wh and axis >= 2 and dim.dim_value != wanted.get(axis, dim.dim_value):
-                raise NasxError(f"{path} has a fixed input size. Leave out --image-size.")
+                raise OtherSize(f"{path} has a fixed input size. Leave out --image-size.")
     return model
 
 

@@ -2,13 +2,16 @@
 
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError, suggest
+from nasx.common.progress import SILENT, Progress
 from nasx.data.labels import MAX_CLASSES
 from nasx.spec.candidate import Candidate
+from nasx.spec.coco import COCO_FILES
 from nasx.spec.presets import PRESETS
 from nasx.spec.trained import TrainedModel
 from nasx.study.folder import Study
@@ -25,11 +28,12 @@ DEFAULT_CLASSES = 80
 
 @dataclass(frozen=True)
 class Model:
-    """A preset, a spec, a trial, trained weights or an ONNX file, as the user named it."""
+    """A preset, a spec, a trial, trained weights or another tool's file, as the user named it."""
 
     name: str
     slug: str  # for file names
-    candidate: Candidate | None = None  # None for an ONNX file
+    candidate: Candidate | None = None  # None for an ONNX file, until `as_network` reads it
+    spec_file: Path | None = None
     trained: TrainedModel | None = None
     onnx_file: Path | None = None
     onnx_wh: tuple[int, int] | None = None  # for a file whose input size is open
@@ -43,6 +47,44 @@ class Model:
     def has_weights(self) -> bool:
         return bool(self.onnx_file or self.trained)
 
+    @property
+    def is_imported(self) -> bool:
+        """Its weights were read from a .pt, .pth or .onnx file."""
+        return bool(self.trained and self.trained.folder.is_file())
+
+    def as_network(self, to: str) -> "Model":
+        """An ONNX file, read into one of nasx's own networks. Any other model stays as it is."""
+        if not self.onnx_file:
+            return self
+        from nasx.importing.from_onnx import import_onnx
+        from nasx.importing.layers import Misfit
+
+        try:
+            imported = import_onnx(self.onnx_file)
+        except Misfit as error:
+            raise NasxError(
+                f"{error} So nasx cannot {to} it. It can still score and time it as it is."
+            ) from error
+        model = replace(
+            self,
+            candidate=imported.candidate,
+            trained=imported,
+            classes=imported.classes,
+            onnx_file=None,
+            onnx_wh=None,
+        )
+        return _resized(model, "{}x{}".format(*self.onnx_wh)) if self.onnx_wh else model
+
+    def with_coco_weights(self, progress: Progress = SILENT) -> "Model":
+        """A preset that has COCO weights, with them. Any other model stays as it is."""
+        if self.name not in COCO_FILES or self.trained:
+            return self
+        from nasx.importing.coco_weights import coco_model
+
+        assert self.candidate
+        trained = replace(coco_model(self.name, progress), candidate=self.candidate)
+        return replace(self, trained=trained, classes=trained.classes)
+
     def check_finished(self) -> None:
         """Refuse weights that would pass for the model's, although their training did not end."""
         if self.is_trial and not self.has_weights:
@@ -53,17 +95,14 @@ class Model:
         if self.trained and not self.weights_named:
             self.trained.check_finished()
 
-    def need_candidate(self, to: str) -> Candidate:
-        if self.candidate is None:
-            raise NasxError(
-                f"{self.name} is an ONNX file, which nasx cannot {to}. Give a preset, a spec file, "
-                "a trial or a trained model's folder."
-            )
+    def need_candidate(self) -> Candidate:
+        """The spec of a model that is no ONNX file, or that `as_network` has read."""
+        assert self.candidate
         return self.candidate
 
-    def detector(self, classes: int | None, to: str) -> tuple["Detector", list[str]]:
+    def detector(self, classes: int | None) -> tuple["Detector", list[str]]:
         """The network and its class names. Its weights are random unless it is trained."""
-        candidate = self.need_candidate(to)
+        candidate = self.need_candidate()
         if classes is not None and not 1 <= classes <= MAX_CLASSES:
             raise NasxError(f"--classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
         if self.classes and classes not in (None, len(self.classes)):
@@ -87,30 +126,45 @@ class Model:
         from nasx.training.weights import export_metadata
 
         metadata = export_metadata(self.trained) if self.trained else None
-        return to_onnx(*self.detector(classes, "export"), metadata)
+        return to_onnx(*self.detector(classes), metadata)
 
-    def predictor(self) -> "Predictor":
+    def predictor(self, progress: Progress = SILENT) -> "Predictor":
         """The model, ready to detect."""
         self.check_finished()
-        if not self.has_weights:
+        model = self.with_coco_weights(progress)
+        if not model.has_weights:
             raise NasxError(
                 f"{self.name} has no trained weights. Train it with `nasx train` first."
             )
 
         from nasx.training.predictor import Predictor
 
-        if self.trained:
-            return Predictor.from_weights(self.trained, self.name)
-        return Predictor.from_onnx(self.as_onnx(), self.name)
+        if model.trained:
+            return Predictor.from_weights(model.trained, self.name)
+        graph = self.as_onnx()
+        if any(node.op_type == "NonMaxSuppression" for node in graph.graph.node):
+            # Its own NMS drops the faint detections that AP counts, so its network is scored
+            # wherever nasx can read that.
+            with suppress(NasxError):
+                return self.as_network("score").predictor()
+        return Predictor.from_onnx(graph, self.name)
 
 
 def resolve(name: str | Path, image_size: ImageSize = None) -> Model:
     """The model of this name, at `image_size` if that is given."""
     model = _find(str(name))
-    if image_size is None:
-        return model
+    return model if image_size is None else _resized(model, image_size)
+
+
+def _resized(model: Model, image_size: int | str) -> Model:
     sized = (model.candidate or Candidate()).changed({"image_size": image_size}, "--image-size")
     if model.onnx_file:
+        from nasx.export.onnx_file import OtherSize, load_onnx
+
+        try:
+            load_onnx(model.onnx_file, sized.input_wh)
+        except OtherSize:
+            return _resized(model.as_network("change the fixed input size of"), image_size)
         return replace(model, onnx_wh=sized.input_wh)
     if model.trained:
         sized = sized.shaped(model.trained.facts["aspect"])
@@ -130,8 +184,12 @@ def _find(name: str) -> Model:
         if path.suffix.lower() == ".onnx":
             return Model(name, path.stem, onnx_file=path)
         if path.suffix.lower() in (".yaml", ".yml"):
-            return Model(name, path.stem, Candidate.read(path))
-        raise NasxError(f"{name} is not a spec (.yaml) or an .onnx file. Export it to ONNX first.")
+            return Model(name, path.stem, Candidate.read(path), spec_file=path)
+        if path.suffix.lower() in (".pt", ".pth"):
+            from nasx.importing.from_checkpoint import import_checkpoint
+
+            return _from_trained(name, path.stem, import_checkpoint(path))
+        raise NasxError(f"{name} is not a spec (.yaml), nor a .pt, .pth or .onnx file.")
     if match := re.fullmatch(r"(.+):(\d+)", name):
         return trial_model(Study.open(match[1]), int(match[2]))
     raise NasxError(
@@ -145,7 +203,7 @@ def _from_trained(name: str, slug: str, trained: TrainedModel) -> Model:
         name,
         slug,
         trained.candidate,
-        trained,
+        trained=trained,
         data=trained.facts["data"],
         fingerprint=trained.facts.get("fingerprint"),
         classes=trained.classes,
@@ -167,4 +225,7 @@ def trial_model(study: Study, number: int) -> Model:
         raise NasxError(
             f"The study '{study.name}' has no trial {number}. `nasx pareto` lists its best."
         )
+    if model.candidate:
+        params = next((t.params for t in study.stored_trials() if t.trial == number), {})
+        model = replace(model, candidate=settings.unfrozen(model.candidate, params))
     return replace(model, data=settings.data, fingerprint=settings.fingerprint, is_trial=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -68,27 +69,56 @@ class GhostConv(nn.Module):
         return both[:, : -self.surplus] if self.surplus else both
 
 
-def conv(inputs: int, outputs: int, kernel: int, stride: int, ghost_ratio: int) -> nn.Module:
-    """A plain convolution at Ghost ratio 1, and else a Ghost convolution."""
-    if ghost_ratio == 1:
+class Separable(nn.Sequential):
+    """A depthwise convolution, which takes the stride, and then a 1x1 one."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
+        super().__init__(Conv(inputs, inputs, kernel, stride, groups=inputs), Conv(inputs, outputs))
+
+
+@dataclass(frozen=True)
+class ConvStyle:
+    """The kind of convolution that a part is built from. Ghost goes before separable."""
+
+    ghost_ratio: int = 1
+    separable: bool = False
+
+    def conv(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Module:
+        if self.ghost_ratio > 1:
+            return GhostConv(inputs, outputs, kernel, stride, ratio=self.ghost_ratio)
+        if self.separable and kernel > 1:
+            return Separable(inputs, outputs, kernel, stride)
         return Conv(inputs, outputs, kernel, stride)
-    return GhostConv(inputs, outputs, kernel, stride, ratio=ghost_ratio)
 
 
 class Bottleneck(nn.Module):
-    """Two convolutions that keep the width, with an optional residual."""
+    """Two convolutions that keep the width, with an optional residual.
 
-    def __init__(self, channels: int, ghost_ratio: int, residual: bool) -> None:
+    A Ghost bottleneck has one shape, whatever `first_kernel` and `hidden` say.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        style: ConvStyle,
+        residual: bool,
+        first_kernel: int = 1,
+        hidden: int | None = None,
+    ) -> None:
         super().__init__()
-        if ghost_ratio == 1:
-            self.body = nn.Sequential(Conv(channels, channels), Conv(channels, channels, 3))
+        ratio = style.ghost_ratio
+        if ratio == 1:
+            hidden = hidden or channels
+            self.body = nn.Sequential(
+                style.conv(channels, hidden, first_kernel), style.conv(hidden, channels, 3)
+            )
         else:
             self.body = nn.Sequential(
-                GhostConv(channels, channels // 2, ratio=ghost_ratio),
-                GhostConv(channels // 2, channels, ratio=ghost_ratio, activation=None),
+                GhostConv(channels, channels // 2, ratio=ratio),
+                GhostConv(channels // 2, channels, ratio=ratio, activation=None),
             )
         # A Ghost bottleneck keeps its residual in the neck too.
-        self.residual = residual or ghost_ratio > 1
+        self.residual = residual or ratio > 1
 
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = self.body(x)
@@ -99,11 +129,17 @@ class CSP(nn.Module):
     """Half of the channels pass through bottlenecks. With Ghost bottlenecks this is CSPGhost."""
 
     def __init__(
-        self, inputs: int, outputs: int, repeats: int, ghost_ratio: int, residual: bool
+        self,
+        inputs: int,
+        outputs: int,
+        repeats: int,
+        style: ConvStyle,
+        residual: bool,
+        first_kernel: int = 1,
     ) -> None:
         super().__init__()
         half = outputs // 2
-        bottlenecks = [Bottleneck(half, ghost_ratio, residual) for _ in range(repeats)]
+        bottlenecks = [Bottleneck(half, style, residual, first_kernel) for _ in range(repeats)]
         self.deep = nn.Sequential(Conv(inputs, half), *bottlenecks)
         self.shallow = Conv(inputs, half)
         self.merge = Conv(2 * half, outputs)
@@ -116,9 +152,10 @@ class CSP(nn.Module):
 class SPPF(nn.Module):
     """Max pooling at three growing sizes, which widens what each cell can see."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, *, linear: bool = False, residual: bool = False) -> None:
         super().__init__()
-        self.reduce = Conv(channels, channels // 2)
+        self.residual = residual
+        self.reduce = Conv(channels, channels // 2, activation=None if linear else F.silu)
         self.merge = Conv(channels // 2 * 4, channels)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -126,4 +163,4 @@ class SPPF(nn.Module):
         for _ in range(3):
             maps.append(F.max_pool2d(maps[-1], 5, 1, 2))
         merged: Tensor = self.merge(torch.cat(maps, 1))
-        return merged
+        return x + merged if self.residual else merged

@@ -6,15 +6,20 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from nasx.models.attention import PSA
 from nasx.models.backbone import CSPBackbone
 from nasx.models.blocks import Bottleneck, Conv, GhostConv
 from nasx.models.fusion import ChannelAttention
-from nasx.models.head import AnchorFreeHead, AnchorHead
+from nasx.models.heads.anchor_free import AnchorFreeHead
+from nasx.models.heads.anchors import AnchorHead
+from nasx.models.heads.base import Head
+from nasx.models.heads.distances import DistanceHead
+from nasx.models.heads.yolox import YoloxHead
 from nasx.models.light_neck import BiFPN, Pyramid, Separate
 from nasx.models.neck import PANet
 from nasx.models.rfcr import RFCR
 from nasx.models.yolov4_tiny import TinyBackbone, TinyNeck
-from nasx.spec.model import ModelSpec
+from nasx.spec.model import CSP_BACKBONES, ModelSpec
 
 if TYPE_CHECKING:
     from nasx.models.timm_backbone import TimmBackbone
@@ -24,7 +29,7 @@ Neck = PANet | TinyNeck | Separate | Pyramid | BiFPN
 
 def _backbone(spec: ModelSpec) -> "CSPBackbone | TinyBackbone | TimmBackbone":
     if not spec.backbone.from_timm:
-        return CSPBackbone(spec) if spec.backbone.name == "csp" else TinyBackbone(spec)
+        return CSPBackbone(spec) if spec.backbone.name in CSP_BACKBONES else TinyBackbone(spec)
     from nasx.models.timm_backbone import TimmBackbone  # timm takes a second to import
 
     return TimmBackbone(spec)
@@ -32,7 +37,7 @@ def _backbone(spec: ModelSpec) -> "CSPBackbone | TinyBackbone | TimmBackbone":
 
 def _neck(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> Neck:
     match spec.neck.kind:
-        case "csp":
+        case "csp" | "yolov8" | "yolo11" | "yolo26":
             return PANet(spec, inputs)
         case "tiny":
             return TinyNeck(spec, inputs)
@@ -42,6 +47,18 @@ def _neck(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> Neck:
             return Pyramid(spec, inputs, classes)
         case "bifpn":
             return BiFPN(spec, inputs, classes)
+
+
+def _head(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> Head:
+    match spec.head.kind:
+        case "yolov3" | "yolov4" | "yolov5":
+            return AnchorHead(spec, inputs, classes)
+        case "anchor_free":
+            return AnchorFreeHead(spec, inputs, classes)
+        case "yolov8" | "yolo11" | "yolo26":
+            return DistanceHead(spec, inputs, classes)
+        case "yolox":
+            return YoloxHead(spec, inputs, classes)
 
 
 class Detector(nn.Module):
@@ -55,8 +72,7 @@ class Detector(nn.Module):
         self.rfcr = RFCR(spec, channels) if spec.rfcr.inputs else None
         inputs = self.rfcr.channels if self.rfcr else tuple(channels[s] for s in spec.strides)
         self.neck = _neck(spec, inputs, classes)
-        head = AnchorFreeHead if spec.head.kind == "anchor_free" else AnchorHead
-        self.head: AnchorHead | AnchorFreeHead = head(spec, self.neck.channels, classes)
+        self.head = _head(spec, self.neck.channels, classes)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """The head's logits for RGB images in 0..1, [batch, 3, height, width]."""
@@ -94,6 +110,8 @@ class Detector(nn.Module):
                 ends.append(block.cheap)
             elif isinstance(block, ChannelAttention):
                 ends += [block.local[-1], block.whole[-1]]
+            elif isinstance(block, PSA):
+                ends += [block.attend.project, block.feed[-1]]
         for norm in nn.ModuleList(ends).modules():
             if isinstance(norm, nn.BatchNorm2d):
                 nn.init.constant_(norm.weight, scale)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from nasx.common.errors import NasxError, NoWeights, suggest
 from nasx.models.layers import Conv2d
 from nasx.spec.model import OWN_BACKBONES, ModelSpec
+from nasx.spec.provenance import WeightsSource
 
 _PROBE_SIDE = 64
 
@@ -120,6 +121,13 @@ def check_backbone(spec: ModelSpec) -> Anatomy:
     if not set(spec.rfcr.strides) <= {*found.taps, 32}:
         raise NasxError(f"rfcr.inputs: {name} has maps at only {len(found.taps) + 1} strides.")
     return found
+
+
+def imagenet_source(name: str) -> WeightsSource:
+    """The weights that `imagenet_weights` gives, with the licence that timm states for them."""
+    config = timm.get_pretrained_cfg(name)
+    stated = config.license if config else None
+    return WeightsSource(f"timm's {name}, trained on ImageNet", stated or "see its page at the hub")
 
 
 def imagenet_weights(name: str) -> dict[str, Tensor]:

@@ -78,11 +78,12 @@ def plot_history(path: Path, title: str, history: Sequence[Mapping[str, Any]]) -
             (scores, "ap50", "AP50", ORANGE, "s--"),
         ]
         for axes, key, label, colour, style in curves:
-            points = [(row["epoch"], row[key]) for row in history if row[key] is not None]
-            style = style if len(history) > 1 else "o"
+            points = [(row["epoch"], row[key]) for row in history if row.get(key) is not None]
+            style = style if len(points) > 1 else "o"
             axes.plot(*zip(*points, strict=True), style, color=colour, label=label, markersize=4)
+        last = history[-1]["epoch"]
         for axes, label in (losses, "Training loss"), (scores, "Validation score"):
-            axes.set(xlabel="Epoch", ylabel=label, xlim=(0, len(history) + 0.5), ylim=(0, None))
+            axes.set(xlabel="Epoch", ylabel=label, xlim=(-0.5, last + 0.5), ylim=(0, None))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             axes.grid()
             axes.legend()

@@ -11,7 +11,7 @@ from nasx.spec.base import flatten
 from nasx.spec.model import ModelSpec
 from nasx.spec.presets import PRESETS
 from nasx.spec.recipe import Recipe
-from nasx.spec.recipes import RECIPES
+from nasx.spec.recipes import FINETUNE, RECIPES, SHORT
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,13 +29,16 @@ class Candidate(ModelSpec):
     def preset(cls, name: object, source: object = "model") -> Self:
         if str(name) not in PRESETS:
             raise NasxError(f"{source}: unknown preset '{name}'. {suggest(str(name), PRESETS)}")
-        return cls(**dict(PRESETS[str(name)]))
+        spec = PRESETS[str(name)]
+        return cls(**dict(spec), recipe=FINETUNE if spec.coco_weights else SHORT)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, *, fine_tuning: bool = False) -> Self:
         """A spec file: fields of the model and its recipe, on top of an optional `base` preset."""
         values = read_yaml(path)
         base = cls.preset(values.pop("base"), path) if "base" in values else cls()
+        if fine_tuning:
+            values = layered({"recipe": "finetune"}, values)
         return base.changed(values, path)
 
     def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
@@ -46,7 +49,25 @@ class Candidate(ModelSpec):
             if name not in RECIPES:
                 raise NasxError(f"{source}: unknown recipe '{name}'. {suggest(name, RECIPES)}")
             start = self.model_copy(update={"recipe": RECIPES[name]})
+        elif "coco_weights" in changes and self.recipe in (SHORT, FINETUNE):
+            usual = FINETUNE if changes["coco_weights"] else SHORT
+            start = self.model_copy(update={"recipe": usual})
         return super(Candidate, start).changed(changes, source)
+
+    def inheriting(self, parent: ModelSpec) -> Self:
+        """With the settings that the parent's weights need, wherever it has the parent's part."""
+        changes: dict[str, Any] = {}
+        if self.backbone.name == parent.backbone.name and parent.backbone.linear_sppf:
+            changes["backbone.linear_sppf"] = True
+        head = self.head
+        if head.kind == parent.head.kind:
+            changes["head.class_width"] = head.class_width or parent.head.class_width
+            if parent.head.single_class_factor:
+                changes["head.single_class_factor"] = True
+            is_stock = any(head.anchors == preset.head.anchors for preset in PRESETS.values())
+            if is_stock and len(parent.head.anchors) >= head.scales:
+                changes["head.anchors"] = parent.head.anchors
+        return self.changed(changes)
 
     def as_file(self) -> bytes:
         return yaml_bytes(self.model_dump(mode="json"))
@@ -58,9 +79,19 @@ class Candidate(ModelSpec):
         Fields at their defaults are left out, so that a new field changes no existing key.
         """
         recipe = self.recipe.model_dump(exclude_defaults=True)
-        return digest(self.network(), self.backbone.pretrained_blocks, recipe)
+        return digest(self.network(), *self._start_key, recipe)
 
     @property
     def shape_key(self) -> str:
         """As `key`, but without the recipe, or the anchors that a training refits."""
-        return digest(self.architecture(), self.input_wh, self.backbone.pretrained_blocks)
+        return digest(self.architecture(), self.input_wh, *self._start_key)
+
+    @property
+    def scoring_nms_iou(self) -> float:
+        """At 1, NMS removes nothing."""
+        return 1.0 if self.head.end_to_end else self.recipe.nms_iou
+
+    @property
+    def _start_key(self) -> list[object]:
+        blocks = self.backbone.pretrained_blocks
+        return [blocks, self.coco_weights] if self.coco_weights else [blocks]

@@ -8,6 +8,7 @@ from nasx.spec.base import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 USUAL_FLIP = 0.5
+SEARCH_FROZEN_STRIDE = 16
 
 
 class Augmentation(Settings):
@@ -43,6 +44,7 @@ class Recipe(Settings):
     """How a model is trained. docs/training.md explains each field."""
 
     epochs: int | None = Field(default=None, ge=1)  # None follows from the dataset and the budget
+    full_steps: int = Field(default=2500, ge=100)  # about, of a full training without `epochs`
     batch_size: int = Field(default=8, ge=2)  # attention fusion normalises over the batch
     accumulate_to: int = Field(default=1, ge=1)  # images, about, for each update
 
@@ -61,12 +63,13 @@ class Recipe(Settings):
     branch_scale: float = Field(default=0.1, gt=0)  # where side branches start
 
     # These four concern only weights that start from ImageNet.
-    frozen_stride: Literal[0, 2, 4, 8, 16, 32] = 16  # blocks down to this stride never train
+    # Blocks down to this stride never train. None is SEARCH_FROZEN_STRIDE in a search, and else 0.
+    frozen_stride: Literal[0, 2, 4, 8, 16, 32] | None = None
     pretrained_rate: Share = 0.05  # of the learning rate
     frozen_phase: float = Field(default=0.0, ge=0, lt=1)  # share of the epochs that none trains
     second_phase_rate: Share = 1.0  # of the learning rate, after a frozen phase
 
-    loss: Literal["yolov5", "darknet"] = "yolov5"  # for a head with anchors
+    loss: Literal["yolov5", "darknet", "aligned"] = "yolov5"  # for a head with anchors
     box_loss: Literal["ciou", "giou"] = "ciou"
     fit_anchors: bool = True
     anchor_ratio: float = Field(default=4.0, gt=1, le=4)  # YOLOv5's head stretches no further
@@ -84,5 +87,6 @@ class Recipe(Settings):
         return -(-images // (self.batch_size * processes))
 
     def full_epochs(self, images: int) -> int:
-        """For a model that is to ship: about 2,500 steps, within 50 to 300 epochs."""
-        return min(max(round(2500 / self.steps_per_epoch(images)), 50), 300)
+        """For a model that is to ship: `full_steps`, unless the dataset is large or tiny."""
+        fewest, most = self.full_steps // 50, self.full_steps * 3 // 25
+        return min(max(round(self.full_steps / self.steps_per_epoch(images)), fewest), most)

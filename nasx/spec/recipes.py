@@ -1,6 +1,19 @@
-"""The named recipes: the short default, and those of the papers' releases."""
+"""The named recipes: the two defaults, and those of the papers' releases."""
 
 from nasx.spec.recipe import Recipe
+
+SHORT = Recipe()
+FINETUNE = SHORT.changed(
+    {
+        "full_steps": 1200,
+        "optimizer": "adamw",
+        "learning_rate": 0.002,
+        "loss": "aligned",
+        "fit_anchors": False,
+        "pretrained_rate": 1.0,
+        "augment": {"mosaic": 0.5, "scale": 1.5, "colour": 0.3},
+    }
+)
 
 _PUBLISHED = Recipe(
     fit_anchors=False, branch_scale=1.0, frozen_stride=0, pretrained_rate=1.0, warmup=0.0
@@ -90,7 +103,8 @@ _YOLOV4_TINY = _DARKNET.changed(
 )
 
 RECIPES = {
-    "short": Recipe(),
+    "short": SHORT,
+    "finetune": FINETUNE,
     "yoga-n": _YOGA.changed({"final_rate": 0.01, "label_smoothing": 0.01}),
     "yoga-s": _YOGA.changed({"schedule": "linear", "final_rate": 0.2}),
     "yoga-m": _YOGA_LARGE,

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from nasx.common.errors import NasxError
-from nasx.common.files import json_bytes, read_json
+from nasx.common.files import MB, json_bytes, read_bytes, read_json
 from nasx.spec.candidate import Candidate
-from nasx.spec.recipe import USUAL_FLIP
+from nasx.spec.provenance import Provenance, provenance_from_json
+from nasx.spec.recipe import SEARCH_FROZEN_STRIDE, USUAL_FLIP
 
 FORMAT = 3
 RECORD, SPEC, HISTORY, SEEN = "model.json", "spec.yaml", "history.json", "trained_on.npy"
 BEST, LAST, CHECKPOINT = "best.safetensors", "last.safetensors", "checkpoint.safetensors"
+_MAX_WEIGHTS_BYTES = 20_000 * MB
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,17 @@ class TrainedModel:
         candidate = Candidate.read(folder / SPEC)
         return cls(folder, path, candidate, facts.pop("classes"), facts, stored_format)
 
+    def weights_bytes(self) -> bytes:
+        """Its weights, as the content of a safetensors file."""
+        return read_bytes(self.weights, _MAX_WEIGHTS_BYTES)
+
+    @property
+    def provenance(self) -> Provenance:
+        """Formats 1 and 2 did not record it, but it is plain for a start from random weights."""
+        if self.format < 3 and not (self.facts.get("init") or self.candidate.start):
+            return ()
+        return provenance_from_json(self.facts.get("weights_from"))
+
     @property
     def epochs_done(self) -> int:
         """How far its training has come."""
@@ -74,11 +87,15 @@ class TrainedModel:
         raise NasxError(message)
 
     def candidate_to_retrain(self) -> Candidate:
-        """Its spec, without a flip that it only has because that was the default at the time."""
-        old_default = 0.0 if self.facts["data"] == "nasx:demo" else USUAL_FLIP
-        if self.format < 3 and self.candidate.recipe.augment.flip == old_default:
-            return self.candidate.changed({"recipe.augment.flip": None})
-        return self.candidate
+        """Its spec, without what it only has because that was the default at the time."""
+        recipe = self.candidate.recipe
+        changes: dict[str, None] = {}
+        old_flip = 0.0 if self.facts["data"] == "nasx:demo" else USUAL_FLIP
+        if self.format < 3 and recipe.augment.flip == old_flip:
+            changes["recipe.augment.flip"] = None
+        if self.format < 3 and recipe.frozen_stride == SEARCH_FROZEN_STRIDE:
+            changes["recipe.frozen_stride"] = None
+        return self.candidate.changed(changes)
 
 
 def model_files(candidate: Candidate, classes: list[str], **facts: object) -> dict[str, bytes]:

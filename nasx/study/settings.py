@@ -8,6 +8,7 @@ from nasx.data.demo import DEMO
 from nasx.devices.records import DeviceOptions, Record, Setup
 from nasx.spec.axis import Params
 from nasx.spec.candidate import Candidate
+from nasx.spec.recipe import SEARCH_FROZEN_STRIDE
 from nasx.spec.space import Metric, Objective, Space
 
 FORMAT = 3
@@ -78,10 +79,17 @@ class StudySettings(Record):
         )
 
     def scheduled(self, candidate: Candidate) -> Candidate:
-        """The candidate with the epochs that this study gives it."""
-        epochs = self.epochs or candidate.recipe.epochs or self.default_epochs
-        recipe = candidate.recipe.model_copy(update={"epochs": epochs})
-        return candidate.model_copy(update={"recipe": recipe})
+        """The candidate with the epochs that this study gives it, and frozen as a short run is."""
+        recipe = candidate.recipe
+        changes = {"epochs": self.epochs or recipe.epochs or self.default_epochs}
+        if recipe.frozen_stride is None:
+            changes["frozen_stride"] = SEARCH_FROZEN_STRIDE
+        return candidate.model_copy(update={"recipe": recipe.model_copy(update=changes)})
+
+    def unfrozen(self, candidate: Candidate, params: Params) -> Candidate:
+        """A trial's candidate for a full training, frozen only as far as the space itself asks."""
+        asked = self.space.candidate(params, self.space_name).recipe.frozen_stride
+        return candidate.changed({"recipe.frozen_stride": asked})
 
     def candidate(self, params: Params) -> Candidate:
         """The candidate at this point of the space, with its epochs."""

@@ -16,6 +16,17 @@ class ClassPairs:
 
     @classmethod
     def of(cls, dataset_classes: list[str], model_classes: list[str]) -> Self:
+        """As `shared`, for a model that is to be scored, which needs at least one of them."""
+        pairs = cls.shared(dataset_classes, model_classes)
+        if not pairs.in_dataset:
+            raise NasxError(
+                f"The model's classes ({', '.join(model_classes[:5])}) match none of the dataset's "
+                f"({', '.join(dataset_classes[:5])}). Evaluate it on the data that it is for."
+            )
+        return pairs
+
+    @classmethod
+    def shared(cls, dataset_classes: list[str], model_classes: list[str]) -> Self:
         """By name wherever both sides have names, since their order may differ."""
         labels = list(range(len(dataset_classes)))
         if model_classes == dataset_classes:
@@ -29,11 +40,6 @@ class ClassPairs:
         by_name |= {name: label for label, name in enumerate(model_classes)}
         found = [by_name.get(name, by_name.get(name.casefold())) for name in dataset_classes]
         pairs = {own: label for own, label in enumerate(found) if label is not None}
-        if not pairs:
-            raise NasxError(
-                f"The model's classes ({', '.join(model_classes[:5])}) match none of the dataset's "
-                f"({', '.join(dataset_classes[:5])}). Evaluate it on the data that it is for."
-            )
         return cls(list(pairs), list(pairs.values()))
 
     def missing(self, dataset_classes: list[str]) -> list[str]:

@@ -64,7 +64,7 @@ class Trainer:
         self.steps_per_epoch = recipe.steps_per_epoch(len(self.train), ranks.count)
         self.steps = self.epochs * self.steps_per_epoch
         head, boxes = candidate.head, self.train.boxes_xyxy
-        if recipe.fit_anchors and head.kind != "anchor_free" and len(boxes):
+        if recipe.fit_anchors and head.has_anchors and len(boxes):
             candidate = candidate.changed({"head.anchors": fit_anchors(boxes, head.scales)})
         self.candidate = candidate
         self.compute = Compute.choose(candidate, self.steps)
@@ -75,7 +75,7 @@ class Trainer:
         self.model.start_quiet(recipe.branch_scale)
         self.model.set_norm_momentum(recipe.batch_norm_momentum)
         self.model.to(self.compute.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
-        self._freeze(recipe.frozen_stride)
+        self._freeze(recipe.frozen_stride or 0)
         self.optimizer = Optimizer(self.model, recipe)
         self.average = Average(self.model, recipe.ema) if recipe.ema else None
 
@@ -139,9 +139,11 @@ class Trainer:
     def validate(self) -> tuple[Scores, Detections]:
         """In float32, on the model as it would ship. The last epoch's record gets the figures."""
         network = Deployed(self.shipped)
-        detections = detect(network, self.val, self.compute.device, self.recipe.nms_iou)
-        scores, last = score(detections, self.val.split, fast=True), self.history[-1]
-        last.ap, last.ap50, last.voc_ap50 = scores.ap, scores.ap50, scores.voc_ap50
+        detections = detect(network, self.val, self.compute.device, self.candidate.scoring_nms_iou)
+        scores = score(detections, self.val.split, fast=True)
+        if self.history:
+            last = self.history[-1]
+            last.ap, last.ap50, last.voc_ap50 = scores.ap, scores.ap50, scores.voc_ap50
         return scores, detections
 
     def _backward(self, images: Tensor, objects: Objects, gain: float) -> Tensor:
@@ -157,7 +159,7 @@ class Trainer:
 
     def _network(self) -> Any:
         """Made anew for each phase, since ranks agree at the start on which weights train."""
-        stride = 32 if len(self.history) < self._frozen_epochs else self.recipe.frozen_stride
+        stride = 32 if len(self.history) < self._frozen_epochs else self.recipe.frozen_stride or 0
         if not self._forward or self._forward[0] != stride:
             self._freeze(stride)
             shared = self.ranks.share(self.model)

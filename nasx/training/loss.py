@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from nasx.models.head import ANCHORS, AnchorFreeHead, AnchorHead
+from nasx.models.heads.anchors import ANCHORS, AnchorHead
+from nasx.models.heads.base import Head
 from nasx.spec.recipe import Recipe
 from nasx.training.aligned_loss import aligned_loss
 from nasx.training.augment import Objects
@@ -87,7 +88,7 @@ def _positives(
     xy, factor = head.in_cell(box_logits)
     fit = iou(xy, factor * anchors_wh, true_xy, true_wh, recipe.box_loss)
     errors = torch.zeros_like(class_logits)
-    if class_logits.shape[1] > 1:
+    if head.scores_classes:
         low = recipe.label_smoothing / 2
         wanted = torch.full_like(class_logits, low).scatter_(1, indices[1, :, None], 1 - low)
         errors = F.binary_cross_entropy_with_logits(class_logits, wanted, reduction="none")
@@ -139,11 +140,9 @@ def _darknet_terms(
     return [term / batch for term in ((1 - found.fit).sum(), object_term, found.class_errors.sum())]
 
 
-def detection_loss(
-    logits: list[Tensor], objects: Objects, head: AnchorHead | AnchorFreeHead, recipe: Recipe
-) -> Tensor:
+def detection_loss(logits: list[Tensor], objects: Objects, head: Head, recipe: Recipe) -> Tensor:
     """The box, objectness and class terms with their gains, as a tensor of three."""
-    if isinstance(head, AnchorFreeHead):
+    if recipe.loss == "aligned" or not isinstance(head, AnchorHead):
         return aligned_loss(logits, objects, head, recipe)
     terms = (_yolov5_terms if recipe.loss == "yolov5" else _darknet_terms)(
         logits, objects, head, recipe

@@ -16,7 +16,6 @@ from nasx.spec.recipe import Recipe
 from nasx.training.schedule import Pace
 
 MUON_WEIGHTS = 40_000  # at most, in one matrix
-_OUTPUTS = ("head.convs.", "head.boxes.")
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -39,6 +38,7 @@ class Optimizer:
         self._recipe = recipe
         muon = recipe.optimizer == "muon"
         pretrained = {id(w) for layer in model.pretrained() for w in layer.parameters(False)}
+        outputs = {id(layer.weight) for layer in model.head.output_layers()}
         kinds: dict[tuple[bool, str], list[Tensor]] = defaultdict(list)
         stacks: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for name, weight in model.named_parameters():
@@ -47,7 +47,7 @@ class Optimizer:
                 continue
             if recipe.warmup_bias_rate and name.endswith(".bias"):
                 kinds[old, "bias"].append(weight)
-            elif weight.ndim == 1 or (name.startswith(_OUTPUTS) and recipe.optimizer != "sgd"):
+            elif weight.ndim == 1 or (id(weight) in outputs and recipe.optimizer != "sgd"):
                 kinds[old, "free"].append(weight)
             elif muon and not old and weight.shape[1] > 1 and weight.numel() <= MUON_WEIGHTS:
                 stacks[weight.shape].append(weight)

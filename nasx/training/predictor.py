@@ -19,6 +19,7 @@ from nasx.data.pixel_range import PixelRange
 from nasx.data.seen import SeenImages
 from nasx.data.store import ImageStore
 from nasx.export.onnx_detector import BoxFormat, OnnxDetector
+from nasx.importing.imported import ImportedModel
 from nasx.metrics.detections import Detections
 from nasx.metrics.misreads import SUSPECT_AP50, is_far_better, other_class_order
 from nasx.metrics.voc import voc_ap50
@@ -41,7 +42,7 @@ class _OnnxNetwork:
     box_format: BoxFormat
 
     def __call__(self, images: Tensor) -> Tensor:
-        outputs = np.concatenate([self.detector.raw_output(x[None].numpy()) for x in images])
+        outputs = np.concatenate([self.detector.columns(x[None].numpy()) for x in images])
         return torch.from_numpy(self.box_format.to_standard(outputs, self.detector.input_wh))
 
 
@@ -64,15 +65,19 @@ class Predictor:
     @classmethod
     def from_weights(cls, trained: TrainedModel, name: str) -> Self:
         device = best_device()
+        is_imported = isinstance(trained, ImportedModel)
+        numbers = [str(label) for label in range(len(trained.classes))]
         return cls(
             name,
             Deployed(load_detector(trained)).to(device),
             device,
             trained.candidate.input_wh,
             trained.classes,
-            nms_iou=trained.candidate.recipe.nms_iou,
+            nms_iou=trained.candidate.scoring_nms_iou,
             pixel_range=pixel_range_of(trained),
             seen=seen_by(trained),
+            by_nasx=not is_imported,
+            has_names=not is_imported or trained.classes != numbers,
         )
 
     @classmethod
@@ -85,13 +90,13 @@ class Predictor:
             _OnnxNetwork(detector, detector.box_format),
             torch.device("cpu"),
             detector.input_wh,
-            metadata.names or numbers,
+            detector.names or numbers,
             detector.precision,
-            metadata.nms_iou or NMS_IOU,
+            1.0 if detector.layout.is_list else metadata.nms_iou or NMS_IOU,
             metadata.pixel_range,
             metadata.seen,
             metadata.by_nasx,
-            has_names=metadata.by_nasx or metadata.names not in (None, numbers),
+            has_names=metadata.by_nasx or detector.names not in (None, numbers),
         )
 
     def detect_split(self, dataset: Dataset, split: Split, progress: Progress) -> Detections:
@@ -158,13 +163,13 @@ class Predictor:
     def detect_image(self, pixels: Pixels, confidence: float) -> Detections:
         letterbox, image = self._input(pixels)
         output = self.network(image)
-        return suppress(output, np.array([0]), letterbox, confidence, 1000, PREDICTION_NMS_IOU)
+        iou = 1.0 if self.nms_iou == 1 else PREDICTION_NMS_IOU
+        return suppress(output, np.array([0]), letterbox, confidence, 1000, iou)
 
     @torch.no_grad()
     def feature_maps(self, pixels: Pixels) -> dict[str, list[NDArray[np.float32]]]:
         """Per part and scale, the largest value over the channels, without the padding."""
-        if not isinstance(self.network, Deployed):
-            raise NasxError("Heatmaps need a trained model's folder or a trial, not an ONNX file.")
+        assert isinstance(self.network, Deployed)
         letterbox, image = self._input(pixels)
         (x, y), (w, h) = letterbox.corners_xy[0], letterbox.fitted_wh[0]
 

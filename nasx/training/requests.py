@@ -62,7 +62,7 @@ def resumed_request(
         raise NasxError(
             f"{folder} is a search's trial, which has ended. Train it anew, with --init."
         )
-    if asked.architecture() != begun.architecture():
+    if asked.inheriting(begun).architecture() != begun.architecture():
         raise NasxError(f"{folder} holds another network than the one named. Check --out.")
     repeated = begun.changed(changes, "train").shaped(facts["aspect"])
     # A named recipe leaves these two to be settled, as they were when the training began.

@@ -12,6 +12,7 @@ from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
 from nasx.data.seen import for_training_after
 from nasx.data.summary import announce
+from nasx.spec.candidate import Candidate
 from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
 from nasx.training.compute import best_device
@@ -64,6 +65,8 @@ def _job_for(
             "with --init."
         )
     candidate = request.candidate.shaped(dataset.aspect)
+    if init and not resumed:
+        candidate = _as_child(candidate, init, dataset.classes)
     recipe = candidate.recipe
     epochs = recipe.epochs or recipe.full_epochs(len(dataset.split("train")))
     candidate = candidate.changed({"recipe.epochs": epochs})
@@ -73,6 +76,15 @@ def _job_for(
         progress.note(f"Augmentation: {flips}.")
     start = FromModel(init) if init else usual_start(candidate)
     return TrainingJob(candidate, start, dataset, request.seed)
+
+
+def _as_child(candidate: Candidate, parent: TrainedModel, classes: list[str]) -> Candidate:
+    """The parent takes the place of any COCO weights, and its own settings come with it."""
+    child = candidate.inheriting(parent.candidate).model_copy(update={"coco_weights": None})
+    if child.head.has_anchors and len(classes) == 1 and len(parent.classes) > 1:
+        # The parent's objectness fires on all of its classes, so it cannot be the score alone.
+        child = child.changed({"head.single_class_factor": True})
+    return child
 
 
 def _train_in_folder(
@@ -94,6 +106,11 @@ def _train_in_folder(
         if ranks.leads and checkpoint is None:
             # The empty history marks the folder as unfinished from its first moment.
             files = {HISTORY: history_file(trainer)}
+            if job.start_competes():
+                scores, _ = trainer.validate()
+                progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
+                files[BEST] = weights_file(trainer)
+                facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}
             files |= job.description(trainer, processes=ranks.count, **facts)
             for name, data in files.items():
                 write_bytes(folder / name, data)
@@ -117,8 +134,12 @@ def weights_file(trainer: Trainer) -> bytes:
 
 def _run_epochs(trainer: Trainer, folder: Path, progress: Progress) -> None:
     every = -(-_VALIDATE_STEPS // trainer.steps_per_epoch)
+    start_scores = (
+        TrainedModel.read(folder).facts.get("start_scores") if trainer.ranks.leads else None
+    )
+    start_ap = start_scores["ap"] if start_scores else -1.0
     while len(trainer.history) < trainer.epochs:
-        best = max((epoch.ap for epoch in trainer.history if epoch.ap is not None), default=-1.0)
+        best = max([start_ap, *(epoch.ap for epoch in trainer.history if epoch.ap is not None)])
         epoch = trainer.run_epoch()
         if not trainer.ranks.leads:
             continue

@@ -1,12 +1,15 @@
-"""Where a training's weights start: from nothing, from ImageNet, or from another model."""
+"""Where a training's weights start: from nothing, ImageNet, COCO or another model."""
 
 from dataclasses import dataclass
 
+from nasx.common.progress import Progress
 from nasx.data.seen import SeenImages
-from nasx.models.detector import Detector
+from nasx.importing.coco_weights import coco_model
 from nasx.spec.candidate import Candidate
+from nasx.spec.coco import COCO_FILES
+from nasx.spec.provenance import Provenance
 from nasx.spec.trained import TrainedModel
-from nasx.training.weights import copy_weights, seen_by
+from nasx.training.weights import seen_by
 
 
 @dataclass(frozen=True)
@@ -20,33 +23,58 @@ class FromImageNet:
 
 
 @dataclass(frozen=True)
+class FromCoco:
+    """The COCO weights of a preset, as far as they fit. They are fetched when they are needed."""
+
+    preset: str
+
+
+@dataclass(frozen=True)
 class FromModel:
     """The weights of a trained model, as far as they fit."""
 
     model: TrainedModel
 
 
-Start = FromScratch | FromImageNet | FromModel
+Start = FromScratch | FromImageNet | FromCoco | FromModel
 
 
 def usual_start(candidate: Candidate) -> Start:
     """The start that a candidate's own spec asks for."""
+    if candidate.coco_weights:
+        return FromCoco(candidate.coco_weights)
     return FromImageNet() if candidate.backbone.pretrained else FromScratch()
 
 
-def load_start(start: Start, network: Detector, classes: list[str]) -> float:
-    """Give a new network its first weights. Returns the share that came from another model."""
-    match start:
-        case FromImageNet():
-            network.load_imagenet()
-        case FromModel(model):
-            if model.candidate.backbone != network.spec.backbone:
-                # The blocks that the model lacks still start from ImageNet.
-                network.load_imagenet()
-            return copy_weights(network, classes, model)
-    return 0.0
+def parent_of(start: Start, progress: Progress) -> TrainedModel | None:
+    """The trained detector that it stands for, if any."""
+    if isinstance(start, FromCoco):
+        return coco_model(start.preset, progress)
+    return start.model if isinstance(start, FromModel) else None
+
+
+def needs_imagenet(start: Start, candidate: Candidate) -> bool:
+    """The blocks that a parent lacks still start from ImageNet."""
+    if isinstance(start, FromModel) and start.model.candidate.backbone == candidate.backbone:
+        return False
+    return candidate.backbone.pretrained and not isinstance(start, FromScratch)
 
 
 def seen_before(start: Start) -> SeenImages | None:
     """The user's images that these weights have already trained on."""
     return seen_by(start.model) if isinstance(start, FromModel) else None
+
+
+def provenance_of(start: Start, candidate: Candidate) -> Provenance:
+    """Whose weights a model with this start descends from."""
+    sources: Provenance = ()
+    if isinstance(start, FromCoco):
+        sources = (COCO_FILES[start.preset].source,)
+    elif isinstance(start, FromModel):
+        sources = start.model.provenance
+    if sources is None or not needs_imagenet(start, candidate):
+        return sources
+
+    from nasx.models.timm_backbone import imagenet_source
+
+    return tuple(dict.fromkeys([*sources, imagenet_source(candidate.backbone.name)]))

@@ -3,7 +3,7 @@
 TENSORRT_8 = {"Add", "AveragePool", "BatchNormalization", "Clip", "Concat", "Conv", "Div", "Exp"}
 TENSORRT_8 |= {"GlobalAveragePool", "HardSigmoid", "Identity", "LeakyRelu", "MaxPool", "Mul"}
 TENSORRT_8 |= {"ReduceMean", "ReduceSum", "Relu", "Reshape", "Resize", "Sigmoid", "Slice", "Split"}
-TENSORRT_8 |= {"Sub", "Transpose"}
+TENSORRT_8 |= {"MatMul", "Softmax", "Sub", "Transpose"}
 
 
 def assert_tensorrt_8_reads(model):

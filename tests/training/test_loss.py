@@ -53,8 +53,8 @@ def test_aligned_assignment_keeps_to_an_object_and_finds_one_smaller_than_a_cell
     head = Detector(SPEC.changed({"head.kind": "anchor_free"}), 2).head
     logits = [torch.zeros(2, 6, h, w) for w, h in head.grids_wh]
     truth = padded(objects([40, 8, 80, 48], [15, 15, 17, 17]), 2, torch.device("cpu"))
-    owners, targets = align(*head.predictions(logits), truth, head)
-    large, small = (head.offset[0][:, (targets[1] > 0) & (owners[1] == i)] for i in (0, 1))
+    owners, targets = align(head.predictions(logits)[0], truth, head)
+    large, small = (head.cell_centres[0][:, (targets[1] > 0) & (owners[1] == i)] for i in (0, 1))
     assert not targets[0].any() and (large.shape[1], small.shape[1]) == (10, 5)
     assert (large - torch.tensor([[60], [28]])).abs().max() < 20 and (small - 16).abs().max() < 8
 
@@ -65,6 +65,10 @@ def test_aligned_assignment_keeps_to_an_object_and_finds_one_smaller_than_a_cell
         ({}, [0, 1, 0]),
         ({"recipe.loss": "darknet"}, [0, 1, 0]),
         ({"head.kind": "anchor_free"}, [0, 0, 1]),
+        ({"recipe.loss": "aligned"}, [0, 0, 1]),
+        ({"head.kind": "yolov8"}, [0, 0, 1]),
+        ({"head.kind": "yolo26"}, [0, 0, 1]),
+        ({"head.kind": "yolox"}, [0, 0, 1]),
     ],
 )
 def test_a_batch_without_objects_trains_only_the_score(changes, terms):

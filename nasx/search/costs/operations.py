@@ -83,7 +83,7 @@ def _count(candidate: Candidate, classes: int) -> tuple[Floats, int]:
     with _ShapesOnly():
         model = Detector(candidate, classes).eval()
     # The hooks hold ids, because holding the layers would keep the model in memory.
-    frozen = set(map(id, model.pretrained(candidate.recipe.frozen_stride)))
+    frozen = set(map(id, model.pretrained(candidate.recipe.frozen_stride or 0)))
     counts = np.zeros((2, 2, len(KINDS)))
     counts[:, 1, KINDS.index("pixels")] = _SIDE**2
 

@@ -48,6 +48,7 @@ class GivenBaseline:
     content: str
     graph: onnx.ModelProto
     seen: SeenImages | None
+    model: Model
 
     def request(self, settings: StudySettings, dataset: Dataset, progress: Progress) -> NewTrial:
         """Score it now, so that a file that cannot be read rightly is refused before any search."""
@@ -57,7 +58,10 @@ class GivenBaseline:
                 f"{self.name} trained on some of this study's validation images, so its score "
                 "would be flattered. Give it to a new study, which keeps them out of validation."
             )
-        predictor = Predictor.from_onnx(self.graph, self.name)
+        if self.model.onnx_file:
+            predictor = self.model.predictor()
+        else:
+            predictor = Predictor.from_onnx(self.graph, self.name)
         detections = predictor.detect_split(dataset, val, progress)
         scores = score(detections, val, fast=True)
         missing = ClassPairs.of(dataset.classes, predictor.classes).missing(dataset.classes)
@@ -99,6 +103,10 @@ class UntrainedBaseline:
                 f"The baseline {self.name} needs one schedule to share, and this study's trials "
                 "differ in theirs."
             )
+        if self.spec.coco_weights or settings.candidate({}).coco_weights:
+            # A recipe for trained weights does not suit random ones, nor the other way round.
+            own = settings.scheduled(self.spec).recipe
+            recipe = own.model_copy(update={"epochs": recipe.epochs})
         return self.spec.model_copy(update={"recipe": recipe})
 
     def request(self, settings: StudySettings) -> NewTrial:
@@ -143,16 +151,16 @@ def _read_baseline(name: str, aspect: float) -> GivenBaseline | UntrainedBaselin
     sized = None if Path(name).exists() else _WITH_SIZE.fullmatch(name)
     model = resolve(sized[1], sized[2]) if sized else resolve(name)
     if not model.has_weights:
-        return UntrainedBaseline(name, model.need_candidate("train").shaped(aspect))
+        return UntrainedBaseline(name, model.need_candidate().shaped(aspect))
     model.check_finished()
     graph = model.as_onnx()
     # A trained model's own record also knows its images once they have been resized.
     seen = seen_by(model.trained) if model.trained else Metadata.of(graph).seen
-    return GivenBaseline(name, _content(model, graph), graph, seen)
+    return GivenBaseline(name, _content(model, graph), graph, seen, model)
 
 
 def _content(model: Model, graph: onnx.ModelProto) -> str:
     """Trained weights go by their own file, since another torch may export them otherwise."""
     if model.trained:
-        return digest(model.trained.weights.read_bytes(), model.trained.candidate.input_wh)
+        return digest(model.trained.weights_bytes(), model.trained.candidate.input_wh)
     return digest(graph.SerializeToString())

@@ -39,6 +39,7 @@ class PromotionSource:
             candidate = self.study.trial_folder(parent.trial).candidate()
         except NasxError:
             return None
+        candidate = view.settings.unfrozen(candidate, parent.params)
         recipe = candidate.recipe
         usual = recipe.full_epochs(view.settings.images["train"])
         epochs = view.settings.method.finalist_epochs or max(usual, _LONGER * (recipe.epochs or 0))

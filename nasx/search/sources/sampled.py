@@ -119,12 +119,11 @@ class SampledSource:
         return figures, screen(figures, situation)
 
     def _untried(self, view: StudyView) -> Mask:
-        """By row. A backbone whose weights cannot be had closes all its rows."""
+        """By row. Weights that cannot be had close all the rows that start from them."""
         candidates = self._pool.candidates
         lacking = [candidates[self._pool.row_of(t)] for t in view.sampled if t.awaits_weights]
-        barred = {candidate.backbone.name for candidate in lacking}
-        backbones = (candidate.backbone for candidate in candidates)
-        untried = np.array([not (each.name in barred and each.pretrained) for each in backbones])
+        barred = {candidate.start for candidate in lacking}
+        untried = np.array([candidate.start not in barred for candidate in candidates])
         for trial in view.sampled:
             # One that was too slow for an earlier run's limit may be tried again.
             rejected_before = trial.status is Status.REJECTED and trial.trial < self._first_number
@@ -150,7 +149,7 @@ class SampledSource:
 def _offer(pool: Pool, figures: Figures, allowed: Mask, settings: StudySettings) -> Offer:
     """The models also see what is known of a candidate without training it."""
     log_counts = np.log([figures.macs, figures.parameters, figures.depthwise])
-    pretrained = np.array([candidate.backbone.pretrained for candidate in pool.candidates])
+    pretrained = np.array([bool(candidate.start) for candidate in pool.candidates])
     by_objective = {"params": figures.parameters, "size": figures.parameters, "flops": figures.macs}
     return Offer(
         encoded=pool.encoded.beside(*log_counts, pretrained),

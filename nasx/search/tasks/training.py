@@ -89,6 +89,12 @@ class Train:
         files = {HISTORY: history_file(trainer)}
         if projected is None:
             files[LAST] = weights_file(trainer)
+            if job.start_competes():
+                untrained = job.trainer()
+                start_scores, start_detections = untrained.validate()
+                if getattr(start_scores, self.metric) > getattr(scores, self.metric):
+                    scores, detections = start_scores, start_detections
+                    files[LAST] = weights_file(untrained)
             files |= validation_files(detections, scores, dataset.split("val"), self.metric)
             files |= job.description(trainer, data=self.data.path)
         yield Files(files)

@@ -1,0 +1,1 @@
+"""Reading detectors that other tools trained into nasx's own networks."""
