@@ -52,17 +52,14 @@ class Peer:
         font = Path(matplotlib.get_data_path()) / "fonts/ttf/DejaVuSans.ttf"
         shutil.copy(font, folder / "Ultralytics" / "Arial.ttf")
 
-    def train(self, seed, threads):
-        return self._run("train", f"{seed},{threads}")
+    def train(self, seed, threads, settings="short", start=""):
+        """`start` is a file of the tensors that it starts from."""
+        return self._run("train", f"{seed},{threads},{settings},{start}")
 
-    def ap(self, split):
-        self._run("detect", split)
+    def ap(self, split, weights="last"):
+        self._run("detect", f"{split},{weights}")
         found = self.folder / f"{split}.json"
         return api.evaluate(data=self.data, detections=found, split=split).scores.ap
-
-    def export(self):
-        self._run("export", self.folder / "model.onnx")
-        return self.folder / "model.onnx"
 
     def _run(self, task, option):
         script = Path(__file__).with_name("peer_train.py").resolve()

@@ -1,9 +1,10 @@
-"""Images a second of a training step, against plain float32 eager torch: BCCD, 160 px, batch 8.
+"""Images a second of a training step, against plain float32 eager torch: BCCD, batch 8.
 
 Each side has a process of its own, since nasx also tunes the allocator. They take turns.
 """
 
 import multiprocessing
+import sys
 import time
 from statistics import median
 
@@ -22,15 +23,17 @@ from nasx.training.loop import Trainer
 from nasx.training.loss import detection_loss
 
 ROUNDS, STEPS = 9, 5
+MODELS = ["yoga-n@160", "yolov5-n@160", "yolox-nano@320", "yolox-nano@416", "yolox-nano@640"]
 
 
-def serve(preset, plain, pipe):
+def serve(name, plain, pipe):
+    preset, _, size = name.partition("@")
     if plain:
         Conv2d.forward = torch.nn.Conv2d.forward
         compute.Compute.prepare = lambda _: None
         compute.Compute.choose = lambda *_: compute.Compute(compute.best_device(), False, False)
     data = load_dataset(dataset("bccd"))
-    candidate = Candidate.preset(preset).changed({"image_size": 160, "recipe.epochs": 1})
+    candidate = Candidate.preset(preset).changed({"image_size": size, "recipe.epochs": 1})
     store = ImageStore(data.split("train"))
     trainer = Trainer(candidate.shaped(data.aspect), store, store, seed=0)
     model, rng, device = trainer.model, np.random.default_rng(0), trainer.compute.device
@@ -72,7 +75,7 @@ def serve(preset, plain, pipe):
 
 def main():
     context = multiprocessing.get_context("spawn")
-    for preset in ("yoga-n", "yolov5-n"):
+    for preset in sys.argv[1:] or MODELS:
         pipes = {}
         for plain in (True, False):
             pipes[plain], theirs = context.Pipe()

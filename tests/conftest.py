@@ -20,6 +20,8 @@ def _own_caches(tmp_path_factory):
     os.environ["NASX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # kept
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("xdg"))
+    # With this set, no test can reach for the real download.
+    os.environ["NASX_WEIGHTS"] = str(tmp_path_factory.mktemp("no-weights"))
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +42,13 @@ def shared(pytestconfig):
     folder = pytestconfig.invocation_params.dir / os.environ.get("NASX_TEST_DATA", "-")
     need((folder / "data").is_dir(), "NASX_TEST_DATA does not name the folder of test data")
     return folder.resolve()
+
+
+@pytest.fixture
+def parents(shared, monkeypatch):
+    """The folder of the two COCO-trained detectors, which is also NASX_WEIGHTS."""
+    monkeypatch.setenv("NASX_WEIGHTS", str(shared / "parents"))
+    return shared / "parents"
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from nasx.common.errors import NasxError
@@ -116,12 +116,9 @@ def _parent_name(model: Model, init: str | Path | None) -> str | None:
 
 
 def _candidate(model: Model, changes: Changes, *, fine_tuning: bool) -> Candidate:
-    candidate = model.need_candidate()
-    if model.trained:
-        candidate = replace(model.trained, candidate=candidate).candidate_to_retrain()
-    if model.trained or model.is_trial:
-        # Its earlier schedule was for an earlier purpose.
-        candidate = candidate.changed({"recipe.epochs": None})
+    candidate = model.trained.candidate_to_retrain() if model.trained else model.need_candidate()
+    if model.is_trial:
+        candidate = candidate.for_full_training()
     if fine_tuning and model.spec_file:
         candidate = Candidate.read(model.spec_file, fine_tuning=True)
     elif fine_tuning and candidate.recipe == SHORT:

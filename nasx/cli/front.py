@@ -7,6 +7,7 @@ from nasx.cli.console import show, show_table
 from nasx.data.summary import describe_near_copies
 from nasx.report.advice import Adviser, commands_for
 from nasx.report.tables import axis_table, figure_table
+from nasx.spec.provenance import describe_provenance
 from nasx.study.results import Results
 from nasx.study.trial import Trial
 from nasx.study.view import COSTS, METRICS
@@ -89,6 +90,8 @@ def _show_recommendation(results: Results) -> None:
             f"{METRICS[results.settings.metric]} {results.score(trial):.3f} at "
             f"{trial.latency_ms:.2f} ms. {advice.reason}"
         )
+        if trial.weights_from and not trial.given:
+            _say(f"Its weights come {describe_provenance(trial.weights_from)}.")
         show(*(f"  {command}" for command in commands_for(results.study, trial)))
 
 

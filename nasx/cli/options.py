@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from nasx.cli.logs import show_log
 
-MODEL_HELP = "A preset (yoga-n), a trial (run1:7), a spec file or a trained model's folder"
+MODEL_HELP = "A preset (yolox-nano), best.pt or .onnx, a trial (run1:7), a spec or a model's folder"
 
 Model = Annotated[str, Argument(metavar="MODEL", help=f"{MODEL_HELP}.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]

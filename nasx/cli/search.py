@@ -50,7 +50,9 @@ def search(
     ] = None,
     baseline: Annotated[
         list[str] | None,
-        Option(metavar="MODEL", help="To compare with: yoga-n, yoga-n@320, mine.onnx. Repeatable."),
+        Option(
+            metavar="MODEL", help="To compare with: best.pt, mine.onnx, yolox-nano@320. Repeatable."
+        ),
     ] = None,
     finalists: Annotated[
         int | None, Option(metavar="K", help="Afterwards, train so many of the front in full.")

@@ -225,7 +225,4 @@ def trial_model(study: Study, number: int) -> Model:
         raise NasxError(
             f"The study '{study.name}' has no trial {number}. `nasx pareto` lists its best."
         )
-    if model.candidate:
-        params = next((t.params for t in study.stored_trials() if t.trial == number), {})
-        model = replace(model, candidate=settings.unfrozen(model.candidate, params))
     return replace(model, data=settings.data, fingerprint=settings.fingerprint, is_trial=True)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+_LARGE_MAP = 1000  # cells
+
 
 class Conv2d(nn.Conv2d):
     """It takes faster ways for 1x1 and depthwise kernels while it trains on a CPU."""
@@ -14,6 +16,8 @@ class Conv2d(nn.Conv2d):
         half = self.kernel_size[0] // 2
         plain = self.stride == self.dilation == (1, 1) and self.padding == (half, half)
         if self.training and input.is_cpu and plain:
+            if self._is_fast_as_it_is(input):
+                return super().forward(input)
             if self.kernel_size == (1, 1) and self.groups == 1:
                 return self._pointwise(input)
             if self.groups == self.in_channels and self.bias is None:
@@ -22,6 +26,14 @@ class Conv2d(nn.Conv2d):
                 inputs = input.repeat_interleave(copies, 1) if copies > 1 else input
                 return _Depthwise.apply(inputs, self.weight)  # type: ignore[no-any-return]
         return super().forward(input)
+
+    def _is_fast_as_it_is(self, x: Tensor) -> bool:
+        """Channels-last, oneDNN's own kernels win for 3x3 depthwise, and for 1x1 on large maps."""
+        if x.stride(1) != 1:
+            return False
+        if self.kernel_size == (1, 1):
+            return x.shape[2] * x.shape[3] > _LARGE_MAP
+        return self.kernel_size == (3, 3) and self.out_channels == self.groups
 
     def _pointwise(self, x: Tensor) -> Tensor:
         """As a matrix product, which spares oneDNN's reordering of both operands on every call."""

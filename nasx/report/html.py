@@ -14,6 +14,7 @@ from nasx.common.progress import count
 from nasx.data.summary import describe_near_copies
 from nasx.report.advice import Adviser, commands_for
 from nasx.report.effects import FEWEST, effects, growth, outlook
+from nasx.spec.provenance import describe_provenance
 from nasx.study.folder import Study
 from nasx.study.results import Results
 from nasx.study.trial import Trial
@@ -91,6 +92,7 @@ def _trial(trial: Trial, adviser: Adviser, study: Study, on_a_front: bool) -> di
         "input_size": trial.input_size,
         "reason": trial.reason and _discreet(trial.reason, results),
         "test_score": trial.test_score,
+        "weights": trial.weights_from is not None and describe_provenance(trial.weights_from),
         "title": adviser.title(trial),
         "given": trial.given,
         "replaced": trial.role == "baseline" and trial not in results.entered_baselines,

@@ -69,6 +69,10 @@ class Candidate(ModelSpec):
                 changes["head.anchors"] = parent.head.anchors
         return self.changed(changes)
 
+    def for_full_training(self) -> Self:
+        """A trial's candidate, without the schedule and the freezing that suit only a short run."""
+        return self.changed({"recipe.epochs": None, "recipe.frozen_stride": None})
+
     def as_file(self) -> bytes:
         return yaml_bytes(self.model_dump(mode="json"))
 

@@ -9,7 +9,7 @@ from nasx.common.errors import NasxError
 from nasx.common.files import MB, json_bytes, read_bytes, read_json
 from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import Provenance, provenance_from_json
-from nasx.spec.recipe import SEARCH_FROZEN_STRIDE, USUAL_FLIP
+from nasx.spec.recipe import USUAL_FLIP
 
 FORMAT = 3
 RECORD, SPEC, HISTORY, SEEN = "model.json", "spec.yaml", "history.json", "trained_on.npy"
@@ -87,15 +87,14 @@ class TrainedModel:
         raise NasxError(message)
 
     def candidate_to_retrain(self) -> Candidate:
-        """Its spec, without what it only has because that was the default at the time."""
-        recipe = self.candidate.recipe
-        changes: dict[str, None] = {}
+        """Its spec, without its epochs, or what it only has as the default of its time."""
+        candidate = self.candidate.changed({"recipe.epochs": None})
+        if self.format >= 3:
+            return candidate
         old_flip = 0.0 if self.facts["data"] == "nasx:demo" else USUAL_FLIP
-        if self.format < 3 and recipe.augment.flip == old_flip:
-            changes["recipe.augment.flip"] = None
-        if self.format < 3 and recipe.frozen_stride == SEARCH_FROZEN_STRIDE:
-            changes["recipe.frozen_stride"] = None
-        return self.candidate.changed(changes)
+        if candidate.recipe.augment.flip == old_flip:
+            candidate = candidate.changed({"recipe.augment.flip": None})
+        return candidate.for_full_training()
 
 
 def model_files(candidate: Candidate, classes: list[str], **facts: object) -> dict[str, bytes]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from nasx.common.errors import NasxError, suggest
 from nasx.devices.records import Setup
+from nasx.spec.provenance import provenance_as_json
 from nasx.study.folder import Study
 from nasx.study.measurements import current_by_graph
 from nasx.study.trial import Trial
@@ -24,12 +25,13 @@ _TRAILING_COLUMNS = ("seconds", "flags", "reason", "role", "name", "voc_ap50", "
 
 def trial_json(trial: Trial) -> dict[str, Any]:
     """A trial as --json and the tables give it."""
-    hidden = {"measurement", "graph", "timing_errors", "awaits_weights"}
+    hidden = {"measurement", "graph", "timing_errors", "awaits_weights", "tested_on"}
     measured = trial.measurement
     return trial.model_dump(mode="json", exclude=hidden) | {
         "state": trial.state,
         "role": trial.role,
         "name": trial.name,
+        "weights_from": provenance_as_json(trial.weights_from),
         "resumable": trial.resumable,
         "latency_ms": trial.latency_ms,
         "p99_ms": measured and measured.p99_ms,

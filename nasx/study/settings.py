@@ -86,11 +86,6 @@ class StudySettings(Record):
             changes["frozen_stride"] = SEARCH_FROZEN_STRIDE
         return candidate.model_copy(update={"recipe": recipe.model_copy(update=changes)})
 
-    def unfrozen(self, candidate: Candidate, params: Params) -> Candidate:
-        """A trial's candidate for a full training, frozen only as far as the space itself asks."""
-        asked = self.space.candidate(params, self.space_name).recipe.frozen_stride
-        return candidate.changed({"recipe.frozen_stride": asked})
-
     def candidate(self, params: Params) -> Candidate:
         """The candidate at this point of the space, with its epochs."""
         return self.scheduled(self.space.candidate(params, self.space_name))

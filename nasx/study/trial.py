@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from nasx.devices.records import Measurement, Record
 from nasx.spec.axis import Params
+from nasx.spec.provenance import Provenance
 from nasx.spec.space import Metric
 
 UNNUMBERED = -1  # the number of a trial that has been asked for, but is not in the study yet
@@ -103,6 +104,7 @@ class Outcome(Record):
     seconds: float  # of training and validation
     epochs_done: int
     projected: float | None = None  # its forecast for the whole schedule, if it was pruned
+    weights_from: Provenance = None
 
 
 class IllegalTransition(RuntimeError):
@@ -129,7 +131,7 @@ class Trial(Record):
     parameters: int | None = None
     macs: int | None = None
 
-    # These seven are its `Outcome`.
+    # These eight are its `Outcome`.
     ap: float | None = None
     ap50: float | None = None
     voc_ap50: float | None = None
@@ -137,6 +139,7 @@ class Trial(Record):
     seconds: float | None = None
     epochs_done: int | None = None
     projected: float | None = None
+    weights_from: Provenance = None
 
     test_score: float | None = None  # in the study's metric
     tested_on: str | None = None  # the digest of that test split; formats 1 and 2 have none

@@ -73,8 +73,19 @@ def _branch_loss(found: Predictions, truth: Padded, head: Head, recipe: Recipe) 
     labels = truth.labels.gather(1, owners)[:, None]
     wanted = wanted.scatter(1, labels, targets * (1 - recipe.label_smoothing / 2))
     class_errors = F.binary_cross_entropy_with_logits(found.class_logits, wanted, reduction="sum")
+    if found.given_object is not None:
+        class_errors = class_errors + _errors_given_object(found.given_object, labels, targets)
     class_term = class_errors / total * recipe.class_gain
     return torch.stack([box_term, torch.zeros_like(box_term), class_term])
+
+
+def _errors_given_object(logits: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
+    """The error of the classes alone, summed over the cells that have an object.
+
+    In its product with the objectness, a wrong class that is sure of itself has no gradient left.
+    """
+    wanted = torch.zeros_like(logits).scatter_(1, labels, 1.0)
+    return F.binary_cross_entropy_with_logits(logits, wanted, targets, reduction="sum")
 
 
 def _side_errors(sides: Tensor, true_xy: Tensor, true_wh: Tensor, head: Head) -> Tensor:

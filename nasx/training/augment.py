@@ -67,11 +67,12 @@ def augment(
     matrices, shifts = _draw_moves(count, half, settings, rng)
     if settings.jpeg_quality < 100:
         pixels = recompress(pixels, settings.jpeg_quality, rng)
-    source = upload(pixels.numpy(), device).permute(0, 3, 1, 2).float().sub_(PAD)
+    source = upload(pixels.numpy(), device)
     objects = objects._replace(boxes_xyxy=objects.boxes_xyxy - np.tile(half, 2))
     if settings.mosaic:
         source, objects, foci = _mosaic(source, objects, half, settings.mosaic, rng)
         shifts = shifts - np.einsum("nij,nj->ni", matrices, foci)
+    source = source.permute(0, 3, 1, 2).float().sub_(PAD)
     moved = _warp(source, matrices, shifts, half).add_(PAD)
     images = recolour(moved, settings, rng)
 
@@ -127,16 +128,20 @@ def _warp(source: Tensor, matrices: Floats, shifts: Floats, half: Floats) -> Ten
 def _mosaic(
     source: Tensor, objects: Objects, half: Floats, chance: float, rng: np.random.Generator
 ) -> tuple[Tensor, Objects, Floats]:
-    """Each image at the top left of a sheet of four, and the point of the sheet to look at."""
+    """Each image at the top left of a sheet of four, and the point of the sheet to look at.
+
+    The images and the sheets are bytes, [batch, height, width, 3].
+    """
     count = len(source)
     tiled = rng.random(count) < chance
-    shown = upload(tiled.astype(np.float32), source.device).view(-1, 1, 1, 1)
+    with_blank = torch.cat([source, torch.full_like(source[:1], PAD)])
     tiles, parts = [source], [objects]
     for _ in range(3):
         lenders = rng.permutation(count)
-        tiles.append(source[upload(lenders, source.device)] * shown)
+        shown = np.where(tiled, lenders, count)
+        tiles.append(with_blank.index_select(0, upload(shown, source.device)))
         parts.append(objects.lent(lenders, tiled))
-    sheet = torch.cat([torch.cat(tiles[:2], 3), torch.cat(tiles[2:], 3)], 2)
+    sheet = torch.cat([torch.cat(tiles[:2], 2), torch.cat(tiles[2:], 2)], 1)
     placed = (
         part._replace(boxes_xyxy=part.boxes_xyxy + np.tile(quadrant * half, 2))
         for part, quadrant in zip(parts, _QUADRANTS, strict=True)

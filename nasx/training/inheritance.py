@@ -13,7 +13,6 @@ from nasx.spec.trained import TrainedModel
 from nasx.training.class_pairs import ClassPairs
 from nasx.training.weights import tensors_of
 
-FILTER_LENGTH = 1.0
 _LEAST_SHARE = 0.5  # of the weights; with less, the source is another network
 
 
@@ -55,7 +54,7 @@ def restore_norms(model: Detector, batches: Iterable[Tensor]) -> None:
 
     Training normalises by each batch's own statistics. Those of a folded file, or of other images,
     are far from them, so the first step would otherwise wreck the features. Every filter is also
-    brought to one length, so that one learning rate suits them all.
+    brought to length 1, so that one learning rate suits them all.
     """
     blocks = [module for module in model.modules() if isinstance(module, Conv)]
     moments: dict[nn.Module, list[Tensor]] = {block.conv: [] for block in blocks}
@@ -85,7 +84,7 @@ def _refit(block: Conv, mean: Tensor, variance: Tensor) -> None:
     assert norm.running_mean is not None and norm.running_var is not None
     gain = norm.weight / (norm.running_var + norm.eps).sqrt()
     norm.bias.add_(gain * (mean - norm.running_mean))
-    factor = FILTER_LENGTH / conv.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+    factor = 1 / conv.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
     conv.weight *= factor.view(-1, 1, 1, 1)
     if conv.bias is not None:
         conv.bias *= factor

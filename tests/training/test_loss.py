@@ -92,3 +92,14 @@ def test_nms_is_per_class_and_answers_in_the_images_pixels():
     assert found["score"] == pytest.approx([0.9, 0.7, 0.6])
     assert found["xyxy"][:2].tolist() == [[240, 80, 400, 240], [40, 0, 120, 80]]
     assert not len(suppress(torch.zeros(1, 6, 3), np.array([1]), letterbox))
+
+
+def test_a_wrong_class_that_is_sure_of_itself_is_still_pushed_down():
+    spec = SPEC.changed({"head.kind": "yolox"})
+    head = Detector(spec, 2).head
+    logits = [torch.zeros(2, 7, h, w) for w, h in head.grids_wh]
+    for scale in logits:
+        scale[:, 6] = 20
+        scale.requires_grad_()
+    detection_loss(logits, objects([40, 8, 80, 48]), head, spec.recipe).sum().backward()
+    assert sum(scale.grad[:, 6].sum() for scale in logits) > 0.1

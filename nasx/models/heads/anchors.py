@@ -78,7 +78,15 @@ class AnchorHead(Head):
         xy, wh, objectness, classes = self.table(logits).split([2, 2, 1, self.fields - 5], 1)
         factor = wh.sigmoid().square() if self._squared else grown(wh)
         scores = product_logits(objectness, classes) if self.scores_classes else objectness
-        return [Predictions(xy.sigmoid() * self.gain + self.offset, factor * self.size, scores)]
+        given_object = classes if self.scores_classes else None
+        return [
+            Predictions(
+                xy.sigmoid() * self.gain + self.offset,
+                factor * self.size,
+                scores,
+                given_object=given_object,
+            )
+        ]
 
     def class_layers(self) -> list[nn.Conv2d]:
         return [conv for conv in self.convs if isinstance(conv, nn.Conv2d)]

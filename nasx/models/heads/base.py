@@ -17,6 +17,8 @@ class Predictions(NamedTuple):
     wh: Tensor
     class_logits: Tensor  # whose sigmoids are the final scores
     sides: Tensor | None = None  # the raw outputs of a head that predicts distances
+    # Of a head with an objectness: the logits of each class, given that there is an object.
+    given_object: Tensor | None = None
     one_to_one: bool = False  # Each object is to have one box, since no NMS follows.
 
 

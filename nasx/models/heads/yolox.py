@@ -60,7 +60,8 @@ class YoloxHead(Head):
 
     def predictions(self, logits: list[Tensor]) -> list[Predictions]:
         xy, wh, objectness, classes = self.table(logits).split(self._fields, 1)
-        return [Predictions(*self._boxes(xy, wh), product_logits(objectness, classes))]
+        scores = product_logits(objectness, classes)
+        return [Predictions(*self._boxes(xy, wh), scores, given_object=classes)]
 
     def class_layers(self) -> list[nn.Conv2d]:
         return [scale.classes for scale in self.scales if isinstance(scale, _Scale)]

@@ -120,6 +120,7 @@ function showTrial(t) {
     t.reason && el("p", {}, capital(t.reason)), el("p", { class: "quiet" }, values(t)),
     curve(t.losses.map((loss, i) => [i + 1, loss]), "Training loss", ORANGE),
     curve(t.scores, data.metric, BLUE),
+    t.weights && el("p", {}, `Its weights come ${t.weights}.`),
     t.spec && el("details", {}, el("summary", {}, "Its spec"), el("pre", {}, t.spec)),
     t.commands.length && el("pre", {}, t.commands.join("\n")));
 }

@@ -80,6 +80,7 @@ class GivenBaseline:
             ap=scores.ap,
             ap50=scores.ap50,
             voc_ap50=scores.voc_ap50,
+            weights_from=Metadata.of(self.graph).provenance,
         )
         files = validation_files(detections, scores, val, settings.metric)
         return NewTrial(trial, files | {ONNX: self.graph.SerializeToString()})

@@ -39,7 +39,6 @@ class PromotionSource:
             candidate = self.study.trial_folder(parent.trial).candidate()
         except NasxError:
             return None
-        candidate = view.settings.unfrozen(candidate, parent.params)
         recipe = candidate.recipe
         usual = recipe.full_epochs(view.settings.images["train"])
         epochs = view.settings.method.finalist_epochs or max(usual, _LONGER * (recipe.epochs or 0))
@@ -50,7 +49,8 @@ class PromotionSource:
             epochs=epochs,
             **parent.model_dump(include=same),
         )
-        return NewTrial(finalist, {SPEC: candidate.changed({"recipe.epochs": epochs}).as_file()})
+        in_full = candidate.for_full_training().changed({"recipe.epochs": epochs})
+        return NewTrial(finalist, {SPEC: in_full.as_file()})
 
 
 def _current_finalists(view: StudyView) -> list[Trial]:

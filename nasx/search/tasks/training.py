@@ -80,7 +80,7 @@ class Train:
     def _train(self) -> Iterator[Event | None]:
         from nasx.training.job import TrainingJob
         from nasx.training.run import history_file, weights_file
-        from nasx.training.start import usual_start
+        from nasx.training.start import provenance_of, usual_start
 
         dataset = self.data.open()
         job = TrainingJob(self.candidate, usual_start(self.candidate), dataset, self.seed)
@@ -98,7 +98,9 @@ class Train:
             files |= validation_files(detections, scores, dataset.split("val"), self.metric)
             files |= job.description(trainer, data=self.data.path)
         yield Files(files)
-        yield Done(self._outcome(trainer, scores, projected))
+        outcome = self._outcome(trainer, scores, projected)
+        weights_from = provenance_of(job.start, self.candidate)
+        yield Done(outcome.model_copy(update={"weights_from": weights_from}))
 
     def _epochs(
         self, trainer: "Trainer"
