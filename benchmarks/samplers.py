@@ -18,6 +18,7 @@ from nasx.search.sampling.replay_table import Table
 
 LETTERS = {"n": (0.33, 0.25), "s": (0.33, 0.5), "m": (0.67, 0.75), "l": (1, 1)}
 FACTORS = {"33": 0.33, "6": 0.67, "67": 0.67, "1": 1, "25": 0.25, "5": 0.5, "75": 0.75}
+LIMITS_MS = (33, 50, 100)
 PI = ("pi4_ort_latency", "pi4_tflite_fp32_latency", "pi4_tflite_int8_latency")
 
 
@@ -60,6 +61,11 @@ def main():
                 f"{sampler}, {name}: {early:.4f} at 25, {late:.4f} at 50; {repeats} repeats",
                 flush=True,
             )
+        table = Table.read(data_folder("yolobench") / "voc_nano.csv")
+        for limit_ms in LIMITS_MS:
+            runs = [replay_table(table, sampler, 25, seed, limit_ms) for seed in seeds]
+            early, late = np.median([run.shortfall for run in runs], 0)[[14, 24]]
+            print(f"{sampler}, within {limit_ms} ms: {early:.4f} short at 15, {late:.4f} at 25")
 
 
 if __name__ == "__main__":

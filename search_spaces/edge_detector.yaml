@@ -1,4 +1,6 @@
-description: Every backbone, neck and head, in any mix. Start here
+description: COCO-trained detectors and their descendants, and every other part in any mix
+parents: [yolox-nano, yolox-tiny, yolox-s]
+# The rest describes the networks that have no parent.
 base: yolov5-n
 set:
   recipe.learning_rate: 0.01
@@ -33,12 +35,3 @@ vary:
   head.kind: [anchor_free, yolov5, yolov4, yolov3]
   head.scales: [2, 3]
   image_size: {low: 128, high: 1280, step: 32, log: true}
-# A short search cannot try every mix, so it opens with three plain ones, and works outwards.
-start:
-  - {backbone.name: mobilenetv3_small_100, backbone.truncate: 1, width: 0.25, rfcr.inputs: 0,
-     neck.kind: fpn, neck.outputs: 32, head.kind: anchor_free, head.scales: 3, image_size: 320}
-  - {backbone.name: mobilenetv2_100, backbone.truncate: 2, width: 0.25, rfcr.inputs: 0,
-     neck.kind: fpn, neck.outputs: 32, head.kind: anchor_free, head.scales: 3, image_size: 320}
-  - {backbone.name: csp, backbone.ghost_ratio: 1, width: 0.25, depth: 0.33, rfcr.inputs: 0,
-     neck.kind: csp, neck.fusion: concat, neck.ghost_ratio: 1, head.kind: anchor_free,
-     head.scales: 3, image_size: 192}

@@ -31,7 +31,9 @@ def _own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _quick_searches(request, monkeypatch):
-    """Brief timings, and no worker processes unless the test is marked `real_workers`."""
+    """Brief timings. Worker processes and the default finalist are only for marked tests."""
+    if not request.node.get_closest_marker("usual_finalists"):
+        monkeypatch.setattr("nasx.study.settings.USUAL_FINALISTS", 0)
     monkeypatch.setattr(ort, "SCHEDULE", {"warmup_s": 0.01, "seconds": 0.05, "rounds": 10})
     if not request.node.get_closest_marker("real_workers"):
         monkeypatch.setattr("nasx.search.executors.choice.LocalExecutor", InProcessExecutor)

@@ -104,7 +104,9 @@ def train(
 
 def _parent_name(model: Model, init: str | Path | None) -> str | None:
     """The MODEL whose weights the training starts from, named so that any folder can find it."""
-    if init is None and model.is_imported:
+    if init is None and model.parent:
+        init = model.parent
+    elif init is None and model.is_imported:
         init = model.name
     elif init is None and model.trained and model.trained.format >= 3:
         # A fine-tuned model's recipe would not suit random weights, so it starts as it did before.

@@ -6,6 +6,7 @@ import textwrap
 from nasx.cli.console import show, show_table
 from nasx.data.summary import describe_near_copies
 from nasx.report.advice import Adviser, commands_for
+from nasx.report.answer import answer, describe_missing_weights
 from nasx.report.tables import axis_table, figure_table
 from nasx.spec.provenance import describe_provenance
 from nasx.study.results import Results
@@ -44,13 +45,16 @@ def show_results(results: Results) -> None:
     if results.front:
         show("")
         _say(
-            f"{metric} is on the validation split, in FP32, after the search's short training; ~ "
+            f"{metric} is on the validation split, in FP32, after the epochs shown; ~ "
             "marks one within noise of a cheaper model's. Latency is the median for the network "
             "only, and IQR its spread."
         )
     near_copies = describe_near_copies(results.settings.near_copies)
     if near_copies:
         _say(near_copies)
+    missing_weights = describe_missing_weights(results.settings)
+    if missing_weights:
+        _say(missing_weights)
     error = results.latency_error()
     if error:
         _say(f"The latency model was off by {error[0]:.0%} on the last {error[1]} new candidates.")
@@ -82,6 +86,10 @@ def _show_recommendation(results: Results) -> None:
     if nothing_learnt:
         show("")
         _say(nothing_learnt if advice else f"Nothing to recommend. {nothing_learnt}")
+    in_short = answer(adviser)
+    if in_short:
+        show("")
+        _say(in_short)
     if advice:
         trial = advice.trial
         show("")

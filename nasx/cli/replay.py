@@ -15,6 +15,9 @@ def replay(
     trials: Annotated[int, Option(metavar="N", help="Each reveals one row.")] = 50,
     seeds: Annotated[int, Option(metavar="K", help="Runs, with seeds from 0.")] = 5,
     sampler: o.Sampler = None,
+    max_latency: Annotated[
+        float | None, Option(metavar="MS", help="Seek the best AP within this latency.")
+    ] = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
@@ -23,17 +26,25 @@ def replay(
 
     with Terminal() as progress:
         found = api.replay(
-            table, trials=trials, seeds=seeds, sampler=sampler or "nasx", progress=progress
+            table,
+            trials=trials,
+            seeds=seeds,
+            sampler=sampler or "nasx",
+            max_latency_ms=max_latency,
+            progress=progress,
         )
     if json:
         show_json(vars(found) | {"runs": list(map(vars, found.runs))})
         return
     last = len(found.hypervolume)
     rows = [["trials", "median", "lowest", "highest"]]
-    for done in [n for n in (5, 10, 25, 50, 100, 200, 500, 1000) if n < last] + [last]:
-        shares = [run.hypervolume[:done][-1] for run in found.runs]
-        figures = found.hypervolume[done - 1], min(shares), max(shares)
+    for done in [n for n in (5, 10, 15, 25, 50, 100, 200, 500, 1000) if n < last] + [last]:
+        reached = [(run.shortfall or run.hypervolume)[:done][-1] for run in found.runs]
+        figures = (found.shortfall or found.hypervolume)[done - 1], min(reached), max(reached)
         rows.append([str(done), *(f"{figure:.3f}" for figure in figures)])
-    show(f"Hypervolume as a share of that of all {found.table_rows:,} rows, over {seeds} seeds", "")
+    heading = f"Hypervolume as a share of that of all {found.table_rows:,} rows"
+    if max_latency:
+        heading = f"AP short of the best row within {max_latency:g} ms"
+    show(f"{heading}, over {seeds} seeds", "")
     show_table(rows, left=0)
     show("", f"Wrote {found.plot}")

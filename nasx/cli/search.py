@@ -12,7 +12,8 @@ from nasx.cli.console import Terminal, complain, show_json
 def search(
     context: Context,
     space: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="See `nasx spaces`. Default: yoga_scaling.")
+        str | None,
+        Option(metavar="NAME|FILE", help="See `nasx spaces`. Default: edge_detector, with --data."),
     ] = None,
     data: o.Data = None,
     study: Annotated[
@@ -30,7 +31,28 @@ def search(
     ] = None,
     image_size: o.ImageSize = None,
     seed: o.Seed = None,
-    max_latency: o.MaxLatency = None,
+    parents: Annotated[
+        list[str] | None,
+        Option(
+            "--from",
+            metavar="MODEL",
+            help="Your model: compare with it, and search its descendants. Repeatable.",
+        ),
+    ] = None,
+    only_descendants: Annotated[
+        bool, Option("--only-descendants", help="Search nothing but those of the --from models.")
+    ] = False,
+    max_latency: Annotated[
+        float | None, Option(metavar="MS", help="Goal: the best model within this latency.")
+    ] = None,
+    min_fps: Annotated[float | None, Option(metavar="FPS", help="The same, as a rate.")] = None,
+    speedup: Annotated[
+        float | None,
+        Option(metavar="X", help="Goal: X times as fast as the first --from or --baseline."),
+    ] = None,
+    min_ap: Annotated[
+        float | None, Option(metavar="AP", help="Goal: the fastest model with this AP, as in 0.4.")
+    ] = None,
     max_params: Annotated[
         float | None, Option(metavar="MILLIONS", help="Leave out larger models.")
     ] = None,
@@ -55,10 +77,10 @@ def search(
         ),
     ] = None,
     finalists: Annotated[
-        int | None, Option(metavar="K", help="Afterwards, train so many of the front in full.")
+        int | None, Option(metavar="K", help="So many trials go on to a long training. Default: 1.")
     ] = None,
     finalist_epochs: Annotated[
-        int | None, Option(metavar="N", help="Default: as for `nasx train`.")
+        int | None, Option(metavar="N", help="Default: as for `nasx train`, if there is time.")
     ] = None,
     workers: Annotated[
         int | None, Option(metavar="N", help="Trainings at once. Default: one a GPU, or 4 cores.")
@@ -89,12 +111,14 @@ def search(
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
-    """Search for the best trade-offs of AP and latency."""
+    """Search for the model that best meets your goal, and the trade-offs around it."""
     from nasx import api
     from nasx.cli.front import show_next_steps, show_results
     from nasx.report.tables import results_json
 
-    flags = context.params | {"config": None, "remeasure": remeasure or None, "baseline": baseline}
+    flags = context.params | {"config": None, "baseline": baseline, "parents": parents}
+    # A switch that is left out must not undo what a study file says.
+    flags |= {"remeasure": remeasure or None, "only_descendants": only_descendants or None}
     base = api.SearchOptions.read(config) if config else api.SearchOptions()
     options = base.changed(
         {k: v for k, v in flags.items() if k in api.SearchOptions.model_fields and v is not None},

@@ -45,6 +45,12 @@ class ImportedModel(TrainedModel):
         content = safetensors.torch.save(tensors)
         return cls(file, file, candidate, classes, facts, content=content, seen=about.seen)
 
+    @classmethod
+    def holding(cls, model: TrainedModel, seen: SeenImages | None) -> Self:
+        """A model with its weights in memory, so that it can travel to another machine."""
+        about = model.folder, model.weights, model.candidate, model.classes, model.facts
+        return cls(*about, model.format, content=model.weights_bytes(), seen=seen)
+
     def weights_bytes(self) -> bytes:
         return self.content
 

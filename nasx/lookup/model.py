@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 ImageSize = int | str | None
 DEFAULT_CLASSES = 80
+_WITH_SIZE = re.compile(r"(.+)@(\d+(?:x\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Model:
     fingerprint: str | None = None  # of that data, as it was then
     classes: list[str] | None = None
     is_trial: bool = False
+    parent: Path | None = None  # the folder of the user's model that a trial descends from
     weights_named: bool = False  # The user named one weights file, and not its folder.
 
     @property
@@ -156,6 +158,12 @@ def resolve(name: str | Path, image_size: ImageSize = None) -> Model:
     return model if image_size is None else _resized(model, image_size)
 
 
+def resolve_sized(name: str) -> Model:
+    """`name` is a MODEL, or MODEL@SIZE."""
+    sized = None if Path(name).exists() else _WITH_SIZE.fullmatch(name)
+    return resolve(sized[1], sized[2]) if sized else resolve(name)
+
+
 def _resized(model: Model, image_size: int | str) -> Model:
     sized = (model.candidate or Candidate()).changed({"image_size": image_size}, "--image-size")
     if model.onnx_file:
@@ -225,4 +233,8 @@ def trial_model(study: Study, number: int) -> Model:
         raise NasxError(
             f"The study '{study.name}' has no trial {number}. `nasx pareto` lists its best."
         )
+    trial = study.trial(number)
+    parent = settings.space.parent(trial.params) if trial else None
+    if parent and parent.content:
+        model = replace(model, parent=study.parent_folder(parent.content))
     return replace(model, data=settings.data, fingerprint=settings.fingerprint, is_trial=True)

@@ -16,17 +16,17 @@ class SelfAttention(nn.Module):
         most_heads = max(channels // _HEAD_WIDTH, 1)
         self.heads = next(n for n in range(most_heads, 0, -1) if channels % n == 0)
         value_width = channels // self.heads
-        self._widths = [value_width // 2, value_width // 2, value_width]  # query, key and value
-        self.qkv = Conv(channels, self.heads * sum(self._widths), activation=None)
+        self.widths = [value_width // 2, value_width // 2, value_width]  # query, key and value
+        self.qkv = Conv(channels, self.heads * sum(self.widths), activation=None)
         self.position = Conv(channels, channels, 3, groups=channels, activation=None)
         self.project = Conv(channels, channels, activation=None)
 
     def forward(self, x: Tensor) -> Tensor:
         # Plain integers keep shape arithmetic out of the exported graph.
         channels, height, width = map(int, x.shape[1:])
-        by_head = self.qkv(x).reshape(-1, self.heads, sum(self._widths), height * width)
-        query, key, value = by_head.split(self._widths, 2)
-        shares = (query.transpose(2, 3) @ key * self._widths[0] ** -0.5).softmax(3)
+        by_head = self.qkv(x).reshape(-1, self.heads, sum(self.widths), height * width)
+        query, key, value = by_head.split(self.widths, 2)
+        shares = (query.transpose(2, 3) @ key * self.widths[0] ** -0.5).softmax(3)
         gathered = (value @ shares.transpose(2, 3)).reshape(-1, channels, height, width)
         positions = self.position(value.reshape(-1, channels, height, width))
         projected: Tensor = self.project(gathered + positions)

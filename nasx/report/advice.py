@@ -13,7 +13,7 @@ from nasx.metrics.pareto import knee
 from nasx.report.noise import Noise
 from nasx.spec.recipe import Recipe
 from nasx.study.results import Results
-from nasx.study.trial import Baseline, Stage, Trial
+from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS
 
 _FEW_STEPS, _FEW_IMAGES = 300, 50  # Below either, a model from scratch often learns nothing.
@@ -32,7 +32,7 @@ def commands_for(study: str, trial: Trial) -> list[str]:
     name = shlex.quote(f"{study}:{trial.trial}")
     if trial.given:
         return []
-    if trial.stage is Stage.FULL and trial.trained:
+    if trial.ready:
         return [f"nasx export {name} -o model.onnx"]
     folder = shlex.quote(f"models/{study}-{trial.trial}")
     return [f"nasx train {name} --out {folder}", f"nasx export {folder} -o model.onnx"]
@@ -69,7 +69,9 @@ class Adviser:
         """It is never clearly worse than a model of the user's own that is within the budget."""
         advice = self._from_front() if self.choices else None
         yours = self._best_given()
-        if yours and not (advice and self._as_good(advice.trial, yours)):
+        # Whoever names the least AP that will do has accepted a loss down to it.
+        accepts_loss = bool(self.results.settings.min_ap)
+        if yours and not accepts_loss and not (advice and self._as_good(advice.trial, yours)):
             equals = [trial for trial in self.choices if self._as_good(trial, yours)]
             if equals and equals[0] is not yours:
                 reason = f"It is the cheapest that is not clearly worse than {self.title(yours)}"
@@ -86,6 +88,13 @@ class Adviser:
             cost = f"{self.results.cost(twin):.3g} {COSTS[self.results.x].short}"
             reason += f" The validation set cannot tell it from {self.title(twin)}, at {cost}."
         return Recommendation(advice.trial, reason)
+
+    def cheapest_equal(self, best: Trial) -> Trial:
+        """The cheapest of the choices that cannot be told from this one, and are as ready."""
+        results = self.results
+        least = min(results.settings.min_ap or 0, results.score(best))
+        fit = [t for t in self.choices if results.score(t) >= least and (t.ready or not best.ready)]
+        return next(trial for trial in fit if self._as_good(trial, best))
 
     def nothing_learnt(self) -> str | None:
         """A finding with its likely cause, if trials within the budget ran and none learnt."""
@@ -111,12 +120,11 @@ class Adviser:
     def _from_front(self) -> Recommendation:
         results, choices = self.results, self.choices
         if results.max_latency_ms:
-            reason = f"It has the best {self.metric} within {results.max_latency_ms:.4g} ms"
-            if results.overhead_ms:
-                reason += f", which is what your pipeline's {results.overhead_ms:g} ms leave"
-            return Recommendation(choices[-1], reason)
+            return self._within_limit()
+        if results.settings.min_ap:
+            return self._with_least_score(results.settings.min_ap)
         # A knee means something only among models that were trained alike.
-        in_full = [trial for trial in choices if trial.stage is not Stage.SHORT]
+        in_full = [trial for trial in choices if trial.ready]
         alike = in_full if results.finalists and in_full else choices
         trial = alike[knee([(math.log(results.cost(t) or 1), results.score(t)) for t in alike])]
         if trial is not alike[-1]:
@@ -124,6 +132,8 @@ class Adviser:
                 trial,
                 f"It is the knee of the front: past it, {self.metric} comes at a higher price",
             )
+        if len(alike) == 1 < len(choices):
+            return Recommendation(trial, "It is the only one on the front with a long training")
         if len(alike) == 1:
             return Recommendation(trial, "No other model is more accurate, or cheaper and of use")
         loss = results.score(trial) - results.score(alike[-2])
@@ -131,6 +141,26 @@ class Adviser:
             trial,
             f"It is the most accurate. Every cheaper model loses at least {loss:.3f} {self.metric}",
         )
+
+    def _within_limit(self) -> Recommendation:
+        results, best = self.results, self.choices[-1]
+        limit = f"within {results.max_latency_ms:.4g} ms"
+        if results.overhead_ms:
+            limit += f", which is what your pipeline's {results.overhead_ms:g} ms leave"
+        pick = self.cheapest_equal(best)
+        if pick is best:
+            return Recommendation(best, f"It has the best {self.metric} {limit}")
+        return Recommendation(
+            pick,
+            f"It is the cheapest that the validation set cannot tell from {self.title(best)}, "
+            f"which has the best {self.metric} {limit}",
+        )
+
+    def _with_least_score(self, least: float) -> Recommendation:
+        enough = [trial for trial in self.choices if self.results.score(trial) >= least]
+        if enough:
+            return Recommendation(enough[0], f"It is the cheapest with {self.metric} {least:g}")
+        return Recommendation(self.choices[-1], "It is the most accurate")
 
     def _best_given(self) -> Trial | None:
         results = self.results
@@ -198,10 +228,12 @@ class Adviser:
                 f"{noise}; trial {fastest.trial} matches it at "
                 f"{ms / (fastest.latency_ms or 1):.1f} times the speed."
             )
+        end = "keep yours" if baseline.given else "the search has gained nothing over it"
         found = "Nothing found is as fast"
         if best:
             found = f"The best found at no more latency has {results.score(best):.3f}"
-        end = "keep yours" if baseline.given else "the search has gained nothing over it"
+            if baseline.given and not best.ready:
+                found += " after only a short training"
         return f"{found}, so at that latency {end}."
 
 
@@ -214,5 +246,8 @@ def _cautions(baseline: Trial) -> list[str]:
             f"It lacks these classes, which count as 0: {', '.join(origin.missing_classes)}."
         )
     if origin.may_have_seen_val:
-        cautions.append("nasx drew the validation split, so it may have trained on those images.")
+        cautions.append(
+            "nasx drew the validation split, so it may have trained on those images. That would "
+            "flatter it, and every model that descends from it."
+        )
     return cautions

@@ -38,11 +38,12 @@ def _contrasts(axis: Axis, tried: list[Value]) -> list[tuple[Value, Value]]:
 
 def effects(results: Results) -> list[Effect]:
     """By one regression on all axes, so that none gets the credit for another."""
-    trials = [trial for trial in results.sampled if trial.complete]
+    trials = [trial for trial in results.searched if trial.complete]
     trials = trials[:: len(trials) // _MOST + 1]
     if len(trials) < FEWEST:
         return []
-    axes, points = results.settings.space.vary, [trial.params for trial in trials]
+    space = results.settings.space
+    axes, points = space.vary, [space.completed(trial.params) for trial in trials]
     x = Encoded.of(axes, points)
     score = GaussianProcess(0.02, 0.01).fit(x, np.array(list(map(results.score, trials))))
     latency = GaussianProcess(0.01, 0.01).fit(

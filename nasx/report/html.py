@@ -13,6 +13,7 @@ from nasx.common.outputs import write_output
 from nasx.common.progress import count
 from nasx.data.summary import describe_near_copies
 from nasx.report.advice import Adviser, commands_for
+from nasx.report.answer import answer, describe_missing_weights, describe_training
 from nasx.report.effects import FEWEST, effects, growth, outlook
 from nasx.spec.provenance import describe_provenance
 from nasx.study.folder import Study
@@ -50,6 +51,7 @@ def write_page(path: Path, results: Results, samples: list[str]) -> None:
     page = environment.get_template("page.html").render(
         results=results,
         data=data,
+        answer=answer(adviser),
         fewest=FEWEST,
         outlook=outlook(curve),
         latency_error=results.latency_error() if results.is_own_device else None,
@@ -61,7 +63,7 @@ def write_page(path: Path, results: Results, samples: list[str]) -> None:
 
 def _cautions(results: Results, study: Study) -> list[str]:
     near_copies = describe_near_copies(results.settings.near_copies)
-    cautions = [near_copies] if near_copies else []
+    cautions = list(filter(None, [near_copies, describe_missing_weights(results.settings)]))
     if results.damaged:
         files = ", ".join(str(file.relative_to(study.folder)) for file in results.damaged)
         cautions.append(f"These files of the study are damaged, and are left out: {files}.")
@@ -95,6 +97,8 @@ def _trial(trial: Trial, adviser: Adviser, study: Study, on_a_front: bool) -> di
         "weights": trial.weights_from is not None and describe_provenance(trial.weights_from),
         "title": adviser.title(trial),
         "given": trial.given,
+        "epochs": None if trial.given else trial.epochs_done or trial.epochs or 0,
+        "training": trial.trained and not trial.given and describe_training(trial),
         "replaced": trial.role == "baseline" and trial not in results.entered_baselines,
         "values": list(trial.params.items()),
         "score": getattr(trial, metric),
@@ -126,9 +130,11 @@ def _view(results: Results) -> dict[str, Any]:
         "fronts": {x: [t.trial for t in front] for x, front in fronts.items()},
         "ties": {
             x: {number: twin.trial for number, twin in adviser.noise.ties(front).items()}
-            for x, front in (fronts | {"choices": by_latency.choices}).items()
+            for x, front in fronts.items()
         },
         "choices": [trial.trial for trial in by_latency.choices],
+        # What to ship under each budget, by the slowest choice that the budget allows.
+        "picks": {t.trial: by_latency.cheapest_equal(t).trial for t in by_latency.choices},
         "advice": advice and {"trial": advice.trial.trial, "reason": advice.reason},
         "nothing_learnt": adviser.nothing_learnt(),
         "verdicts": adviser.verdicts(),

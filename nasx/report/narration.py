@@ -5,18 +5,21 @@ import textwrap
 from dataclasses import dataclass
 
 from nasx.common.progress import Progress, count, duration
+from nasx.report.answer import describe_goal
 from nasx.search import events
+from nasx.search.budget import finalists_share
 from nasx.search.defaults import defaults_for
 from nasx.search.plan import Plan, engine_build_s
 from nasx.search.sampling.limits import Shortage
+from nasx.spec.descent import NO_PARENT, PARENT
 from nasx.study.folder import Study
-from nasx.study.trial import Trial
+from nasx.study.trial import Stage, Trial
 from nasx.study.view import COSTS, METRICS, StudyView
 
 _SHORTAGES = {
     Shortage.ALL_TRIED: "Every candidate that the space and the limits allow was tried.",
-    Shortage.NO_TIME: "No other candidate can finish in the time left.",
-    Shortage.TOO_SLOW: "No other candidate is expected to be within --max-latency.",
+    Shortage.NO_TIME: "No other candidate can finish in the time left for searching.",
+    Shortage.TOO_SLOW: "No other candidate is expected to be fast enough for the goal.",
 }
 
 
@@ -45,6 +48,8 @@ class Narrator:
                 note(_ending(trial, view))
                 if any(point.trial == trial.trial for point in view.front):
                     note(_front_so_far(view))
+                    if view.yours and view.front[-1].trial == trial.trial:
+                        note(_best_so_far(trial, view.yours, view))
             case events.TrainingFailed(logged=True):
                 note(f"  That error was unexpected. Its traceback is in {self.study.log}.")
             case events.WorkerReplaced(number, reason):
@@ -73,9 +78,9 @@ def plan_lines(plan: Plan) -> list[str]:
     sections: dict[str, list[str | None]] = {
         "Study": [plan.study, _continued(plan)],
         "Data": _data_lines(plan),
-        "Space": [settings.space_name, _caps(plan)],
+        "Space": [settings.space_name, _parents(plan), _caps(plan)],
         "Schedule": [f"{_epochs(plan)}, on {settings.trains_on}", plan.flips],
-        "Goal": [f"{goal}; {settings.method.summary}"],
+        "Goal": [describe_goal(settings), f"{goal}; {settings.method.summary}"],
         "Baselines": [", ".join(settings.method.baselines)],
         "Latency": [str(settings.device)],
         "Budget": _budget_lines(plan),
@@ -106,6 +111,15 @@ def _data_lines(plan: Plan) -> list[str | None]:
     ]
 
 
+def _parents(plan: Plan) -> str | None:
+    space = plan.settings.space
+    labels = [label for label in space.parents if label not in plan.settings.missing_weights]
+    if not labels:
+        return None
+    which = "with the" if space.vary[PARENT].holds(NO_PARENT) else "only the"
+    return f"{which} descendants of {', '.join(labels)}"
+
+
 def _caps(plan: Plan) -> str | None:
     caps = ", ".join(f"{name} {cap}" for name, cap in defaults_for(plan.settings.data).caps.items())
     return f"the demo keeps to small candidates: up to {caps}" if caps else None
@@ -121,7 +135,7 @@ def _epochs(plan: Plan) -> str:
 
 
 def _budget_lines(plan: Plan) -> list[str | None]:
-    budget, finalists = plan.budget, plan.settings.method.finalists
+    budget, finalists = plan.budget, plan.settings.finalists_wanted
     limits = []
     if budget.trials:
         limits.append(count(budget.trials, "trial"))
@@ -133,7 +147,11 @@ def _budget_lines(plan: Plan) -> list[str | None]:
     elif budget.seconds and budget.spent_s:
         lines.append(f"{duration(budget.spent_s)} of it went on earlier runs")
     if finalists:
-        lines.append(f"and after it, a long training of {count(finalists, 'finalist')}")
+        has_time = budget.seconds and not budget.finished
+        share = f"up to {finalists_share(plan.settings):.0%} of the time is for"
+        lines.append(
+            f"{share if has_time else 'and then'} a long training of {count(finalists, 'finalist')}"
+        )
     return lines
 
 
@@ -169,13 +187,22 @@ def _training_status(news: events.TrainingStatus) -> str:
 def _ending(trial: Trial, view: StudyView) -> str:
     if trial.trained:
         latency = f"{trial.latency_ms:.2f} ms" if trial.latency_ms else "not timed yet"
-        effort = "as it was given" if trial.given else f"trained in {duration(trial.seconds or 0)}"
+        untrained = {Stage.AS_GIVEN: "as it was given", Stage.INHERITED: "with no training"}
+        effort = untrained.get(trial.stage, f"trained in {duration(trial.seconds or 0)}")
         outcome = f"{METRICS[view.settings.metric]} {view.score(trial):.3f}, {latency}, {effort}"
     else:
         outcome = f"{trial.state.replace('_', ' ')}: {trial.reason}"
     values = ", ".join(f"{name} {value}" for name, value in trial.params.items())
     about = values if trial.sampled else f"{trial.role}: {trial.name}"
     return f"Trial {trial.trial}: {outcome}\n  {about}"
+
+
+def _best_so_far(trial: Trial, yours: Trial, view: StudyView) -> str:
+    speed = (yours.latency_ms or 0) / (trial.latency_ms or 1)
+    change = view.score(trial) - view.score(yours)
+    metric = METRICS[view.settings.metric]
+    line = f"  Best so far: {speed:.2f} times your speed, at {change:+.3f} {metric}"
+    return line if trial.ready else f"{line}, after only a short training"
 
 
 def _front_so_far(view: StudyView) -> str:

@@ -24,13 +24,18 @@ class Noise:
             return None
         return list(np.quantile(scores, _MIDDLE).clip(0, 1).round(4).tolist())
 
-    def tied(self, one: Trial, other: Trial) -> bool:
-        """Whether another draw of validation images could well reverse their order."""
+    def difference(self, one: Trial, other: Trial) -> tuple[float, float] | None:
+        """The middle 95% of the first's lead over the other. None if one has no resamples."""
         first, second = self._resampled(one), self._resampled(other)
         if first is None or second is None:
-            return False
+            return None
         low, high = np.quantile(first - second, _MIDDLE)
-        return bool(low <= 0 <= high)
+        return float(low), float(high)
+
+    def tied(self, one: Trial, other: Trial) -> bool:
+        """Whether another draw of validation images could well reverse their order."""
+        interval = self.difference(one, other)
+        return interval is not None and interval[0] <= 0 <= interval[1]
 
     def ties(self, front: list[Trial]) -> dict[int, Trial]:
         """For each of a front's trials that has one, the cheapest that it cannot be told from."""

@@ -48,8 +48,10 @@ def figure_file(
                 figure.savefig(scratch, metadata=_UNDATED.get(path.suffix))
 
 
-def plot_replay(path: Path, title: str, curves: Sequence[Sequence[float]]) -> None:
-    """Plot hypervolume by trial, from a curve for each seed."""
+def plot_replay(
+    path: Path, title: str, curves: Sequence[Sequence[float]], *, is_shortfall: bool = False
+) -> None:
+    """Plot the hypervolume or the shortfall in AP by trial, from a curve for each seed."""
     low, middle, high = np.quantile(curves, [0, 0.5, 1], 0)
     trials = np.arange(len(middle)) + 1
     with figure_file([path], 7.5, 4.6) as figure:
@@ -58,11 +60,16 @@ def plot_replay(path: Path, title: str, curves: Sequence[Sequence[float]]) -> No
         axes.fill_between(
             trials, low, high, color=BLUE, alpha=0.15, lw=0, label="Lowest to highest"
         )
-        axes.set(xlabel="Trials", ylabel="Hypervolume (share of the whole table's)", title=title)
-        axes.set_ylim(max(low[len(low) // 10] - 0.02, 0), 1.005)
+        axes.set(xlabel="Trials", title=title)
+        if is_shortfall:
+            axes.set_ylabel("AP short of the best row within the limit")
+            axes.set_ylim(-0.002, high[len(high) // 5] + 0.02)
+        else:
+            axes.set_ylabel("Hypervolume (share of the whole table's)")
+            axes.set_ylim(max(low[len(low) // 10] - 0.02, 0), 1.005)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid()
-        axes.legend(loc="lower right")
+        axes.legend(loc="upper right" if is_shortfall else "lower right")
 
 
 def plot_history(path: Path, title: str, history: Sequence[Mapping[str, Any]]) -> None:

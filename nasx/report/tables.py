@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from nasx.common.outputs import writing_output
 from nasx.devices.records import Setup
 from nasx.report.advice import Adviser, commands_for
+from nasx.report.answer import answer
 from nasx.study.results import Results, trial_json
 from nasx.study.trial import Trial
 from nasx.study.view import COSTS, METRICS
@@ -40,6 +41,8 @@ def results_json(results: Results) -> dict[str, Any]:
             "reason": advice.reason,
             "commands": commands_for(results.study, advice.trial),
         },
+        "answer": answer(adviser),
+        "missing_weights": results.settings.missing_weights,
         "nothing_learnt": adviser.nothing_learnt(),
         "near_copies": results.settings.near_copies,
         "damaged_files": list(map(str, results.damaged)),
@@ -67,7 +70,9 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
     if any(trial.test_score is not None for trial in points):
         scores["test_score"] = "test"
     costs = [COSTS[x] for x in dict.fromkeys(["params", "flops", results.x]) if x != "latency"]
-    rows = [["trial", *scores.values(), "ms", "IQR", *(cost.short for cost in costs), "input"]]
+    rows = [
+        ["trial", *scores.values(), "ms", "IQR", *(cost.short for cost in costs), "input", "epochs"]
+    ]
     for trial in points:
         measured = trial.measurement
         assert measured
@@ -83,6 +88,7 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
                 "" if measured.spread is None else f"{measured.spread:.0%}",
                 *(f"{figure:.3f}" if figure < 10 else f"{figure:.1f}" for figure in figures),
                 trial.input_size,
+                str(trial.epochs_done or trial.epochs or 0),
             ]
         )
     return rows
@@ -90,7 +96,8 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
 
 def axis_table(results: Results, points: list[Trial]) -> list[list[str]]:
     """The points' values on the space's axes, to go beside `figure_table`, which has the input."""
-    axes = [name for name in results.settings.space.vary if name != "image_size"]
+    used = {name for trial in points for name in trial.params} - {"image_size"}
+    axes = [name for name in results.settings.space.vary if name in used]
     return [axes, *([str(trial.params.get(name, "")) for name in axes] for trial in points)]
 
 

@@ -65,6 +65,16 @@ def longest_trial_s(
     return max(2 * longest_so_far, float(np.quantile(estimates, 0.5)))
 
 
+def finalists_share(settings: StudySettings) -> float:
+    """The most of a time budget that is kept for the finalists.
+
+    A search with a question to answer needs one good model more than it needs a full front.
+    """
+    if not settings.finalists_wanted:
+        return 0.0
+    return 0.65 if settings.has_goal or settings.method.baselines else 0.35
+
+
 class Clock:
     """A run's time. It is kept on disk, so that the next run knows what is left of it."""
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from nasx.data.demo import DEMO, SIDE
 
 DEFAULT_DATA = DEMO
-DEFAULT_SPACE = "yoga_scaling"
 DEFAULT_BUILDS = 20  # trials, where each needs a TensorRT engine
 
 
@@ -13,12 +12,15 @@ DEFAULT_BUILDS = 20  # trials, where each needs a TensorRT engine
 class DataDefaults:
     """The defaults that depend on the dataset."""
 
+    space: str
     seconds: float
     caps: dict[str, float] = field(default_factory=dict)  # the highest value of some axes
 
 
 def defaults_for(data: str) -> DataDefaults:
-    """The demo keeps to small candidates, so that it ends in minutes."""
+    """The demo keeps to small candidates, so that it ends in minutes and downloads nothing."""
     if data == DEMO:
-        return DataDefaults(360.0, {"width": 0.33, "depth": 0.5, "image_size": SIDE})
-    return DataDefaults(1800.0)
+        return DataDefaults(
+            "yoga_scaling", 360.0, {"width": 0.33, "depth": 0.5, "image_size": SIDE}
+        )
+    return DataDefaults("edge_detector", 1800.0)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from nasx.common.errors import NasxError
+from nasx.common.errors import NasxError, NoWeights
 from nasx.metrics.pareto import front
 from nasx.search import events
 from nasx.search.budget import Clock
@@ -223,9 +223,9 @@ class SearchLoop:
 
     def _start_training(self, trial: Trial) -> None:
         try:
-            self._trainings.start(trial, self.view)
+            self._trainings.start(trial, self.view, self._end)
         except NasxError as error:
-            self._fail(trial, str(error))
+            self._fail(trial, str(error), awaits_weights=isinstance(error, NoWeights))
         else:
             self._ledger.put(trial.started())
 

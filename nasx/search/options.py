@@ -36,6 +36,9 @@ class SearchOptions(DeviceOptions):
     metric: Metric | None = None
     objective: Objective | None = None
     max_latency: float | None = Field(default=None, gt=0)  # milliseconds
+    min_fps: float | None = Field(default=None, gt=0)
+    speedup: float | None = Field(default=None, gt=0)  # over the first parent or baseline
+    min_ap: float | None = Field(default=None, gt=0, le=1)  # in the metric
     max_params: float | None = Field(default=None, gt=0)  # millions
     max_flops: float | None = Field(default=None, gt=0)  # billions, at 2 per MAC
     remeasure: bool = False
@@ -43,6 +46,8 @@ class SearchOptions(DeviceOptions):
     sampler: str | None = None
     stopping: bool | None = None
     baseline: list[str] | None = None
+    parents: list[str] | None = None  # --from
+    only_descendants: bool = False
     finalists: int | None = Field(default=None, ge=0)
     finalist_epochs: int | None = Field(default=None, ge=1)
     workers: int | None = Field(default=None, ge=1, le=1024)
@@ -73,7 +78,7 @@ class SearchOptions(DeviceOptions):
             raise ValueError(f"there is no sampler '{name}'. {suggest(name, SAMPLERS)}")
         return name
 
-    @field_validator("baseline", mode="before")
+    @field_validator("baseline", "parents", mode="before")
     @classmethod
     def _one_or_several(cls, names: object) -> object:
         return [names] if isinstance(names, str) else names
@@ -94,6 +99,8 @@ class SearchOptions(DeviceOptions):
     def _list_or_space(self) -> Self:
         if self.models and self.space:
             raise ValueError("give either models or a space, not both")
+        if self.models and self.parents:
+            raise ValueError("--from adds to a space, and cannot go with a list of models")
         if not self.models and (self.seeds or self.set):
             raise ValueError("seeds and set go with a list of models. A space has its own set")
         return self
@@ -102,6 +109,8 @@ class SearchOptions(DeviceOptions):
     def read(cls, path: Path) -> Self:
         """A study file. Its paths are relative to itself, and its keys may have dashes."""
         values = {str(key).replace("-", "_"): value for key, value in read_yaml(path).items()}
+        if "from" in values:
+            values["parents"] = values.pop("from")
         left_empty = {key for key in cls.model_fields if values.get(key) is None}
         values = {key: value for key, value in values.items() if key not in left_empty}
 
@@ -111,14 +120,26 @@ class SearchOptions(DeviceOptions):
 
         for key in values.keys() & {"space", "data", "ssh_config"}:
             values[key] = placed(values[key])
-        if names := values.get("baseline"):
-            values["baseline"] = list(map(placed, names if isinstance(names, list) else [names]))
+        for key in values.keys() & {"baseline", "parents"}:
+            names = values[key]
+            values[key] = list(map(placed, names if isinstance(names, list) else [names]))
         for key in values.keys() & {"study", *_DURATIONS}:
             # As a number, a bare 20 would pass as seconds. As text, it is refused.
             values[key] = str(values[key])
         if values.get("ray") is False:
             values["ray"] = "off"  # YAML reads that word as false.
         return cls.parse(values | {"config": str(path.resolve())}, path)
+
+    @property
+    def compared_with(self) -> list[str]:
+        """Every parent is a baseline too."""
+        return [*(self.parents or []), *(self.baseline or [])]
+
+    @property
+    def max_latency_ms(self) -> float | None:
+        """The stricter of --max-latency and --min-fps."""
+        limits = [self.max_latency, self.min_fps and 1000 / self.min_fps]
+        return min(filter(None, limits), default=None)
 
     @property
     def device(self) -> DeviceOptions:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nasx.common.errors import NasxError
 from nasx.common.progress import duration
 from nasx.devices.records import Setup
-from nasx.search.budget import MARGIN, OVERHEAD_S, longest_trial_s
+from nasx.search.budget import MARGIN, OVERHEAD_S, finalists_share, longest_trial_s
 from nasx.study.settings import Budget, StudySettings
 
 
@@ -63,7 +63,8 @@ def expectation(
     affordable = estimates[estimates <= longest_trial_s(settings, budget, estimates, 0)]
     usual_s = affordable.mean() if settings.space.models else np.quantile(affordable, 0.4)
     each_s = max(float(usual_s) / workers + OVERHEAD_S, build_s)
-    trials = int(min(most_trials, max(left_s / each_s, 1)))
+    searching_s = left_s - finalists_share(settings) * (budget.seconds or 0)
+    trials = int(min(most_trials, max(searching_s / each_s, 1)))
     seconds = spent_s + (trials * each_s if trials == most_trials else left_s)
     return Expectation(trials, seconds, len(affordable) / len(estimates))
 

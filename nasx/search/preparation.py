@@ -16,12 +16,16 @@ from nasx.data.summary import announce
 from nasx.search.budget import choose_budget
 from nasx.search.connections import Connections
 from nasx.search.costs.estimates import CostEstimates
+from nasx.search.parents import Family, family_of, missing_weights
 from nasx.search.plan import Plan, expectation
+from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.pruner import FrontPruner
 from nasx.search.settings import Circumstances, settle
 from nasx.search.sources.base import NewTrial
 from nasx.search.sources.baselines import GivenBaseline, new_baselines
+from nasx.search.sources.inherited import InheritedSource
+from nasx.search.sources.promotions import PromotionSource
 from nasx.search.sources.sampled import SampledSource
 from nasx.search.tasks.study_data import CheckData, StudyData
 from nasx.search.tasks.training import TimeStep
@@ -38,7 +42,10 @@ class Preparation:
     data: StudyData
     given_baselines: list[NewTrial]  # They are scored already.
     untrained_baselines: list[NewTrial]
+    family: Family
+    inherited: InheritedSource
     sampled: SampledSource
+    promotions: PromotionSource
     pruner: FrontPruner
 
 
@@ -48,17 +55,17 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     trials = study.stored_trials()
     dataset = load_for_training(connections.data, progress)
     names = connections.method.baselines
-    given, untrained = new_baselines(
-        names, options.baseline or [], trials, dataset.aspect, progress
-    )
+    given, untrained = new_baselines(names, options.compared_with, trials, dataset.aspect, progress)
     # A study's validation split is fixed when it begins, so only its first baselines shape it.
     seen = study.seen_by_baselines() if connections.stored else _seen_by_any(given)
     dataset = for_training_after(dataset, seen, "A baseline")
-    announce(dataset, _image_sizes(connections.space), progress)
+    family = family_of(connections.space, options, connections.stored, dataset.classes)
+    announce(dataset, _image_sizes(family.space), progress)
+    missing = missing_weights(family.space, progress)
 
     data = StudyData(connections.data, dataset.fingerprint, dataset.contents, seen)
     executor.start(CheckData(data))
-    settings, budget = _settings_and_budget(connections, dataset)
+    settings, budget = _settings_and_budget(connections, family.space, dataset, missing)
     scored = [baseline.request(settings, dataset, progress) for baseline in given]
 
     progress.status("Timing a few training steps")
@@ -66,7 +73,11 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     costs = CostEstimates(pool, dataset, since_s=budget.study_s)
     costs.calibrate(lambda candidate: executor.call(TimeStep(candidate, data)))
     first_number = max(study.trial_numbers(), default=-1) + 1
-    sampled = SampledSource(settings, budget, pool, costs, first_number)
+    openings = Openings(settings, pool, costs)
+    promotions = PromotionSource(study, budget, costs.training_seconds, executor.slots)
+    sampled = SampledSource(
+        settings, budget, pool, costs, openings, first_number, promotions.kept_back_s
+    )
 
     finished = sum(trial.counts and not (trial.in_progress or trial.resumable) for trial in trials)
     most_trials = int(max(min(budget.trials or math.inf, len(pool)) - finished, 0))
@@ -81,19 +92,22 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
         data,
         scored,
         [baseline.request(settings) for baseline in untrained],
+        family,
+        InheritedSource(budget, pool, costs, openings),
         sampled,
+        promotions,
         FrontPruner(pool, costs),
     )
 
 
 def _settings_and_budget(
-    connections: Connections, dataset: Dataset
+    connections: Connections, space: Space, dataset: Dataset, missing: list[str]
 ) -> tuple[StudySettings, Budget]:
     options, stored, device = connections.options, connections.stored, connections.device.setup
     earlier = connections.study.budget() if stored else None
-    budget = choose_budget(options, earlier, connections.space, connections.data, device)
+    budget = choose_budget(options, earlier, space, connections.data, device)
     circumstances = Circumstances(
-        space=connections.space,
+        space=space,
         data=connections.data,
         dataset=dataset,
         device_options=connections.device_options,
@@ -102,6 +116,7 @@ def _settings_and_budget(
         seconds=budget.seconds,
         trains_on=str(connections.executor),
         on_gpu=connections.executor.machine.accelerated,
+        missing_weights=missing,
     )
     return settle(options, stored, circumstances), budget
 

@@ -1,7 +1,6 @@
 """One run of a search: it wires the parts to the loop, and takes the loop through its phases."""
 
 import errno
-import math
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -20,7 +19,6 @@ from nasx.search.measuring.retiming import contenders, retime, retiming_seconds
 from nasx.search.preparation import prepare
 from nasx.search.sources.base import Source
 from nasx.search.sources.baselines import BaselineSource
-from nasx.search.sources.promotions import PromotionSource
 from nasx.search.sources.retries import RetrySource
 from nasx.search.tasks.validation_files import save_samples
 from nasx.search.training_queue import TrainingQueue
@@ -69,6 +67,7 @@ class Session:
         self._report_damage(study.damaged_files(study.stored_trials(), with_checkpoints=True))
         clock = Clock(study, self.plan.budget, self._connections.started)
         study.save_seen_by_baselines(self._prepared.data.seen_by_baselines)
+        self._prepared.family.save(study)
         # A study exists once it has its settings, so they come after all that it cannot lack.
         study.save_settings(self.plan.settings)
         save_samples(study.samples, dataset.split("val"))
@@ -104,7 +103,13 @@ class Session:
         loop.pause_unfinished()
         loop.forget_other_test_scores(prepared.dataset.test_digest)
         loop.work([BaselineSource(prepared.given_baselines)])
-        loop.time_untimed(clock.deadline - self._closing_seconds(loop.view))
+
+        def deadline(view: StudyView) -> float:
+            return clock.deadline - self._closing_seconds(view)
+
+        loop.time_untimed(deadline(loop.view))
+        if loop.view.awaits_baseline:
+            loop.wait_for_timings(deadline(loop.view))
 
         baselines: list[Source] = [
             RetrySource(loop.view.entered_baselines),
@@ -113,25 +118,32 @@ class Session:
         if clock.used_up:
             loop.work(baselines)
         else:
-            sources = [
-                *baselines,
-                RetrySource(loop.view.sampled, self.plan.budget.trials),
-                prepared.sampled,
-            ]
-            loop.work(sources, lambda view: clock.deadline - self._closing_seconds(view))
+            retries = RetrySource(loop.view.sampled, self.plan.budget.trials)
+            loop.work([prepared.inherited, *baselines, retries, prepared.sampled], deadline)
             if prepared.sampled.shortage:
                 self._tell(events.CandidatesRanOut(prepared.sampled.shortage))
+        if loop.view.awaits_baseline:
+            raise NasxError(
+                "The model that --speedup refers to could not be timed, so the goal is not known. "
+                "Check it with `nasx profile`, and search again with --study."
+            )
 
+        # The finalists are chosen by these timings, so they come first.
+        self._time_again(loop, clock)
+        graphs = {trial.graph for trial in loop.view.trials}
+        finalists: list[Source] = [RetrySource(loop.view.promoted)]
+        if self.plan.settings.method.finalists or not clock.used_up:
+            finalists.append(prepared.promotions)
+        loop.work(finalists, deadline)
+        if any(trial.graph not in graphs for trial in loop.view.promoted):
+            self._time_again(loop, clock)
         last_moment = clock.deadline - OVERHEAD_S / 2
-        loop.wait_for_timings(clock.deadline - OVERHEAD_S)
-        loop.apply(retime(loop.view, self._connections.device, self._graphs, last_moment))
+        loop.apply(score_on_test(loop.view, study, prepared.dataset, last_moment))
 
-        deadline = last_moment
-        if self.plan.settings.method.finalists:
-            # Finalists come on top of the budget, and so do their test scores.
-            loop.work([RetrySource(loop.view.promoted), PromotionSource(study)])
-            deadline = math.inf
-        loop.apply(score_on_test(loop.view, study, prepared.dataset, deadline))
+    def _time_again(self, loop: SearchLoop, clock: Clock) -> None:
+        loop.wait_for_timings(clock.deadline - OVERHEAD_S)
+        last_moment = clock.deadline - OVERHEAD_S / 2
+        loop.apply(retime(loop.view, self._connections.device, self._graphs, last_moment))
 
     def _closing_seconds(self, view: StudyView) -> float:
         """The time to keep back for what follows the last training."""

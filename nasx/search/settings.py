@@ -11,7 +11,7 @@ from nasx.data.dataset import Dataset
 from nasx.data.loading import locate
 from nasx.data.summary import usual_box_share
 from nasx.devices.records import DeviceOptions, Setup
-from nasx.search.defaults import DEFAULT_DATA, DEFAULT_SPACE, defaults_for
+from nasx.search.defaults import DEFAULT_DATA, defaults_for
 from nasx.search.options import SearchOptions
 from nasx.search.sampling.samplers import GRID
 from nasx.spec.base import flatten
@@ -19,6 +19,7 @@ from nasx.spec.space import MODEL, SEED, Space, load_space
 from nasx.study.settings import SearchMethod, StudySettings
 
 _STEPS = 300  # a trial, in a search of up to _STEPS_BUDGET_S on a CPU
+_FINE_TUNING_STEPS = 100  # the same, where the trials start from trained detectors
 _STEPS_BUDGET_S = 1200
 _EPOCHS = 10  # what a larger set gets from that budget on, within twice the steps
 
@@ -37,7 +38,7 @@ def choose_space(options: SearchOptions, stored: StudySettings | None, data: str
     elif stored and options.space is None:
         space = stored.space
     else:
-        space = load_space(options.space or DEFAULT_SPACE)
+        space = load_space(options.space or defaults_for(data).space)
     if options.epochs and "recipe.epochs" in space.vary:
         raise NasxError("The space varies recipe.epochs, so --epochs cannot fix them too.")
     if options.image_size:
@@ -76,12 +77,14 @@ def choose_method(
         given["ray"] = None
     usual = SearchMethod(sampler=GRID, stopping=False) if space.models else SearchMethod()
     method = stored.method if stored else usual
-    given["baselines"] = list(dict.fromkeys(method.baselines + (options.baseline or [])))
+    given["baselines"] = list(dict.fromkeys(method.baselines + options.compared_with))
+    if options.speedup and not given["baselines"]:
+        raise NasxError("--speedup needs the model to be faster than. Give --from or --baseline.")
     return method.model_copy(update=given)
 
 
 def choose_epochs(
-    space: Space, images: int, seconds: float | None, on_gpu: bool
+    space: Space, images: int, seconds: float | None, on_gpu: bool, fine_tunes: bool = False
 ) -> tuple[int | None, int | None]:
     """The epochs of every trial, or else those of the candidates that set none of their own."""
     varied = {"recipe", "recipe.epochs", "recipe.base", MODEL} & space.vary.keys()
@@ -90,16 +93,20 @@ def choose_epochs(
     without_epochs = [recipe for recipe in recipes if not recipe.epochs]
     if not without_epochs or "recipe.epochs" in varied:
         return None if varied else recipes[0].epochs, None
-    usual = _usual_epochs(without_epochs[0].steps_per_epoch(images), seconds, on_gpu)
+    usual = _usual_epochs(without_epochs[0].steps_per_epoch(images), seconds, on_gpu, fine_tunes)
     return (usual, None) if len(without_epochs) == len(recipes) else (None, usual)
 
 
-def _usual_epochs(steps_per_epoch: int, seconds: float | None, on_gpu: bool) -> int:
+def _usual_epochs(
+    steps_per_epoch: int, seconds: float | None, on_gpu: bool, fine_tunes: bool
+) -> int:
     """Enough steps to tell candidates apart. A larger budget buys both longer and more trials."""
     steps: float = _STEPS
     if seconds and seconds >= _STEPS_BUDGET_S:
         steps = min(max(_EPOCHS * steps_per_epoch, _STEPS), 2 * _STEPS)
         steps *= (seconds / _STEPS_BUDGET_S) ** 0.7
+    if fine_tunes:
+        steps = _FINE_TUNING_STEPS * max((seconds or 0) / _STEPS_BUDGET_S, 1) ** 0.7
     if on_gpu:
         steps *= 5
     return min(max(round(steps / steps_per_epoch), 1 if seconds else 3), 100)
@@ -118,6 +125,7 @@ class Circumstances:
     seconds: float | None  # of the budget
     trains_on: str
     on_gpu: bool
+    missing_weights: list[str]  # the space's COCO parents that cannot be had
 
 
 def settle(
@@ -125,11 +133,12 @@ def settle(
 ) -> StudySettings:
     """The settings of this run. A study refuses what would make its trials incomparable."""
     space, dataset = now.space, now.dataset
+    fine_tunes = bool(space.parents.keys() - set(now.missing_weights))
     epochs, default_epochs = choose_epochs(
-        space, len(dataset.split("train")), now.seconds, now.on_gpu
+        space, len(dataset.split("train")), now.seconds, now.on_gpu, fine_tunes
     )
     first = {
-        "space_name": "a list of models" if space.models else DEFAULT_SPACE,
+        "space_name": "a list of models" if space.models else defaults_for(now.data).space,
         "epochs": epochs,
         "default_epochs": default_epochs,
         "seed": 0,
@@ -142,7 +151,9 @@ def settle(
         "seed": options.seed,
         "metric": options.metric,
         "objective": options.objective,
-        "max_latency_ms": options.max_latency,
+        "max_latency_ms": options.max_latency_ms,
+        "speedup": options.speedup,
+        "min_ap": options.min_ap,
         "max_parameters": options.max_params and max(round(options.max_params * 1e6), 1),
         "max_macs": options.max_flops and max(round(options.max_flops * 1e9 / 2), 1),
     }
@@ -161,6 +172,7 @@ def settle(
         trains_on=now.trains_on,
         images={name: len(split) for name, split in dataset.splits.items()},
         near_copies=dataset.near_copies,
+        missing_weights=now.missing_weights,
         usual_box=usual_box_share(dataset),
         versions={"nasx": __version__} | {name: version(name) for name in ("torch", "timm")},
     )

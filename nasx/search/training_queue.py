@@ -2,7 +2,9 @@
 
 import errno
 import logging
+import math
 import os
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,12 +13,13 @@ from nasx.common.errors import NasxError
 from nasx.search import events
 from nasx.search.executors.base import Executor
 from nasx.search.executors.task import Done, Failed, Fault, Files, Heartbeat, Lost
+from nasx.search.parents import weights_to_start_from
 from nasx.search.sampling.pruning import Rung
 from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.training import Train
 from nasx.spec.space import SEED
 from nasx.study.folder import Study
-from nasx.study.trial import Trial
+from nasx.study.trial import Stage, Trial
 from nasx.study.view import StudyView
 
 _log = logging.getLogger(__name__)
@@ -36,6 +39,7 @@ class TrainingQueue:
         self._executor, self._study, self._data = executor, study, data
         self._plan_rungs = plan_rungs
         self._tasks: dict[int, Train] = {}  # by trial
+        self._ends: dict[int, float] = {}  # by trial, on the clock of time.monotonic
         self._losses: Counter[tuple[int, bool]] = Counter()
 
     @property
@@ -50,8 +54,8 @@ class TrainingQueue:
     def running(self) -> int:
         return len(self._tasks)
 
-    def start(self, trial: Trial, view: StudyView) -> None:
-        """Train a trial, from its checkpoint if it has one."""
+    def start(self, trial: Trial, view: StudyView, end: float) -> None:
+        """Train a trial, from its checkpoint if it has one. A finalist must finish by `end`."""
         settings = view.settings
         self._tasks[trial.trial] = Train(
             self._study.trial_folder(trial.trial).candidate(),
@@ -60,7 +64,11 @@ class TrainingQueue:
             settings.metric,
             self._plan_rungs(view, trial),
             settings.method.checkpoint_every,
+            weights_to_start_from(trial, self._study, settings.space),
+            untrained=trial.stage is Stage.INHERITED,
         )
+        if trial.stage is Stage.FULL and end < math.inf:
+            self._ends[trial.trial] = end
         self._submit(trial.trial)
 
     def poll(self, timeout_s: float) -> Iterator[events.Event]:
@@ -86,7 +94,10 @@ class TrainingQueue:
 
     def _submit(self, number: int) -> None:
         checkpoint = self._study.trial_folder(number).checkpoint()
-        self._executor.submit(number, replace(self._tasks[number], checkpoint=checkpoint))
+        task = replace(self._tasks[number], checkpoint=checkpoint)
+        if number in self._ends:
+            task = replace(task, seconds=self._ends[number] - time.monotonic())
+        self._executor.submit(number, task)
 
     def _failed(self, number: int, failure: Failed) -> events.TrainingFailed:
         del self._tasks[number]

@@ -217,6 +217,10 @@ class ModelSpec(Settings):
     def yolox_head_width(self) -> int:
         return math.ceil(256 * self.width / 8) * 8
 
+    def class_tower_width(self, classes: int) -> int:
+        """In the heads of YOLOv8, YOLO11 and YOLO26, over a neck of theirs or of YOLOv5's."""
+        return self.head.class_width or max(self.channels[-self.head.scales], min(classes, 100))
+
     @property
     def repeats(self) -> tuple[int, ...]:
         """Bottlenecks at strides 4, 8, 16 and 32. Ties round to even, as in YOGA's release."""

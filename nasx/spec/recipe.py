@@ -31,6 +31,7 @@ class Augmentation(Settings):
     gamma: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] = (1.0, 1.0)
     jpeg_quality: int = Field(default=100, ge=1, le=100)  # the lowest; 100 leaves images alone
     mosaic: Share = 0.0
+    mosaic_until: Share = 1.0  # share of the run
     mixup: Share = 0.0
     cutmix: Share = 0.0
 

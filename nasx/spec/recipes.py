@@ -11,7 +11,7 @@ FINETUNE = SHORT.changed(
         "loss": "aligned",
         "fit_anchors": False,
         "pretrained_rate": 1.0,
-        "augment": {"mosaic": 0.5, "scale": 1.5, "colour": 0.3},
+        "augment": {"mosaic": 0.5, "mosaic_until": 0.7, "scale": 1.5, "colour": 0.3},
     }
 )
 

@@ -12,10 +12,17 @@ from nasx.common.yamlfile import read_yaml
 from nasx.spec.axis import MAX_GRID, Axis, Params, Value, listed
 from nasx.spec.base import Settings
 from nasx.spec.candidate import Candidate, layered
+from nasx.spec.coco import COCO_FILES
+from nasx.spec.descent import CHILD, NO_PARENT, PARENT, Parent, descendant_axes
 
 Metric = Literal["ap", "ap50", "voc_ap50"]
 Objective = Literal["latency", "params", "flops", "size", "energy", "none"]
 MODEL, SEED = "model", "seed"  # axes that are no fields: an entry of `models`, and the training's
+
+_CHANGED_SHARE = 0.3  # of a parent's axes, in a random descendant
+_INPUT_SIZES = Axis(low=128, high=1280, step=32, log=True)  # for descendants, if a space has none
+# A space's other fields describe its own networks, and a recipe that suits those.
+_FOR_DESCENDANTS = ("image_size", "recipe.epochs", "recipe.batch_size", "recipe.augment.")
 
 
 class Space(Settings):
@@ -27,6 +34,7 @@ class Space(Settings):
     vary: dict[str, Axis] = Field(min_length=1)
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)  # a study file's, by label
     start: list[Params] = Field(default_factory=list)  # points for the default sampler to open with
+    parents: dict[str, Parent] = Field(default_factory=dict)  # by their choice on the axis PARENT
     metric: Metric = "ap"
     objective: Objective = "latency"  # what the metric is traded against
 
@@ -50,26 +58,83 @@ class Space(Settings):
 
     def candidate(self, params: Mapping[str, Value], source: object = "space") -> Candidate:
         own, model = dict(params), {}
+        own.pop(PARENT, None)
+        parent = self.parent(params)
+        if parent:
+            fixed = layered(self.set)
+            shared = {path: fixed[path] for path in fixed if path.startswith(_FOR_DESCENDANTS)}
+            return parent.child(shared | own, source)
         if self.models:
             own.pop(SEED, None)
             model = self.models[str(own.pop(MODEL, next(iter(self.models))))]
         changes = layered(self.set, model, own)
         return Candidate.preset(changes.pop("base", self.base), source).changed(changes, source)
 
+    def parent(self, params: Mapping[str, Value]) -> Parent | None:
+        """The detector that the candidate at this point descends from, if any."""
+        return self.parents.get(str(params.get(PARENT)))
+
+    def with_parents(self, parents: Mapping[str, Parent], *, alone: bool = False) -> Self:
+        """With the descendants of these as well or, if `alone`, with nothing but them."""
+        has_own = not alone and (not self.parents or self.vary[PARENT].holds(NO_PARENT))
+        everyone = dict(parents) if alone else {**parents, **self.parents}
+        axes = {PARENT: Axis(choices=(*everyone, NO_PARENT) if has_own else tuple(everyone))}
+        for name, axis in self.vary.items():
+            if name.startswith(_FOR_DESCENDANTS) and not axis.when:
+                axes[name] = axis
+            elif has_own and name != PARENT and not name.startswith(CHILD):
+                axes[name] = axis.model_copy(update={"when": {PARENT: NO_PARENT} | axis.when})
+        sizes = self.vary.get("image_size")
+        is_fixed = "image_size" in self.set or (sizes and PARENT not in sizes.when)
+        if not is_fixed:
+            axes["image_size"] = _INPUT_SIZES.model_copy(update={"when": {PARENT: list(everyone)}})
+        start = [point | {PARENT: NO_PARENT} for point in self.start if has_own]
+        vary = axes | descendant_axes(everyone)
+        return self.model_copy(update={"parents": everyone, "vary": vary, "start": start})
+
+    def essentials(self, params: Params) -> Params:
+        """The point without the axes that do nothing for it, or that leave a parent as it is."""
+        parent = self.parent(params)
+        if parent:
+            return dict(item for item in params.items() if item not in parent.unchanged().items())
+        own = self.candidate(params)
+
+        def matters(name: str) -> bool:
+            axis = self.vary[name].given(params)
+            others = set(axis.choices or (axis.at(0), axis.at(1))) - {params[name]}
+            is_switch = any(name in each.when for each in self.vary.values())
+            if name in (MODEL, SEED) or is_switch or not others:
+                return True
+            return any(self.candidate(params | {name: other}).key != own.key for other in others)
+
+        return {name: value for name, value in params.items() if matters(name)}
+
+    def completed(self, params: Params) -> Params:
+        """A point with these `essentials`."""
+        parent = self.parent(params)
+        kept = parent.unchanged() | params if parent else params
+        return self.draw(random.Random(0), kept=kept)
+
     def draw(self, rng: random.Random, bias: float = 1.0, kept: Params | None = None) -> Params:
         """A random point, with the values in `kept` as far as they still apply.
 
-        A `bias` above 1 favours the low end of every range.
+        A `bias` above 1 favours the low end of every range. A descendant keeps most of its
+        parent's values, since one that is cut everywhere has little left to inherit.
         """
         params: Params = {}
+        inherited: Params = {}
         for name, whole in self.vary.items():
             if not whole.applies(params):
                 continue
             axis = whole.given(params)
             if kept and name in kept and axis.holds(kept[name]):
                 params[name] = kept[name]
+            elif name in inherited and not kept and rng.random() > _CHANGED_SHARE:
+                params[name] = inherited[name]
             else:
                 params[name] = axis.at(rng.random() ** (1.0 if axis.choices else bias))
+            if name == PARENT and (parent := self.parent(params)):
+                inherited = parent.unchanged()
         return params
 
     def neighbour(self, params: Params, rng: random.Random) -> Params:
@@ -195,4 +260,14 @@ def load_space(name: str | Path) -> Space:
     if not path.is_file():
         hint = suggest(str(name), builtin)
         raise NasxError(f"'{name}' is neither a built-in space nor a file. {hint}")
-    return Space.parse(read_yaml(path), name).checked(name)
+    values = read_yaml(path)
+    presets = list(map(str, listed(values.pop("parents", None) or [])))
+    for preset in presets:
+        if preset not in COCO_FILES:
+            raise NasxError(
+                f"{name}: the parent '{preset}' is no preset with COCO weights. "
+                f"{suggest(preset, COCO_FILES)} Give a model of your own with --from."
+            )
+    space = Space.parse(values, name).checked(name)
+    parents = {preset: Parent(spec=Candidate.preset(preset)) for preset in presets}
+    return space.with_parents(parents) if parents else space

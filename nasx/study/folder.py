@@ -38,6 +38,7 @@ class Study:
         self.log = self.folder / "search.log"
         self._budget = self.folder / "budget.json"
         self._seen = self.folder / "seen_by_baselines.npy"
+        self._parents = self.folder / "parents"
         self._settings = self.folder / "settings.yaml"
         self._measurements = self.folder / "measurements.jsonl"
 
@@ -76,6 +77,8 @@ class Study:
         """Refuse to start a study in a folder that holds someone else's files."""
         # A search that was killed as it began leaves at most these.
         own = {self.folder / _LOCK, self._budget, self._seen, *self.folder.glob(SCRATCH)}
+        if self._budget.exists():
+            own.add(self._parents)
         if self.folder.is_file() or set(self.folder.glob("*")) - own:
             raise NasxError(f"{self.folder} is not empty, and is not a study. Choose another name.")
 
@@ -115,6 +118,10 @@ class Study:
 
     def trial_folder(self, number: int) -> TrialFolder:
         return TrialFolder(self.folder / "trials" / str(number))
+
+    def parent_folder(self, content: str) -> Path:
+        """Where the study keeps a model of the user's that its trials descend from."""
+        return self._parents / content
 
     def trial_numbers(self) -> list[int]:
         """Of every trial that has a record, even a damaged one."""

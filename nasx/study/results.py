@@ -11,7 +11,7 @@ from nasx.spec.provenance import provenance_as_json
 from nasx.study.folder import Study
 from nasx.study.measurements import current_by_graph
 from nasx.study.trial import Trial
-from nasx.study.view import COSTS, StudyView, own_cost
+from nasx.study.view import COSTS, StudyView, goal_latency_ms, own_cost
 
 if TYPE_CHECKING:
     import pandas
@@ -20,7 +20,17 @@ _LEADING_COLUMNS = (
     *("trial", "state", "ap", "ap50", "latency_ms", "p99_ms", "spread", "energy_mj"),
     *("parameters", "macs", "size_bytes", "input_size"),
 )
-_TRAILING_COLUMNS = ("seconds", "flags", "reason", "role", "name", "voc_ap50", "test_score")
+_TRAILING_COLUMNS = (
+    "seconds",
+    "flags",
+    "reason",
+    "role",
+    "name",
+    "voc_ap50",
+    "test_score",
+    "stage",
+    "epochs_done",
+)
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
@@ -74,8 +84,10 @@ class Results(StudyView):
         devices = {line.device.key: line.device for line in lines}
         devices.pop(settings.device.key, None)
         # The search's own latency limit was for its own device.
+        own = on(settings.device, None)
         return replace(
-            on(settings.device, max_latency_ms or settings.max_latency_ms),
+            own,
+            max_latency_ms=max_latency_ms or goal_latency_ms(settings, own.trials),
             other_devices=tuple(on(device, max_latency_ms) for device in devices.values()),
             damaged=tuple(study.damaged_files(trials)),
         )

@@ -12,6 +12,7 @@ from nasx.spec.recipe import SEARCH_FROZEN_STRIDE
 from nasx.spec.space import Metric, Objective, Space
 
 FORMAT = 3
+USUAL_FINALISTS = 1
 
 
 class SearchMethod(Record):
@@ -20,7 +21,7 @@ class SearchMethod(Record):
     sampler: str = "nasx"
     stopping: bool = True
     baselines: list[str] = Field(default_factory=list)
-    finalists: int = 0
+    finalists: int | None = None  # None leaves it to nasx
     finalist_epochs: int | None = None
     workers: int | None = None
     ray: str | None = None
@@ -50,6 +51,8 @@ class StudySettings(Record):
     metric: Metric = "ap"
     objective: Objective = "latency"
     max_latency_ms: float | None = None
+    speedup: float | None = None  # over the first baseline
+    min_ap: float | None = None  # in the study's metric
     max_parameters: int | None = None
     max_macs: int | None = None
     device_options: DeviceOptions
@@ -62,11 +65,23 @@ class StudySettings(Record):
     trains_on: str = ""  # in the last run
     images: dict[str, int] = Field(default_factory=dict)  # by split
     near_copies: dict[str, int] = Field(default_factory=dict)  # by split
+    missing_weights: list[str] = Field(default_factory=list)  # COCO parents, in the last run
     usual_box: float | None = None  # its shorter side, as a share of its image's longer side
 
     @property
     def is_demo(self) -> bool:
         return self.data == DEMO
+
+    @property
+    def has_goal(self) -> bool:
+        return bool(self.max_latency_ms or self.speedup or self.min_ap)
+
+    @property
+    def finalists_wanted(self) -> int:
+        """A list of models is only compared, so by default none of it trains on."""
+        if self.method.finalists is not None:
+            return self.method.finalists
+        return 0 if self.space.models else USUAL_FINALISTS
 
     @property
     def data_name(self) -> str:

@@ -55,6 +55,7 @@ class Stage(StrEnum):
     """How much training a trial gets."""
 
     AS_GIVEN = "as_given"  # none: it is a finished model of the user's
+    INHERITED = "inherited"  # none: it is scored with the weights that its parent gave it
     SHORT = "short"  # the search's schedule
     FULL = "full"  # a schedule for a model that is to ship
 
@@ -76,7 +77,7 @@ class Baseline(Record):
 
 
 class Promoted(Record):
-    """The origin of a finalist: an earlier trial's candidate, on a longer schedule."""
+    """The origin of a finalist: an earlier trial, carried on for a longer schedule."""
 
     kind: Literal["promoted"] = "promoted"
     parent: int
@@ -123,6 +124,7 @@ class Trial(Record):
     params: Params = Field(default_factory=dict)  # its values on the space's axes
     input_size: str
     epochs: int | None = None  # of its schedule
+    from_finished: bool = False  # Its parent was already trained on the dataset's classes.
     predicted_ms: float | None = None  # by the latency model, before it was timed
 
     # These four are its `Network`.
@@ -159,7 +161,7 @@ class Trial(Record):
         return self._moved_to(Status.QUEUED, reason=None, awaits_weights=False)
 
     def rejected(self, at_s: float) -> Self:
-        return self._moved_to(Status.REJECTED, ended_s=at_s, reason="slower than --max-latency")
+        return self._moved_to(Status.REJECTED, ended_s=at_s, reason="slower than the goal allows")
 
     def failed(self, at_s: float, reason: str, *, awaits_weights: bool = False) -> Self:
         changes = {"ended_s": at_s, "reason": reason, "awaits_weights": awaits_weights}
@@ -206,6 +208,16 @@ class Trial(Record):
         return isinstance(self.origin, Sampled)
 
     @property
+    def searched(self) -> bool:
+        """The sampler chose it for a short training."""
+        return self.sampled and self.stage is Stage.SHORT
+
+    @property
+    def ready(self) -> bool:
+        """It, or the model that it descends from, had a full training on this data."""
+        return self.trained and (self.stage is not Stage.SHORT or self.from_finished)
+
+    @property
     def given(self) -> bool:
         """It is a finished model of the user's, scored as it is."""
         return self.stage is Stage.AS_GIVEN
@@ -235,7 +247,7 @@ class Trial(Record):
     @property
     def counts(self) -> bool:
         """Towards --trials: the sampler chose it, and it is given a training."""
-        return self.sampled and self.status is not Status.REJECTED and not self.awaits_weights
+        return self.searched and self.status is not Status.REJECTED and not self.awaits_weights
 
     @property
     def state(self) -> str:
@@ -254,7 +266,7 @@ class Trial(Record):
             case Baseline(name=name):
                 return name
             case Promoted(parent=parent):
-                return f"trial {parent}, {self.epochs} epochs"
+                return f"trial {parent}, {self.epochs_done or self.epochs} epochs"
         return None
 
     def _moved_to(self, status: Status, **changes: object) -> Self:

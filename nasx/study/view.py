@@ -48,6 +48,22 @@ def own_cost(settings: StudySettings) -> str:
     return settings.objective if settings.objective in COSTS else "latency"
 
 
+def first_baseline(settings: StudySettings, trials: list[Trial]) -> Trial | None:
+    """The first `--from` or `--baseline` model. Where its file was replaced, the latest one."""
+    named = {t.origin.name: t for t in trials if isinstance(t.origin, Baseline)}
+    names = [name for name in settings.method.baselines if name in named]
+    return next((named[name] for name in [*names, *named]), None)
+
+
+def goal_latency_ms(settings: StudySettings, trials: list[Trial]) -> float | None:
+    """The most that the goals allow. A speed-up follows the latest timing of its baseline."""
+    limits = [settings.max_latency_ms]
+    baseline = first_baseline(settings, trials)
+    if settings.speedup and baseline and baseline.latency_ms:
+        limits.append(baseline.latency_ms / settings.speedup)
+    return min(filter(None, limits), default=None)
+
+
 @dataclass(frozen=True, kw_only=True)
 class StudyView:
     """Trials with their measurements, and what they are judged by. It never changes."""
@@ -60,12 +76,34 @@ class StudyView:
     @classmethod
     def of_search(cls, settings: StudySettings, trials: list[Trial]) -> Self:
         """By the search's own objective and limit."""
-        limit_ms = settings.max_latency_ms
+        limit_ms = goal_latency_ms(settings, trials)
         return cls(settings=settings, trials=trials, x=own_cost(settings), max_latency_ms=limit_ms)
 
     @cached_property
     def sampled(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.sampled]
+
+    @cached_property
+    def searched(self) -> list[Trial]:
+        """The sampled trials that are given a training."""
+        return [trial for trial in self.trials if trial.searched]
+
+    @cached_property
+    def yours(self) -> Trial | None:
+        """The first baseline, if it is a finished model that is scored and timed."""
+        baseline = first_baseline(self.settings, self.trials)
+        return baseline if baseline and baseline.given and baseline.complete else None
+
+    @property
+    def aim_ms(self) -> float | None:
+        """The latency that the search works within: the goal's, or else the user's model's."""
+        return self.max_latency_ms or (self.yours.latency_ms if self.yours else None)
+
+    @property
+    def awaits_baseline(self) -> bool:
+        """The goal is a speed-up over a model that has not been timed."""
+        baseline = first_baseline(self.settings, self.trials)
+        return bool(self.settings.speedup) and not (baseline and baseline.latency_ms)
 
     @cached_property
     def promoted(self) -> list[Trial]:

@@ -1,7 +1,7 @@
 """Giving a new network the weights of a trained one, and making them ready to train."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -9,11 +9,37 @@ from torch import Tensor, nn
 from nasx.common.errors import NasxError
 from nasx.models.blocks import Conv
 from nasx.models.detector import Detector
+from nasx.spec.descent import can_descend
 from nasx.spec.trained import TrainedModel
 from nasx.training.class_pairs import ClassPairs
+from nasx.training.fitting import fit_to_parent
+from nasx.training.recording import Batch
 from nasx.training.weights import tensors_of
 
 _LEAST_SHARE = 0.5  # of the weights; with less, the source is another network
+
+
+def inherit(
+    model: Detector, classes: list[str], source: TrainedModel, batches: Sequence[Batch]
+) -> str:
+    """Give a new model the source's weights, ready to train, and say how in a few words.
+
+    `batches` are some of the training images.
+    """
+    with _in_inference(model):
+        parent = source.candidate.model_copy(update={"image_size": model.spec.image_size})
+        if parent.architecture() != model.spec.architecture() and can_descend(model.spec, parent):
+            with torch.random.fork_rng(devices=[]):
+                # The seed is for the rows of new classes.
+                torch.manual_seed(0)
+                teacher = Detector(parent, model.classes).to(batches[0][0].device)
+            copy_weights(teacher, classes, source)
+            fit_to_parent(model, teacher, batches)
+            how = "The weights are fitted to those of"
+        else:
+            how = f"{copy_weights(model, classes, source):.0%} of the weights come from"
+    restore_norms(model, [images for images, _ in batches])
+    return f"{how} {source.folder}"
 
 
 @torch.no_grad()
@@ -62,20 +88,28 @@ def restore_norms(model: Detector, batches: Iterable[Tensor]) -> None:
     def note(conv: nn.Module, _: object, output: Tensor) -> None:
         moments[conv].append(torch.stack(torch.var_mean(output, (0, 2, 3), correction=0)))
 
-    modes = {module: module.training for module in model.modules()}
-    model.eval()
-    # YOLO26 runs both of its branches only in training.
-    model.head.training = True
-    with ExitStack() as hooks:
+    with _in_inference(model), ExitStack() as hooks:
         for block in blocks:
             hooks.enter_context(block.conv.register_forward_hook(note))
         for images in batches:
             model(images)
-    for module, mode in modes.items():
-        module.training = mode
     for block in blocks:
         variances, means = torch.stack(moments[block.conv]).unbind(1)
         _refit(block, means.mean(0), variances.mean(0) + means.var(0, correction=0))
+
+
+@contextmanager
+def _in_inference(model: Detector) -> Iterator[None]:
+    """Afterwards each layer is in its own mode again, since a frozen one's differs."""
+    modes = {module: module.training for module in model.modules()}
+    model.eval()
+    # YOLO26 runs both of its branches only in training.
+    model.head.training = True
+    try:
+        yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
 
 
 def _refit(block: Conv, mean: Tensor, variance: Tensor) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
 
 from nasx.common.progress import SILENT, Progress, count
 from nasx.data.dataset import Dataset
@@ -14,15 +13,18 @@ from nasx.data.store import ImageStore
 from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import provenance_as_json
 from nasx.spec.trained import SEEN, model_files
+from nasx.training.augment import Objects
 from nasx.training.checkpoint import restore_checkpoint
 from nasx.training.class_pairs import ClassPairs
 from nasx.training.frames import as_input
-from nasx.training.inheritance import copy_weights, restore_norms
+from nasx.training.inheritance import inherit
 from nasx.training.loop import Trainer
 from nasx.training.ranks import ALONE, Ranks
+from nasx.training.recording import Batch
 from nasx.training.start import Start, needs_imagenet, parent_of, provenance_of, seen_before
 
-_NORM_IMAGES, _NORM_BATCH = 64, 8
+_SAMPLE_IMAGES, _SAMPLE_BATCH = 64, 8
+_SAMPLE_PIXELS = 64 * 416 * 416  # Larger inputs get fewer images, which bounds the memory.
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,10 @@ class TrainingJob:
             trainer.model.load_imagenet()
         parent = parent_of(self.start, progress)
         if parent:
-            share = copy_weights(trainer.model, self.dataset.classes, parent)
-            restore_norms(trainer.model, _sample_batches(trainer))
-            kept = ClassPairs.shared(self.dataset.classes, parent.classes).in_dataset
-            progress.note(
-                f"{share:.0%} of the weights come from {parent.folder}, which knows {len(kept)} of "
-                f"the {count(len(self.dataset.classes), 'class')}."
-            )
+            classes = self.dataset.classes
+            how = inherit(trainer.model, classes, parent, list(_sample_batches(trainer)))
+            kept = ClassPairs.shared(classes, parent.classes).in_dataset
+            progress.note(f"{how}, which knows {len(kept)} of the {count(len(classes), 'class')}.")
         trainer.shipped.load_state_dict(trainer.model.state_dict())
         return trainer
 
@@ -88,10 +87,12 @@ class TrainingJob:
         return {SEEN: seen.as_file()} | model_files(trainer.candidate, dataset.classes, **facts)
 
 
-def _sample_batches(trainer: Trainer) -> Iterator[Tensor]:
+def _sample_batches(trainer: Trainer) -> Iterator[Batch]:
     """Some of the training images, from all over the split, as the network takes them."""
-    images = len(trainer.train)
-    chosen = np.unique(np.linspace(0, images - 1, _NORM_IMAGES).astype(np.int64))
-    batches = np.array_split(chosen, -(-len(chosen) // _NORM_BATCH))
-    for pixels in trainer.train.images(batches):
-        yield as_input(pixels.to(trainer.compute.device))
+    frames = trainer.train
+    width, height = trainer.candidate.input_wh
+    wanted = min(max(_SAMPLE_PIXELS // (width * height), _SAMPLE_BATCH), _SAMPLE_IMAGES)
+    chosen = np.unique(np.linspace(0, len(frames) - 1, wanted).astype(np.int64))
+    batches = np.array_split(chosen, -(-len(chosen) // _SAMPLE_BATCH))
+    for batch, pixels in zip(batches, frames.images(batches), strict=True):
+        yield as_input(pixels.to(trainer.compute.device)), Objects(*frames.objects(batch))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,12 @@ class Trainer:
     def shipped(self) -> Detector:
         return self.average.model if self.average else self.model
 
+    def end_after(self, epochs: int) -> None:
+        """Change the number of epochs. From here on, the rate is that of the new schedule."""
+        self.epochs, self.steps = epochs, epochs * self.steps_per_epoch
+        self.candidate = self.candidate.changed({"recipe.epochs": epochs or None})
+        self._schedule = replace(self._schedule, updates=epochs * self._updates_per_epoch)
+
     def run_epoch(self) -> Epoch:
         for _ in self.epoch_steps():
             pass
@@ -121,7 +127,11 @@ class Trainer:
     ) -> Tensor:
         """The `number`th batch of the present epoch."""
         recipe = self.recipe
-        images, objects = augment(pixels, objects, self.augmentation, rng, self.compute.device)
+        augmentation = self.augmentation
+        done = (len(self.history) + number / self.steps_per_epoch) / self.epochs
+        if done >= augmentation.mosaic_until:
+            augmentation = augmentation.model_copy(update={"mosaic": 0.0})
+        images, objects = augment(pixels, objects, augmentation, rng, self.compute.device)
         images = images.contiguous(memory_format=self.compute.layout)
         if number % self._accumulate == 0:
             self.model.zero_grad()

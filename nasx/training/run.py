@@ -12,7 +12,6 @@ from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
 from nasx.data.seen import for_training_after
 from nasx.data.summary import announce
-from nasx.spec.candidate import Candidate
 from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
 from nasx.training.compute import best_device
@@ -20,7 +19,7 @@ from nasx.training.job import TrainingJob
 from nasx.training.loop import Trainer
 from nasx.training.ranks import Ranks, joined_ranks
 from nasx.training.requests import TrainingRequest
-from nasx.training.start import FromModel, usual_start
+from nasx.training.start import FromModel, as_child, usual_start
 from nasx.training.weights import seen_by, tensor_bytes
 
 _log = logging.getLogger(__name__)
@@ -66,7 +65,7 @@ def _job_for(
         )
     candidate = request.candidate.shaped(dataset.aspect)
     if init and not resumed:
-        candidate = _as_child(candidate, init, dataset.classes)
+        candidate = as_child(candidate, init, dataset.classes)
     recipe = candidate.recipe
     epochs = recipe.epochs or recipe.full_epochs(len(dataset.split("train")))
     candidate = candidate.changed({"recipe.epochs": epochs})
@@ -76,15 +75,6 @@ def _job_for(
         progress.note(f"Augmentation: {flips}.")
     start = FromModel(init) if init else usual_start(candidate)
     return TrainingJob(candidate, start, dataset, request.seed)
-
-
-def _as_child(candidate: Candidate, parent: TrainedModel, classes: list[str]) -> Candidate:
-    """The parent takes the place of any COCO weights, and its own settings come with it."""
-    child = candidate.inheriting(parent.candidate).model_copy(update={"coco_weights": None})
-    if child.head.has_anchors and len(classes) == 1 and len(parent.classes) > 1:
-        # The parent's objectness fires on all of its classes, so it cannot be the score alone.
-        child = child.changed({"head.single_class_factor": True})
-    return child
 
 
 def _train_in_folder(

@@ -46,6 +46,15 @@ def usual_start(candidate: Candidate) -> Start:
     return FromImageNet() if candidate.backbone.pretrained else FromScratch()
 
 
+def as_child(candidate: Candidate, parent: TrainedModel, classes: list[str]) -> Candidate:
+    """The parent takes the place of any COCO weights, and its own settings come with it."""
+    child = candidate.inheriting(parent.candidate).model_copy(update={"coco_weights": None})
+    if child.head.has_anchors and len(classes) == 1 and len(parent.classes) > 1:
+        # The parent's objectness fires on all of its classes, so it cannot be the score alone.
+        child = child.changed({"head.single_class_factor": True})
+    return child
+
+
 def parent_of(start: Start, progress: Progress) -> TrainedModel | None:
     """The trained detector that it stands for, if any."""
     if isinstance(start, FromCoco):

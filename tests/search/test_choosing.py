@@ -9,6 +9,7 @@ from nasx.data.loading import load_dataset
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.figures import Figures
 from nasx.search.sampling.limits import Shortage, Situation, screen
+from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.samplers import SAMPLERS
 from nasx.search.sources.base import Opening, Retry
@@ -66,8 +67,9 @@ def test_every_sampler_covers_a_space_within_its_limits_without_a_repeat(
     method = SearchMethod(sampler=sampler)
     settings = settings_with(space=load_space(tiny_space), method=method, max_parameters=200_000)
     pool, trials = Pool(settings, 4 / 3), []
+    costs = CostEstimates(pool, load_dataset(shapes))
     source = SampledSource(
-        settings, Budget(seconds=1e6), pool, CostEstimates(pool, load_dataset(shapes))
+        settings, Budget(seconds=1e6), pool, costs, Openings(settings, pool, costs)
     )
     while request := source.next_request(StudyView.of_search(settings, trials), ENDLESS):
         trials = [*trials, trial(len(trials), 0.2, 1, params=request.trial.params)]
@@ -99,11 +101,13 @@ def test_finalists_are_the_best_and_those_that_spread_and_a_kill_between_them_lo
     method = SearchMethod(finalists=3, finalist_epochs=9)
     study = write_study("s", trials, method=method, images={"train": 100})
     parents = []
-    while request := PromotionSource(study).next_request(
+    while request := PromotionSource(study, Budget(), lambda _: 1).next_request(
         StudyView.of_search(study.settings(), trials), ENDLESS
     ):
         parents.append(request.trial.origin.parent)
         trials = [*trials, request.trial.numbered(len(trials))]
-    assert parents == [0, 2, 3] and {t.name for t in trials[4:]} == {
-        f"trial {n}, 9 epochs" for n in parents
-    }
+    assert (
+        parents[0] == 3
+        and sorted(parents) == [0, 2, 3]
+        and {t.name for t in trials[4:]} == {f"trial {n}, 9 epochs" for n in parents}
+    )

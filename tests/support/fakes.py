@@ -52,7 +52,7 @@ class Trainings:
     running = property(lambda self: len(self._streams))
     free = property(lambda self: self.workers - self.running)
 
-    def start(self, trial, view):
+    def start(self, trial, view, end):
         assert self.free > 0
         self.started.append(trial.trial)
         self._streams[trial.trial] = iter(self._script(trial.trial))

@@ -55,10 +55,9 @@ function advice() {
     const fastest = `The fastest is ${choices[0].title}, at ${rounded(choices[0].latency)} ms.`;
     return { reason: `No trained model is within ${rounded(Math.max(limit, 0))} ms. ${fastest}` };
   }
-  const twin = view().ties.choices[best.trial];
-  const noise = twin === undefined ? ""
-    : ` The validation set cannot tell it from ${trial(twin).title}, at ${rounded(trial(twin).latency)} ms.`;
-  return { trial: best.trial, reason: `It has the best ${data.metric} within ${rounded(limit)} ms.${noise}` };
+  const pick = view().picks[best.trial], has = `has the best ${data.metric} within ${rounded(limit)} ms.`;
+  return { trial: pick, reason: pick === best.trial ? `It ${has}`
+    : `It is the cheapest that the validation set cannot tell from ${best.title}, which ${has}` };
 }
 
 function showAdvice(chosen, reason) {
@@ -97,7 +96,7 @@ function showFront(chosen) {
   const listed = [...front, ...finalists].map(trial)
     .concat(trials().filter((t) => t.role === "baseline" && t.state === "complete"));
   const tested = listed.some((t) => t.test_score !== null) ? (cell) => [cell] : () => [];
-  const heading = ["Trial", data.metric, "Latency (ms)", `${data.metric}, 95% interval`, ...tested("On test"), "Input", "Model"];
+  const heading = ["Trial", data.metric, "Latency (ms)", `${data.metric}, 95% interval`, ...tested("On test"), "Input", "Epochs", "Model"];
   fill("table", listed.length && row("th", heading), listed.map((t) => row("td", [
     t.trial,
     three(t.score) + (t.trial in ties ? ` ≈ trial ${ties[t.trial]}` : ""),
@@ -105,6 +104,7 @@ function showFront(chosen) {
     t.interval?.map(three).join(" to "),
     ...tested(three(t.test_score)),
     t.input_size,
+    t.epochs === null ? "" : String(t.epochs),
     t.role === "search" ? values(t) : `${capital(t.role)}: ${t.title}`,
   ], { "data-trial": t.trial, class: t.trial === chosen?.trial ? "chosen" : "" })));
 }
@@ -120,6 +120,7 @@ function showTrial(t) {
     t.reason && el("p", {}, capital(t.reason)), el("p", { class: "quiet" }, values(t)),
     curve(t.losses.map((loss, i) => [i + 1, loss]), "Training loss", ORANGE),
     curve(t.scores, data.metric, BLUE),
+    t.training && el("p", {}, t.training),
     t.weights && el("p", {}, `Its weights come ${t.weights}.`),
     t.spec && el("details", {}, el("summary", {}, "Its spec"), el("pre", {}, t.spec)),
     t.commands.length && el("pre", {}, t.commands.join("\n")));

@@ -61,6 +61,7 @@ class CostEstimates:
 
     def learn(self, view: StudyView) -> None:
         """Fit the time models to what the sampled trials have shown since the last call."""
+        self._learn_from_parents(view)
         for trial in view.sampled:
             row = self._pool.row_of(trial)
             latency_ms = trial.measurement.likely_ms if trial.measurement else None
@@ -68,7 +69,12 @@ class CostEstimates:
                 self._known_ms[trial.graph] = latency_ms
                 self._latency.observe(trial.graph, self.count(row).inference, latency_ms)
             is_recent = (trial.ended_s or 0) > self._since_s
-            if trial.seconds and is_recent and trial.trial not in self._known_trainings:
+            if (
+                trial.seconds
+                and trial.epochs_done
+                and is_recent
+                and trial.trial not in self._known_trainings
+            ):
                 self._known_trainings.add(trial.trial)
                 steps = self._steps(self._pool.candidates[row], trial.epochs_done)
                 self._training.observe(row, self.count(row).training, trial.seconds / steps)
@@ -107,6 +113,17 @@ class CostEstimates:
         estimates = np.exp(self._estimator.mean(encoded))
         estimates[rows] = known
         return Figures(*estimates.T)
+
+    def _learn_from_parents(self, view: StudyView) -> None:
+        """A parent is timed as a baseline, which gives a first idea of the device."""
+        specs = {each.baseline: each.spec for each in view.settings.space.parents.values()}
+        for trial in view.baselines:
+            assert trial.measurement
+            latency_ms = trial.measurement.likely_ms
+            if trial.name in specs and latency_ms != self._known_ms.get(trial.graph):
+                self._known_ms[trial.graph] = latency_ms
+                timed = specs[trial.name].changed({"image_size": trial.input_size})
+                self._latency.observe(trial.graph, self._operations(timed).inference, latency_ms)
 
     def _operations(self, candidate: Candidate) -> Operations:
         return Operations.of(candidate, len(self._dataset.classes))

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nasx.surrogate.encoding import Floats
 
 
@@ -13,3 +16,8 @@ class Figures(NamedTuple):
     parameters: Floats
     macs: Floats
     depthwise: Floats  # 1 plus its share of the MACs
+
+    def within(self, most_parameters: int | None, most_macs: int | None) -> NDArray[np.bool_]:
+        """Which of the candidates are small enough."""
+        few_parameters = self.parameters <= (most_parameters or np.inf)
+        return few_parameters & (self.macs <= (most_macs or np.inf))

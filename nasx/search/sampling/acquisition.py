@@ -1,4 +1,4 @@
-"""nasx's own samplers. The default takes the candidate that should add the most to the front."""
+"""nasx's own samplers. The default takes the candidate that should add the most to its aim."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -9,7 +9,6 @@ from optuna.trial import TrialState
 
 from nasx.search.sampling.interface import Observation, Offer, Preference, Rows
 from nasx.surrogate.encoding import Floats
-from nasx.surrogate.expected_gain import expected_gain
 from nasx.surrogate.gaussian_process import GaussianProcess, ScoreProcess
 
 _OPENING = 4  # trials before there is enough to predict from
@@ -94,14 +93,12 @@ class HypervolumeSampler:
         points = list(zip(log_costs[tried.rows][on_record], believed[on_record], strict=True))
         expected = self._score_model.mean(encoded[rows])
         worst_log_cost = log_costs[[*rows, *tried.rows]].max() + 0.1
-        if offer.worst_cost:
-            worst_log_cost = np.log(offer.worst_cost)
         reference = worst_log_cost, max(min(expected.min(), believed.min()), 0)
         effort = np.ones(len(encoded)) if offer.seconds is None else np.sqrt(offer.seconds)
 
         # A deviation is dear to compute, so a rough one for all picks those that get their own.
         rough_scores = expected, 0.2 * believed.std() + 1e-6
-        rough_gains = expected_gain(points, (log_costs[rows], 0.1), rough_scores, reference)
+        rough_gains = offer.aim.gains(points, (log_costs[rows], 0.1), rough_scores, reference)
         order = np.argsort(-(rough_gains / effort[rows]))
         size = max(_SHORTLIST, 300_000 // len(tried.rows))
         shortlist, rest = rows[order[:size]], rows[order[size:]]
@@ -111,7 +108,7 @@ class HypervolumeSampler:
         cost_doubt = self._cost_model.predict(encoded[shortlist])[1] if self._traded else 1e-6
         means, deviations = self._score_model.predict(encoded[shortlist])
         costs = log_costs[shortlist], widening * cost_doubt
-        gains = expected_gain(points, costs, (means, widening * deviations), reference)
+        gains = offer.aim.gains(points, costs, (means, widening * deviations), reference)
         gains /= effort[shortlist]
         if tried.scored.sum() >= 2 * _OPENING:
             choices = encoded.levels[:, encoded.unordered]

@@ -1,13 +1,14 @@
 """What a sampler is given, and what it gives back. It never calls back into the search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import TrialState
 
+from nasx.search.sampling.aim import Aim
 from nasx.spec.axis import Params
 from nasx.surrogate.encoding import Encoded, Floats
 
@@ -22,7 +23,7 @@ class Offer:
     allowed: NDArray[np.bool_]  # It is untried and, as far as is known, within every limit.
     seconds: Floats | None = None  # to train
     log_costs: Floats | None = None  # as expected without a trial
-    worst_cost: float | None = None  # Anything dearer is of no use.
+    aim: Aim = field(default_factory=Aim)
     first: Sequence[int] = ()  # rows to open with
 
 

@@ -40,7 +40,7 @@ class Situation:
     budget: Budget
     seconds_left: float
     untried: Mask  # by row
-    vouched: Sequence[int] = ()  # the rows of the space's start points
+    vouched: Sequence[int] = ()  # the rows that the search opens with
     rejected_in_a_row: int = 0
     knows_device: bool = False
 
@@ -75,8 +75,7 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
     """Hold each untried candidate's estimated figures against the limits."""
     settings = situation.view.settings
     most_parameters, most_macs = settings.max_parameters or math.inf, settings.max_macs or math.inf
-    small = (figures.parameters <= most_parameters) & (figures.macs <= most_macs)
-    allowed = situation.untried & small
+    allowed = situation.untried & figures.within(settings.max_parameters, settings.max_macs)
     if not allowed.any():
         return Shortage.ALL_TRIED
 
@@ -90,8 +89,8 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
         return Shortage.NO_TIME
 
     latency_ms = math.inf
-    if settings.max_latency_ms and situation.knows_device:
-        latency_ms = settings.max_latency_ms * (1 + latency_doubt(situation.view))
+    if situation.view.max_latency_ms and situation.knows_device:
+        latency_ms = situation.view.max_latency_ms * (1 + latency_doubt(situation.view))
     limits = Limits(most_parameters, most_macs, latency_ms, fair_seconds, seconds_left)
     hopeful = allowed & (figures.latency_ms <= latency_ms)
     if hopeful.any() and situation.rejected_in_a_row < _MOST_REJECTED:

@@ -6,6 +6,7 @@ from nasx.common.files import digest
 from nasx.search.sampling.samplers import sampler_kind
 from nasx.spec.axis import Params
 from nasx.spec.candidate import Candidate
+from nasx.spec.descent import PARENT
 from nasx.spec.space import SEED
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Trial
@@ -51,7 +52,9 @@ class Pool:
     def add(self, params: Params) -> int:
         """The point's row, which it shares with every point that gives the same candidate."""
         candidate = self._settings.candidate(params).shaped(self._aspect)
-        row = self._by_key.setdefault(digest(candidate.key, params.get(SEED)), len(self))
+        row = self._by_key.setdefault(
+            digest(candidate.key, params.get(SEED), params.get(PARENT)), len(self)
+        )
         if row == len(self):
             self.params.append(params)
             self.candidates.append(candidate)
@@ -60,7 +63,7 @@ class Pool:
     def row_of(self, trial: Trial) -> int:
         """A sampled trial's row. One from an earlier run may be new to the pool."""
         if trial.trial not in self._by_trial:
-            self._by_trial[trial.trial] = self.add(trial.params)
+            self._by_trial[trial.trial] = self.add(self._settings.space.completed(trial.params))
         return self._by_trial[trial.trial]
 
     def surround(self, row: int) -> None:

@@ -21,7 +21,7 @@ class FrontPruner:
 
     def rungs(self, view: StudyView, trial: Trial) -> list[Rung]:
         """A baseline or a finalist has none, since it always trains to its end."""
-        if not (trial.sampled and view.settings.method.stopping):
+        if not (trial.searched and view.settings.method.stopping):
             return []
         self.costs.learn(view)
         row = self.pool.row_of(trial)
@@ -37,10 +37,10 @@ class FrontPruner:
             Past(
                 self.pool.row_of(other), log_cost(view.cost(other)), other.curve, view.score(other)
             )
-            for other in view.sampled
+            for other in view.searched
             if other.complete and view.cost(other)
         ]
-        ended = [t for t in reversed(view.sampled) if t.status in (Status.TRAINED, Status.PRUNED)]
+        ended = [t for t in reversed(view.searched) if t.status in (Status.TRAINED, Status.PRUNED)]
         pruned_in_a_row = len(list(takewhile(lambda other: not other.trained, ended)))
         epochs = self.pool.candidates[row].recipe.epochs or 0
         own_log_cost = log_cost(cost) if cost else None

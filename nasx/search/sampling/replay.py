@@ -7,6 +7,7 @@ import numpy as np
 from optuna.trial import TrialState
 
 from nasx.metrics.pareto import hypervolume, hypervolume_curve
+from nasx.search.sampling.aim import Aim
 from nasx.search.sampling.interface import Observation, Offer
 from nasx.search.sampling.replay_table import Table
 from nasx.search.sampling.samplers import sampler_kind
@@ -21,19 +22,28 @@ class Run:
     rows: list[int]  # in the order tried
     # After each trial, as a share of the whole table's: on AP and log latency, from its worst.
     hypervolume: list[float]
+    # With a latency limit: after each trial, the AP still missing to the best row within it.
+    shortfall: list[float] | None = None
 
 
-def replay_table(table: Table, sampler: str, trials: int, seed: int) -> Run:
+def replay_table(
+    table: Table, sampler: str, trials: int, seed: int, max_latency_ms: float | None = None
+) -> Run:
     """Let the sampler of this name choose up to `trials` rows."""
-    rows = _chosen_rows(table, sampler, trials, seed)
+    rows = _chosen_rows(table, sampler, trials, seed, Aim(most_cost=max_latency_ms))
     points = list(zip(map(math.log, table.latencies_ms), table.aps, strict=True))
     reference = max(cost for cost, _ in points), min(table.aps)
     whole = hypervolume(points, reference)
     curve = hypervolume_curve([points[row] for row in rows], reference)
-    return Run(seed, rows, [area / whole if whole else 1.0 for area in curve])
+    shares = [area / whole if whole else 1.0 for area in curve]
+    if max_latency_ms is None:
+        return Run(seed, rows, shares)
+    useful = np.where(np.array(table.latencies_ms) <= max_latency_ms, table.aps, 0)
+    shortfall = useful.max() - np.maximum.accumulate(useful[rows])
+    return Run(seed, rows, shares, shortfall.tolist())
 
 
-def _chosen_rows(table: Table, name: str, trials: int, seed: int) -> list[int]:
+def _chosen_rows(table: Table, name: str, trials: int, seed: int, aim: Aim) -> list[int]:
     sampler = sampler_kind(name).make(table.axes, seed, True)
     # The sampler sees the rows shuffled, so that the table's order can give nothing away.
     order = np.random.default_rng(seed).permutation(len(table.params)).tolist()
@@ -43,7 +53,7 @@ def _chosen_rows(table: Table, name: str, trials: int, seed: int) -> list[int]:
     untried = np.ones(len(order), bool)
     history: list[Observation] = []
     while len(history) < trials and untried.any():
-        preference = sampler.prefer(Offer(encoded, untried), history)
+        preference = sampler.prefer(Offer(encoded, untried, aim=aim), history)
         # A point that was tried before costs its sampler a trial. A hole gives the nearest row.
         point = tuple((preference.point or {}).values())
         place = places.get(point, int(preference.rows[0]))

@@ -1,9 +1,7 @@
 """Baselines: the models that the user wants the search compared with."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import onnx
 
@@ -13,7 +11,7 @@ from nasx.common.progress import Progress
 from nasx.data.dataset import Dataset
 from nasx.data.seen import SeenImages
 from nasx.export.metadata import Metadata
-from nasx.lookup.model import Model, resolve
+from nasx.lookup.model import Model, resolve_sized
 from nasx.metrics.coco import score
 from nasx.search.sources.base import NewTrial, Opening
 from nasx.search.tasks.validation_files import validation_files
@@ -26,8 +24,6 @@ from nasx.study.view import StudyView
 from nasx.training.class_pairs import ClassPairs
 from nasx.training.predictor import Predictor
 from nasx.training.weights import seen_by
-
-_WITH_SIZE = re.compile(r"(.+)@(\d+(?:x\d+)?)")
 
 
 class BaselineSource:
@@ -148,9 +144,7 @@ def new_baselines(
 
 
 def _read_baseline(name: str, aspect: float) -> GivenBaseline | UntrainedBaseline:
-    """`name` is a MODEL, or MODEL@SIZE."""
-    sized = None if Path(name).exists() else _WITH_SIZE.fullmatch(name)
-    model = resolve(sized[1], sized[2]) if sized else resolve(name)
+    model = resolve_sized(name)
     if not model.has_weights:
         return UntrainedBaseline(name, model.need_candidate().shaped(aspect))
     model.check_finished()

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 
 import numpy as np
 from optuna.trial import TrialState
@@ -9,6 +10,8 @@ from optuna.trial import TrialState
 from nasx.common.errors import NasxError
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.figures import Figures
+from nasx.search.plan import engine_build_s
+from nasx.search.sampling.aim import Aim
 from nasx.search.sampling.interface import Observation, Offer
 from nasx.search.sampling.limits import (
     Mask,
@@ -18,9 +21,11 @@ from nasx.search.sampling.limits import (
     rejected_in_a_row,
     screen,
 )
+from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.samplers import sampler_kind
 from nasx.search.sources.base import NewTrial, Opening
+from nasx.spec.descent import NO_PARENT, PARENT
 from nasx.spec.trained import SPEC
 from nasx.study.optuna_mirror import optuna_state
 from nasx.study.settings import Budget, StudySettings
@@ -30,6 +35,7 @@ from nasx.study.view import StudyView
 _log = logging.getLogger(__name__)
 
 _RANKINGS = 5  # for one choice. Each that fails has counted candidates, and so knows more.
+_TRIALS_FROM_BEST_START = 12
 
 
 class SampledSource:
@@ -44,9 +50,12 @@ class SampledSource:
         budget: Budget,
         pool: Pool,
         costs: CostEstimates,
+        openings: Openings,
         first_number: int = 0,
+        kept_back_s: Callable[[StudyView], float] = lambda _: 0.0,
     ) -> None:
-        """`first_number` is that of this run's first trial."""
+        """`first_number` is that of this run's first trial. `kept_back_s` is for finalists."""
+        self._openings, self._kept_back_s = openings, kept_back_s
         self._budget, self._pool, self._costs = budget, pool, costs
         self._first_number = first_number
         self._kind = sampler_kind(settings.method.sampler)
@@ -58,35 +67,29 @@ class SampledSource:
 
     def next_request(self, view: StudyView, opening: Opening) -> NewTrial | None:
         self.shortage = None
-        if view.counted >= (self._budget.trials or math.inf):
+        if view.awaits_baseline or view.counted >= (self._budget.trials or math.inf):
             return None
         self._costs.learn(view)
         if self._kind.wants_neighbours:
             for trial in view.unlimited().front:
                 self._pool.surround(self._pool.row_of(trial))
         seconds_left = opening.seconds - (self._wait_s(view) if opening.waits_for_worker else 0)
-        choice = self._choose(view, seconds_left)
+        choice = self._choose(view, seconds_left - self._kept_back_s(view))
         if isinstance(choice, Shortage):
             self.shortage = choice
             return None
-        candidate = self._pool.candidates[choice]
-        trial = Trial(
-            origin=Sampled(),
-            stage=Stage.SHORT,
-            params=self._pool.params[choice],
-            input_size=str(candidate.image_size),
-            epochs=candidate.recipe.epochs,
-            predicted_ms=self._costs.predicted_ms(choice),
-        )
-        return NewTrial(trial, {SPEC: candidate.as_file()})
+        return sampled_trial(choice, Stage.SHORT, view.settings, self._pool, self._costs)
 
     def _choose(self, view: StudyView, seconds_left: float) -> int | Shortage:
-        history = [self._observation(trial, view) for trial in view.sampled]
+        history = [self._observation(trial, view) for trial in view.searched]
         for _ in range(_RANKINGS):
             figures, screened = self._screen(view, seconds_left)
             if isinstance(screened, Shortage):
                 return screened
-            offer = _offer(self._pool, figures, screened.allowed, view.settings)
+            first = [*self._openings.to_train(view, screened.allowed), *self._pool.first]
+            allowed = self._best_starts(view, screened.allowed)
+            allowed[first] = screened.allowed[first]
+            offer = _offer(self._pool, figures, allowed, first, view)
             preference = self._sampler.prefer(offer, history)
             rows = preference.rows.tolist()
             _log.info("The sampler ranked %d of %d candidates", len(rows), len(self._pool))
@@ -105,13 +108,13 @@ class SampledSource:
         return Shortage.NO_TIME
 
     def _screen(self, view: StudyView, seconds_left: float) -> tuple[Figures, Screened | Shortage]:
-        this_run = [trial for trial in view.sampled if trial.trial >= self._first_number]
+        this_run = [trial for trial in view.searched if trial.trial >= self._first_number]
         situation = Situation(
             view,
             self._budget,
             seconds_left,
             self._untried(view),
-            self._pool.first,
+            [*self._pool.first, *(row for each in self._openings.ladders for row in each.rows)],
             rejected_in_a_row(this_run),
             self._costs.knows_device,
         )
@@ -122,14 +125,30 @@ class SampledSource:
         """By row. Weights that cannot be had close all the rows that start from them."""
         candidates = self._pool.candidates
         lacking = [candidates[self._pool.row_of(t)] for t in view.sampled if t.awaits_weights]
-        barred = {candidate.start for candidate in lacking}
+        barred = {candidate.start for candidate in lacking} | {*view.settings.missing_weights}
         untried = np.array([candidate.start not in barred for candidate in candidates])
         for trial in view.sampled:
+            if trial.stage is Stage.INHERITED and trial.status is not Status.REJECTED:
+                continue
             # One that was too slow for an earlier run's limit may be tried again.
             rejected_before = trial.status is Status.REJECTED and trial.trial < self._first_number
             if not (rejected_before and view.within_limit(trial)):
                 untried[self._pool.row_of(trial)] = False
         return untried
+
+    def _best_starts(self, view: StudyView, allowed: Mask) -> Mask:
+        """In a space with parents, the first trials are of the best kind of start that is allowed.
+
+        The start decides far more than the architecture, and a few trials could not find that out.
+        """
+        scored = sum(trial.ap is not None for trial in view.searched)
+        if view.settings.space.parents and scored < _TRIALS_FROM_BEST_START:
+            descends = np.array([point[PARENT] != NO_PARENT for point in self._pool.params])
+            pretrained = np.array([bool(each.start) for each in self._pool.candidates])
+            for kind in (descends, pretrained):
+                if (allowed & kind).any():
+                    return np.asarray(allowed & kind)
+        return allowed.copy()
 
     def _observation(self, trial: Trial, view: StudyView) -> Observation:
         failed = trial.status is Status.FAILED
@@ -138,26 +157,58 @@ class SampledSource:
         cost = view.cost(trial)
         if trial.measurement and view.x == "latency":
             cost = trial.measurement.likely_ms
-        return Observation(self._pool.row_of(trial), trial.params, state, score, cost)
+        row = self._pool.row_of(trial)
+        return Observation(row, self._pool.params[row], state, score, cost)
 
     def _wait_s(self, view: StudyView) -> float:
         """The longest that it may take for a worker to come free."""
-        rows = [self._pool.row_of(t) for t in view.sampled if t.status is Status.RUNNING]
+        rows = [self._pool.row_of(t) for t in view.searched if t.status is Status.RUNNING]
         return float(self._costs.of_rows(rows).seconds.min()) if rows else 0.0
 
 
-def _offer(pool: Pool, figures: Figures, allowed: Mask, settings: StudySettings) -> Offer:
+def sampled_trial(
+    row: int, stage: Stage, settings: StudySettings, pool: Pool, costs: CostEstimates
+) -> NewTrial:
+    """The request for a trial of the pool's candidate in this row."""
+    candidate, params = pool.candidates[row], pool.params[row]
+    parent = settings.space.parent(params)
+    trial = Trial(
+        origin=Sampled(),
+        stage=stage,
+        params=settings.space.essentials(params),
+        input_size=str(candidate.image_size),
+        epochs=0 if stage is Stage.INHERITED else candidate.recipe.epochs,
+        from_finished=bool(parent and parent.knows_data),
+        predicted_ms=costs.predicted_ms(row),
+    )
+    return NewTrial(trial, {SPEC: candidate.as_file()})
+
+
+def _offer(pool: Pool, figures: Figures, allowed: Mask, first: list[int], view: StudyView) -> Offer:
     """The models also see what is known of a candidate without training it."""
+    settings = view.settings
     log_counts = np.log([figures.macs, figures.parameters, figures.depthwise])
     pretrained = np.array([bool(candidate.start) for candidate in pool.candidates])
     by_objective = {"params": figures.parameters, "size": figures.parameters, "flops": figures.macs}
     return Offer(
         encoded=pool.encoded.beside(*log_counts, pretrained),
         allowed=allowed,
-        seconds=figures.seconds,
+        # A board builds the next engine while this trial trains, so the longer of the two counts.
+        seconds=figures.seconds.clip(min=engine_build_s(settings.device)),
         log_costs=np.log(by_objective.get(settings.objective, figures.latency_ms)),
-        worst_cost=settings.max_latency_ms if settings.objective == "latency" else None,
-        first=pool.first,
+        aim=_aim(view),
+        first=first,
+    )
+
+
+def _aim(view: StudyView) -> Aim:
+    if view.settings.objective == "none":
+        return Aim()
+    cost = view.cost(view.yours) if view.yours else None
+    return Aim(
+        most_cost=view.max_latency_ms if view.x == "latency" else None,
+        least_score=view.settings.min_ap,
+        yours=(cost, view.score(view.yours)) if view.yours and cost else None,
     )
 
 

@@ -1,5 +1,6 @@
 """The tasks that train. torch is imported when one runs, in its worker."""
 
+import math
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
@@ -16,13 +17,14 @@ from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.validation_files import validation_files
 from nasx.spec.candidate import Candidate
 from nasx.spec.space import Metric
-from nasx.spec.trained import CHECKPOINT, HISTORY, LAST
+from nasx.spec.trained import CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.study.trial import Outcome
 
 if TYPE_CHECKING:
     from nasx.training.loop import Trainer
 
 _PROBE_IMAGES = 8
+_SPARE_EPOCHS = 0.2  # that a training with a time limit leaves unused, in case the last is slow
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class TimeStep:
 class Train:
     """The task that trains a trial, and gives its `Outcome`.
 
-    The result depends on nothing but these fields and, on a CPU, the thread count.
+    Without `seconds`, the result depends on nothing but these fields and a CPU's thread count.
     """
 
     candidate: Candidate
@@ -68,6 +70,9 @@ class Train:
     metric: Metric
     rungs: list[Rung]
     checkpoint_every_s: float
+    parent: TrainedModel | None = None  # It holds its weights, so a worker needs no shared disk.
+    untrained: bool = False  # Only score the weights that it inherits.
+    seconds: float | None = None  # within which it must end, with fewer epochs if need be
     checkpoint: bytes | None = None
 
     def run(self) -> Iterator[Event | None]:
@@ -80,21 +85,27 @@ class Train:
     def _train(self) -> Iterator[Event | None]:
         from nasx.training.job import TrainingJob
         from nasx.training.run import history_file, weights_file
-        from nasx.training.start import provenance_of, usual_start
+        from nasx.training.start import FromModel, provenance_of, usual_start
 
+        end = time.monotonic() + (self.seconds or math.inf)
         dataset = self.data.open()
-        job = TrainingJob(self.candidate, usual_start(self.candidate), dataset, self.seed)
+        start = FromModel(self.parent) if self.parent else usual_start(self.candidate)
+        job = TrainingJob(self.candidate, start, dataset, self.seed)
         trainer = job.trainer(self.checkpoint)
-        scores, detections, projected = yield from self._epochs(trainer)
+        finished = []
+        if self.untrained or job.start_competes():
+            beginning = job.trainer() if self.checkpoint else trainer
+            finished.append((*beginning.validate(), weights_file(beginning)))
+        projected = None
+        if self.untrained:
+            trainer.end_after(0)
+        else:
+            scores, detections, projected = yield from self._epochs(trainer, end)
+            finished.insert(0, (scores, detections, weights_file(trainer)))
         files = {HISTORY: history_file(trainer)}
         if projected is None:
-            files[LAST] = weights_file(trainer)
-            if job.start_competes():
-                untrained = job.trainer()
-                start_scores, start_detections = untrained.validate()
-                if getattr(start_scores, self.metric) > getattr(scores, self.metric):
-                    scores, detections = start_scores, start_detections
-                    files[LAST] = weights_file(untrained)
+            best = max(finished, key=lambda each: getattr(each[0], self.metric))
+            scores, detections, files[LAST] = best
             files |= validation_files(detections, scores, dataset.split("val"), self.metric)
             files |= job.description(trainer, data=self.data.path)
         yield Files(files)
@@ -103,7 +114,7 @@ class Train:
         yield Done(outcome.model_copy(update={"weights_from": weights_from}))
 
     def _epochs(
-        self, trainer: "Trainer"
+        self, trainer: "Trainer", end: float
     ) -> Generator[Event | None, None, tuple[Scores, Detections, float | None]]:
         """Train to the end, or until a rung prunes it. Then the last value is its forecast."""
         from nasx.training.checkpoint import checkpoint_bytes
@@ -114,6 +125,8 @@ class Train:
             yield Heartbeat(epoch=len(trainer.history) + 1)
             yield from trainer.epoch_steps()
             last = trainer.history[-1]
+            if self.seconds:
+                trainer.end_after(self._affordable_epochs(trainer, end))
             rung = rungs.get(last.epoch)
             is_last = last.epoch == trainer.epochs
             if rung or is_last:
@@ -126,6 +139,14 @@ class Train:
             if time.monotonic() - saved >= self.checkpoint_every_s:
                 yield Files({CHECKPOINT: checkpoint_bytes(trainer)})
                 saved = time.monotonic()
+
+    def _affordable_epochs(self, trainer: "Trainer", end: float) -> int:
+        """How many of its epochs fit in all, at the pace of the last few."""
+        epoch_s = float(np.mean([epoch.seconds for epoch in trainer.history[-4:]]))
+        # An image takes at most as long to validate as to train on.
+        closing = len(trainer.val) / len(trainer.train) + _SPARE_EPOCHS
+        more = max(int((end - time.monotonic()) / epoch_s - closing), 0)
+        return min(len(trainer.history) + more, self.candidate.recipe.epochs or 0)
 
     def _outcome(self, trainer: "Trainer", scores: Scores, projected: float | None) -> Outcome:
         at_rungs = {rung.epoch for rung in self.rungs}

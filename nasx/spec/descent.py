@@ -1,0 +1,122 @@
+"""Parents, and the ways in which their descendants may differ from them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nasx.spec.axis import Axis, Params, Value
+from nasx.spec.base import Settings
+from nasx.spec.candidate import Candidate
+from nasx.spec.model import CSP_BACKBONES, CSP_NECKS, ModelSpec
+
+PARENT, NO_PARENT = "parent", "none"  # an axis, and its choice for a space's own networks
+CHILD = "child."  # the start of the name of each axis that changes a parent
+_STRIDES = (4, 8, 16, 32)
+_WIDTHS = Axis(choices=(0.5, 0.75, 1.0))
+_FIELDS = {
+    "child.ghost_ratio": "ghost_ratio",
+    "child.scales": "head.scales",
+    "child.rfcr_inputs": "rfcr.inputs",
+    "child.rfcr_kernel": "rfcr.kernel",
+    **{f"child.blocks_{stride}": f"stages.stride_{stride}.repeats" for stride in _STRIDES},
+}
+
+
+def can_be_cut(spec: ModelSpec) -> bool:
+    """Whether a changed network can be fitted to this one's layers."""
+    is_plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1 and not spec.rfcr.inputs
+    has_csp = spec.backbone.name in CSP_BACKBONES and spec.neck.kind in CSP_NECKS
+    return is_plain and has_csp and spec.neck.fusion == "concat"
+
+
+def can_descend(child: ModelSpec, parent: ModelSpec) -> bool:
+    """Whether the child has the parent's kinds of parts, none of them wider or deeper."""
+
+    def kinds(spec: ModelSpec) -> tuple[object, ...]:
+        parts = spec.backbone.name, spec.neck.kind, spec.neck.fusion, spec.head.kind
+        return *parts, spec.separable, spec.nested_blocks
+
+    def sizes(spec: ModelSpec) -> tuple[int, ...]:
+        return *spec.channels, *spec.repeats, spec.neck_repeats, spec.head.scales
+
+    has_ghosts = child.backbone_ghost_ratio > 1 or child.neck_ghost_ratio > 1
+    if not can_be_cut(parent) or kinds(child) != kinds(parent) or (has_ghosts and child.separable):
+        return False
+    return all(own <= theirs for own, theirs in zip(sizes(child), sizes(parent), strict=True))
+
+
+class Parent(Settings):
+    """A trained detector that a search's candidates may descend from."""
+
+    spec: Candidate  # with the recipe of its descendants
+    # These two are for a model of the user's: its name as a baseline, and a digest of its weights.
+    baseline: str | None = None
+    content: str | None = None
+    knows_data: bool = False  # It has all of the dataset's classes, so it can be scored untrained.
+
+    def axes(self) -> dict[str, Axis]:
+        """Those that can change this network."""
+        spec = self.spec
+        if not can_be_cut(spec):
+            return {}
+        axes = {f"child.width_{stride}": _WIDTHS for stride in _STRIDES}
+        for stride, repeats in zip(_STRIDES, spec.repeats, strict=True):
+            if repeats > 1:
+                axes[f"child.blocks_{stride}"] = Axis(low=1, high=repeats, step=1)
+        if not spec.separable:
+            # A Ghost convolution costs more than the separable one that it would replace.
+            axes["child.ghost_ratio"] = Axis(choices=(1, 2))
+        if spec.head.scales == 3:
+            axes["child.scales"] = Axis(choices=(2, 3))
+        axes["child.rfcr_inputs"] = Axis(choices=(0, 3, 4))
+        axes["child.rfcr_kernel"] = Axis(choices=(3, 5), when={"child.rfcr_inputs": [3, 4]})
+        return axes
+
+    def unchanged(self) -> Params:
+        """Its own values on its axes."""
+        own: Params = {"child.ghost_ratio": 1, "child.scales": 3, "child.rfcr_inputs": 0}
+        for stride, repeats in zip(_STRIDES, self.spec.repeats, strict=True):
+            own |= {f"child.width_{stride}": 1.0, f"child.blocks_{stride}": repeats}
+        return {name: own[name] for name in self.axes() if name in own}
+
+    def plain_cuts(self) -> list[Params]:
+        """One child for each way to save time: at the deep end, in depth, early on, and a scale."""
+        own = self.unchanged()
+        cuts: list[Params] = [
+            {"child.width_16": 0.75, "child.width_32": 0.5},
+            {name: 1 for name in own if name.startswith("child.blocks")},
+            {"child.width_4": 0.75, "child.width_8": 0.75},
+            {"child.scales": 2},
+        ]
+        return [cut for cut in cuts if cut and cut.keys() <= own.keys()]
+
+    def child(self, params: Mapping[str, Value], source: object) -> Candidate:
+        """The descendant with these values: on its axes, or of fields by their dotted paths."""
+        changes: dict[str, Any] = {}
+        own = self.unchanged()
+        for name, value in params.items():
+            if name in own and value == own[name]:
+                continue
+            if name.startswith("child.width_"):
+                stride = int(name.rpartition("_")[2])
+                assert isinstance(value, int | float)
+                changes[f"stages.stride_{stride}.width"] = self.spec.stages.widths[stride] * value
+            else:
+                changes[_FIELDS.get(name, name)] = value
+        return self.spec.changed(changes, source)
+
+
+def descendant_axes(parents: Mapping[str, Parent]) -> dict[str, Axis]:
+    """The axes of all these parents, each applying only under those that have it."""
+    by_name: dict[str, dict[str, Axis]] = {}
+    for label, parent in parents.items():
+        for name, axis in parent.axes().items():
+            by_name.setdefault(name, {})[label] = axis
+    merged = {}
+    for name, by_parent in by_name.items():
+        widest = max(by_parent.values(), key=lambda axis: axis.high or 0)
+        lower = {label: axis.high for label, axis in by_parent.items() if axis != widest}
+        conditions = {"when": {PARENT: list(by_parent)} | widest.when}
+        merged[name] = widest.model_copy(
+            update=conditions | {"high_by": {PARENT: lower} if lower else {}}
+        )
+    return merged

@@ -1,0 +1,128 @@
+"""What a goal changes: the sampler's aim, the opening, the finalist and the answer."""
+
+import math
+
+import numpy as np
+import pytest
+
+from nasx import api
+from nasx.data.loading import load_dataset
+from nasx.report.tables import results_json
+from nasx.search.costs.estimates import CostEstimates
+from nasx.search.sampling.aim import Aim
+from nasx.search.sampling.opening import Openings
+from nasx.search.sampling.pool import Pool
+from nasx.search.sources.base import Opening
+from nasx.search.sources.promotions import PromotionSource, leaders
+from nasx.search.sources.sampled import SampledSource
+from nasx.spec.space import load_space
+from nasx.study.settings import Budget, SearchMethod
+from nasx.study.trial import Stage
+from nasx.study.view import StudyView
+from tests.support.studies import finalist, given, settings_with, trial, write_study
+
+MINE = SearchMethod(baselines=["mine.onnx"], finalists=1)
+
+
+@pytest.mark.parametrize(
+    ("aim", "wanted"),
+    [
+        (Aim(), 3),
+        (Aim(most_cost=10), 2),
+        (Aim(least_score=0.3), 1),
+        (Aim(yours=(10, 0.5)), 1),
+    ],
+)
+def test_each_aim_prefers_its_own_part_of_the_front(aim, wanted):
+    points = [(math.log(1), 0.02), (math.log(8), 0.4)]
+    costs, scores = np.log([0.1, 3, 9.5, 20]), np.array([0.1, 0.35, 0.48, 0.7])
+    gains = aim.gains(points, (costs, 0.01), (scores, 0.01), (math.log(100), 0))
+    assert gains.argmax() == wanted
+
+
+def test_the_opening_is_the_largest_input_that_fits_and_an_axis_that_does_nothing_is_hidden(
+    shapes, monkeypatch
+):
+    monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 30)
+    space = load_space("edge_detector")
+    missing = ["yolox-tiny", "yolox-s"]
+    settings = settings_with(space=space, usual_box=0.05, missing_weights=missing, max_latency_ms=9)
+    pool = Pool(settings, 1)
+    costs = CostEstimates(pool, load_dataset(shapes))
+    source = SampledSource(
+        settings, Budget(seconds=1e6), pool, costs, Openings(settings, pool, costs)
+    )
+
+    def following(trials):
+        return source.next_request(StudyView.of_search(settings, trials), Opening(1e6)).trial
+
+    # Objects of a twentieth of the image have 32 px from an input of 640 on.
+    first = following([])
+    assert first.params == {"parent": "yolox-nano", "image_size": 640}
+    second = following([trial(0, None, 36, params=first.params, status="rejected")])
+    assert second.params["parent"] == "yolox-nano" and second.params["image_size"] in (256, 288)
+
+    parts = {"parent": "none", "backbone.name": "mobilenetv2_100", "neck.kind": "fpn"}
+    shown = space.essentials(space.completed(parts))
+    assert "depth" not in shown and {"neck.outputs", "image_size"} <= shown.keys()
+
+
+def view_of(trials, **settings):
+    return StudyView.of_search(settings_with(method=MINE, **settings), trials)
+
+
+def test_the_finalist_is_the_likeliest_to_answer_the_question():
+    resized = trial(1, 0.3, 4, from_finished=True, stage=Stage.INHERITED)
+    trials = [given(0, 0.4, 10), resized, trial(2, 0.2, 4.5), trial(3, 0.35, 9), trial(4, 0.5, 30)]
+
+    def leader(others=trials, **goal):
+        return [each.trial for each in leaders(view_of(others, **goal))]
+
+    assert leader(speedup=2) == [2]
+    assert leader([*trials[:2], trial(2, 0.1, 4.5)], speedup=2) == [1]
+    assert leader() == [3]
+    assert leader(min_ap=0.25) == [1]
+    assert leader(min_ap=0.9) == [3]
+
+
+def test_a_finalist_gets_the_epochs_that_fit_and_a_smaller_input_if_it_is_just_too_slow():
+    trials = [given(0, 0.4, 10), trial(1, 0.3, 5.2, input_size="640x640")]
+    study = write_study("s", trials, method=MINE, speedup=2, images={"train": 400})
+    view = StudyView.of_search(study.settings(), trials)
+    source = PromotionSource(study, Budget(seconds=1000), lambda each: 20 * each.recipe.epochs)
+    assert source.kept_back_s(view) == 650
+    promoted = source.next_request(view, Opening(400)).trial
+    assert (promoted.epochs, promoted.input_size, promoted.graph) == (20, "608x608", None)
+
+
+def answer_for(trials, **goal):
+    write_study("s", trials, method=MINE, **goal)
+    return results_json(api.pareto("s"))
+
+
+def test_the_answer_gives_the_gain_with_its_interval_and_prefers_the_faster_of_equals():
+    trials = [given(0, 0.4, 10), finalist(1, 0.3, 5), finalist(2, 0.295, 4), trial(3, 0.29, 3)]
+    document = answer_for(trials, speedup=2)
+    assert document["recommended"]["commands"] == ["nasx export s:2 -o model.onnx"]
+    assert "Against mine.onnx it loses 0.105 AP (95% interval -0.1" in document["answer"]
+    assert "at 2.50 times the speed. It went on to a long training, of 9" in document["answer"]
+
+
+@pytest.mark.parametrize(
+    ("goal", "wanted"),
+    [
+        ({"speedup": 9}, "No model meets the goal (9 times the speed of mine.onnx). The nearest"),
+        ({"min_ap": 0.6}, "No model meets the goal (AP 0.6 or more). The nearest is mine.onnx"),
+        ({"min_ap": 0.15}, "The goal (AP 0.15 or more) is met by trial 1"),
+        ({"max_latency_ms": 4}, "It had only a short training, of 2 epochs"),
+    ],
+)
+def test_the_answer_says_what_comes_nearest_and_how_far_it_was_trained(goal, wanted):
+    assert wanted in answer_for([given(0, 0.4, 10), trial(1, 0.2, 3, epochs=2)], **goal)["answer"]
+
+
+@pytest.mark.parametrize("limit_ms", [33, 100])
+def test_a_replay_with_a_limit_finds_the_best_row_within_it(shared, limit_ms):
+    table = shared / "yolobench/voc_nano.csv"
+    found = api.replay(table, trials=25, seeds=3, max_latency_ms=limit_ms)
+    assert found.shortfall[3] > 0.02 and found.shortfall[-1] <= 0.005
