@@ -108,7 +108,9 @@ with tempfile.TemporaryDirectory() as work:
     os.chdir(work)
     data = scenes.write_yolo(Path(work) / "data", scenes.splits(train=32, val=12))
     options = api.SearchOptions(space="edge_detector", data=str(data), trials=TRIALS, epochs=12)
-    print(api.search(options).tally)
+    # The simulated workers have no use for COCO weights, so none are fetched.
+    os.environ["NASX_WEIGHTS"] = work
+    print(api.search(options.changed({"finalists": 0})).tally)
 wait_s = statistics.mean(executor.waits_s)
 print(f"a worker waits {wait_s:.1f} s a trial: {wait_s / TRIAL_S:.1%} of it")
 print(

@@ -38,6 +38,7 @@ with tempfile.TemporaryDirectory() as work:
     data = scenes.write_yolo(Path(work) / "data", scenes.splits(train=16, val=8))
     space = str(scenes.put(Path("s.yaml"), SPACE))
     options = api.SearchOptions(space=space, data=str(data), trials=100, epochs=1, sampler="random")
+    options = options.changed({"finalists": 0})
     print(api.search(options, Listener(read)).tally)
 for start in range(0, 100, 20):
     own, worker = map(median, zip(*readings[start : start + 20], strict=True))

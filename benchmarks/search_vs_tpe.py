@@ -24,6 +24,7 @@ for seed in range(3):
         study = f"{name}{seed}"
         if not Study(study).exists:
             given = ["--data", dataset("bccd"), "--study", study, "--seed", str(seed)]
+            given += ["--space", "yoga_scaling", "--finalists", "0"]
             subprocess.run([*NASX, "search", *given, *BUDGET, *flags], check=True)
         fronts[study] = {f"{study}:{trial.trial}": trial.ap for trial in api.pareto(study).front}
 latencies = timed_together([model for front in fronts.values() for model in front])

@@ -21,13 +21,13 @@ def data_folder(name):
     return folder.resolve()
 
 
-def timed_together(models):
+def timed_together(models, classes=None):
     """Each model's latency in ms on this machine, from one alternation."""
     from nasx.devices.device import connect
     from nasx.devices.graph import Graph
     from nasx.devices.records import DeviceOptions
     from nasx.lookup.model import resolve
 
-    graphs = [Graph.of(resolve(model).as_onnx()) for model in models]
+    graphs = [Graph.of(resolve(model).as_onnx(classes)) for model in models]
     with connect(DeviceOptions()) as device:
         return dict(zip(models, (m.latency_ms for m in device.compare(graphs)), strict=True))

@@ -56,7 +56,7 @@ def main(data, space):
     options = api.SearchOptions(
         space=space, data=data, trials=2, epochs=40, ray=cluster.address, checkpoint_every=0
     )
-    results = api.search(options, listener)
+    results = api.search(options.changed({"finalists": 0}), listener)
     assert "It carries on in another" in listener.text, listener.text
     assert [trial.state for trial in results.trials] == ["complete"] * 2
     assert all(Path(f"studies/run1/trials/{n}/last.safetensors").exists() for n in range(2))

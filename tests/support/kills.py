@@ -72,6 +72,7 @@ def kill_and_resume(options, kills, most_statuses, seed=0):
     rng, finished, saved = random.Random(seed), {}, {}
     landed, resumed = 0, set()
     asked = options | {"study": FOLDER.name, "checkpoint_every": 0, "stopping": False}
+    asked["finalists"] = 0
     for run in range(kills + 1):
         moment = rng.randint(1, most_statuses), rng.uniform(0, 0.3)
         begun, killed = _run(asked, moment if run < kills else None)

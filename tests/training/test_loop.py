@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from nasx.training import frames
-from nasx.training.augment import Objects
+from nasx.training.augment import Objects, augment
 from nasx.training.compute import Compute
 from tests.support.trainers import trainer_for
 
@@ -55,3 +55,15 @@ def test_a_cpu_with_bfloat16_trains_every_kind_of_layer(shapes, monkeypatch, cha
     monkeypatch.setattr("nasx.training.compute.best_device", lambda: torch.device("cpu"))
     trainer = trainer_for(shapes, width=0.25, image_size=32, **changes)
     assert trainer.run_epoch().box_loss > 0 and trainer.compute.bfloat16 == (not changes)
+
+
+def test_the_mosaic_ends_before_the_run_does(shapes, monkeypatch):
+    chances = []
+
+    def noting(pixels, objects, settings, *others):
+        chances.append(settings.mosaic)
+        return augment(pixels, objects, settings, *others)
+
+    monkeypatch.setattr("nasx.training.loop.augment", noting)
+    trainer_for(shapes, **{"recipe.augment": {"mosaic": 1, "mosaic_until": 0.7}}).run_epoch()
+    assert chances == [1, 1, 1, 0]
