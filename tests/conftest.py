@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 from nasx import api
 from nasx.devices import ort
+from nasx.search.measuring.graphs import TrialGraphs
 from tests.support import scenes
 from tests.support.in_process import InProcessExecutor
 from tests.support.needs import need
@@ -13,6 +15,9 @@ from tests.support.sshd import Sshd
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# With torch's modules in memory, the usual frequent collections take a tenth of the tests' time.
+gc.set_threshold(100_000, 20, 100)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,6 +27,22 @@ def _own_caches(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("xdg"))
     # With this set, no test can reach for the real download.
     os.environ["NASX_WEIGHTS"] = str(tmp_path_factory.mktemp("no-weights"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _each_graph_exported_once():
+    """Many searches time the same few networks, and an export takes over a second."""
+    exported, export = {}, TrialGraphs._export
+
+    def remembered(graphs, candidate):
+        key = repr((candidate.network(), graphs._classes))
+        if key not in exported:
+            exported[key] = export(graphs, candidate)
+        return exported[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TrialGraphs, "_export", remembered)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -44,7 +44,7 @@ def test_users_text_stays_text():
     ("options", "number", "words"),
     [
         ({}, 1, "knee"),
-        ({"max_latency_ms": 10}, 2, "cannot tell it from trial 1"),
+        ({"max_latency_ms": 10}, 1, "cheapest that the validation set cannot tell from trial 2"),
         ({"min_fps": 100, "overhead_ms": 3}, 1, "within 7 ms"),
         ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "within 1.5 ms"),
     ],

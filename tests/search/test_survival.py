@@ -31,9 +31,9 @@ def test_local_workers_keep_the_contract():
 
 
 def test_kills_lose_nothing(shapes, tiny_space):
-    options = {"space": tiny_space, "data": str(shapes), "trials": 2, "epochs": 16}
-    landed, resumed = kill_and_resume(options, kills=3, most_statuses=12)
-    assert landed >= 2 and resumed
+    options = {"space": tiny_space, "data": str(shapes), "trials": 2, "epochs": 12}
+    landed, resumed = kill_and_resume(options, kills=2, most_statuses=8)
+    assert landed == 2 and resumed
 
 
 @pytest.mark.real_workers

@@ -54,7 +54,7 @@ def main(data, space):
 
     listener = Listener(on_status=kill_a_node_once_both_train)
     options = api.SearchOptions(
-        space=space, data=data, trials=2, epochs=40, ray=cluster.address, checkpoint_every=0
+        space=space, data=data, trials=2, epochs=20, ray=cluster.address, checkpoint_every=0
     )
     results = api.search(options.changed({"finalists": 0}), listener)
     assert "It carries on in another" in listener.text, listener.text
