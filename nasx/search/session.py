@@ -118,8 +118,13 @@ class Session:
         if clock.used_up:
             loop.work(baselines)
         else:
+            scored = len(loop.view.trials)
+            loop.work([prepared.inherited], deadline)
+            if len(loop.view.trials) > scored:
+                # The trainings are sized by these timings, so drift must not decide them.
+                self._time_again(loop, clock)
             retries = RetrySource(loop.view.sampled, self.plan.budget.trials)
-            loop.work([prepared.inherited, *baselines, retries, prepared.sampled], deadline)
+            loop.work([*baselines, retries, prepared.sampled], deadline)
             if prepared.sampled.shortage:
                 self._tell(events.CandidatesRanOut(prepared.sampled.shortage))
         if loop.view.awaits_baseline:

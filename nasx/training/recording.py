@@ -16,7 +16,7 @@ from nasx.training.augment import Objects
 from nasx.training.loss import detection_loss
 
 Batch = tuple[Tensor, Objects]  # images as a network takes them, and their objects
-_SAMPLES = 12_000  # cells of each map, over all images
+_SAMPLES = 8000  # cells of each map, over all images
 
 
 def layers_of(model: Detector) -> dict[str, nn.Module]:

@@ -18,7 +18,8 @@ from nasx.study.view import StudyView
 _LONGER = 3  # With time enough, a finalist's schedule is at least so many times the search's.
 _SPARE = 1.1  # on the estimated time of a finalist
 _NEW_TO_DATA = 2.0  # A short score counts so many times, beside one of a finished model's child.
-_SHRINKABLE = 1.1  # times the limit. One step down in input size saves at least as much.
+_SHRINKABLE = 1.4  # times the limit; a smaller input makes up for so much
+_HEADROOM = 0.97  # for the part of a model's time that a smaller input does not save
 _NEARLY = 0.8  # A schedule that was this share of the wanted one is not run again.
 
 
@@ -84,10 +85,8 @@ class PromotionSource:
     def _scheduled(self, parent: Trial, view: StudyView, seconds: float) -> Candidate:
         short = self._study.trial_folder(parent.trial).candidate()
         candidate = short.for_full_training()
-        if not view.within_limit(parent):
-            width, height = candidate.input_wh
-            smaller = candidate.changed({"image_size": max(width, height) - 32})
-            candidate = smaller.shaped(width / height)
+        if view.max_latency_ms and parent.latency_ms and not view.within_limit(parent):
+            candidate = _shrunk(candidate, view.max_latency_ms / parent.latency_ms)
         usual = short.recipe.full_epochs(view.settings.images["train"])
         epochs = max(usual, _LONGER * (short.recipe.epochs or 0))
         needed_s = self._training_seconds(candidate.changed({"recipe.epochs": epochs}))
@@ -121,14 +120,25 @@ def _leader(view: StudyView) -> Trial | None:
             return good_enough[0]
     elif not view.aim_ms:
         return None
-    # Timing the trials again can push the best of them just past the limit.
+    # Timing the trials again can push the best of them past the limit.
     most_ms = (view.aim_ms or math.inf) * (_SHRINKABLE if view.max_latency_ms else 1)
     fitting = [t for t in view.sampled if t.complete and (t.latency_ms or 0) <= most_ms]
 
     def promise(trial: Trial) -> float:
-        return view.score(trial) * (1 if trial.from_finished else _NEW_TO_DATA)
+        kept = min((view.max_latency_ms or math.inf) / (trial.latency_ms or 1), 1)
+        return view.score(trial) * kept * (1 if trial.from_finished else _NEW_TO_DATA)
 
     return max(fitting, key=promise, default=None)
+
+
+def _shrunk(candidate: Candidate, share: float) -> Candidate:
+    """At the largest input with under this share of its pixels, since its time goes by those."""
+    width, height = candidate.input_wh
+    smaller, side = candidate, max(width, height)
+    while math.prod(smaller.input_wh) > _HEADROOM * share * width * height:
+        side -= 32
+        smaller = candidate.changed({"image_size": side}).shaped(width / height)
+    return smaller
 
 
 def _promotion(parent: Trial, candidate: Candidate) -> NewTrial:
