@@ -1,4 +1,4 @@
-"""What each axis does to a trained parent: aquarium at 256x320, inherited and after three epochs.
+"""What each axis does to a trained parent: aquarium at 256x320, with no training.
 
 The argument is the parent, such as the checkpoint that finetune_vs_peer.py leaves.
 """
@@ -37,7 +37,7 @@ def main():
         load_space("yoga_scaling"), options, None, data.classes
     ).space.parents.values()
     start = FromModel(resolve(file).trained)
-    usual = {"image_size": "256x320", "recipe.epochs": 3}
+    usual = {"image_size": "256x320", "recipe.epochs": 1}
     children = {name: parent.child(usual | changes, name) for name, changes in CHILDREN.items()}
     with tempfile.TemporaryDirectory() as work:
         specs = [Path(work) / f"{number}.yaml" for number in range(len(children))]
@@ -47,14 +47,9 @@ def main():
     for (name, child), latency_ms in zip(children.items(), latencies, strict=True):
         started = time.monotonic()
         trainer = TrainingJob(child, start, data, 0).trainer()
-        seconds, inherited = time.monotonic() - started, trainer.validate()[0].ap
-        for _ in range(trainer.epochs):
-            trainer.run_epoch()
-        print(
-            f"{name}: {latency_ms / latencies[0]:.2f} of the time, AP {inherited:.3f} inherited in "
-            f"{seconds:.0f} s, {trainer.validate()[0].ap:.3f} trained",
-            flush=True,
-        )
+        seconds, ap = time.monotonic() - started, trainer.validate()[0].ap
+        share = latency_ms / latencies[0]
+        print(f"{name}: {share:.2f} of the time, AP {ap:.3f}, ready in {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from nasx.training.loop import Trainer
 from nasx.training.loss import detection_loss
 
 ROUNDS, STEPS = 9, 5
-MODELS = ["yoga-n@160", "yolov5-n@160", "yolox-nano@320", "yolox-nano@416", "yolox-nano@640"]
+MODELS = ["yoga-n@160", "yolov5-n@160", "yolox-nano@416"]
 
 
 def serve(name, plain, pipe):
