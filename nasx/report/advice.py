@@ -132,7 +132,7 @@ class Adviser:
                 trial,
                 f"It is the knee of the front: past it, {self.metric} comes at a higher price",
             )
-        if len(alike) == 1 < len(choices):
+        if len(alike) == 1 and len(choices) > 1:
             return Recommendation(trial, "It is the only one on the front with a long training")
         if len(alike) == 1:
             return Recommendation(trial, "No other model is more accurate, or cheaper and of use")

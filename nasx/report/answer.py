@@ -4,7 +4,6 @@ from pathlib import Path
 
 from nasx.common.progress import count
 from nasx.report.advice import Adviser
-from nasx.spec.descent import NO_PARENT, PARENT
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Stage, Trial
 from nasx.study.view import METRICS, goal_latency_ms
@@ -28,7 +27,7 @@ def describe_training(trial: Trial) -> str:
     """How far a trial was trained, as a sentence."""
     if trial.stage is Stage.INHERITED:
         return "It has only the weights that it inherited, with no training."
-    epochs = count(trial.epochs_done or trial.epochs or 0, "epoch")
+    epochs = count(trial.epochs_shown, "epoch")
     if trial.stage is Stage.FULL:
         return f"It went on to a long training, of {epochs}."
     if trial.from_finished:
@@ -48,7 +47,7 @@ def describe_missing_weights(settings: StudySettings) -> str | None:
         if name not in missing
     ):
         return text
-    if settings.space.vary[PARENT].holds(NO_PARENT):
+    if not settings.space.only_descendants:
         text += " In short searches, models without them have reached about half of their AP."
     return text
 

@@ -97,7 +97,7 @@ def _trial(trial: Trial, adviser: Adviser, study: Study, on_a_front: bool) -> di
         "weights": trial.weights_from is not None and describe_provenance(trial.weights_from),
         "title": adviser.title(trial),
         "given": trial.given,
-        "epochs": None if trial.given else trial.epochs_done or trial.epochs or 0,
+        "epochs": None if trial.given else trial.epochs_shown,
         "training": trial.trained and not trial.given and describe_training(trial),
         "replaced": trial.role == "baseline" and trial not in results.entered_baselines,
         "values": list(trial.params.items()),

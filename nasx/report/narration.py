@@ -11,7 +11,6 @@ from nasx.search.budget import finalists_share
 from nasx.search.defaults import defaults_for
 from nasx.search.plan import Plan, engine_build_s
 from nasx.search.sampling.limits import Shortage
-from nasx.spec.descent import NO_PARENT, PARENT
 from nasx.study.folder import Study
 from nasx.study.trial import Stage, Trial
 from nasx.study.view import COSTS, METRICS, StudyView
@@ -116,7 +115,7 @@ def _parents(plan: Plan) -> str | None:
     labels = [label for label in space.parents if label not in plan.settings.missing_weights]
     if not labels:
         return None
-    which = "with the" if space.vary[PARENT].holds(NO_PARENT) else "only the"
+    which = "only the" if space.only_descendants else "with the"
     return f"{which} descendants of {', '.join(labels)}"
 
 

@@ -88,7 +88,7 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
                 "" if measured.spread is None else f"{measured.spread:.0%}",
                 *(f"{figure:.3f}" if figure < 10 else f"{figure:.1f}" for figure in figures),
                 trial.input_size,
-                str(trial.epochs_done or trial.epochs or 0),
+                str(trial.epochs_shown),
             ]
         )
     return rows

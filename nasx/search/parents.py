@@ -12,7 +12,7 @@ from nasx.lookup.model import resolve_sized
 from nasx.search.options import SearchOptions
 from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_FILES
-from nasx.spec.descent import NO_PARENT, PARENT, Parent, can_be_cut
+from nasx.spec.descent import NO_PARENT, Parent, can_be_cut
 from nasx.spec.model import C2F_FAMILIES
 from nasx.spec.provenance import provenance_as_json
 from nasx.spec.recipes import FINETUNE
@@ -63,7 +63,7 @@ def family_of(
                 "files have changed. Name a new study."
             )
         parents = kept
-        alone = alone or bool(kept and not stored.space.vary[PARENT].holds(NO_PARENT))
+        alone = alone or stored.space.only_descendants
     if alone and not parents:
         raise NasxError("--only-descendants needs a model to descend from. Give it with --from.")
     return Family(space.with_parents(parents, alone=alone) if parents else space, files)
@@ -120,7 +120,8 @@ def _spec_of_descendants(trained: TrainedModel, classes: list[str]) -> Candidate
     spec = as_child(trained.candidate, trained, classes)
     if spec.head.kind in C2F_FAMILIES and can_be_cut(spec):
         # Left open, the class towers would change their width with the classes and the scales.
-        spec = spec.changed({"head.class_width": spec.class_tower_width(len(trained.classes))})
+        width = spec.class_tower_width(spec.channels[-spec.head.scales], len(trained.classes))
+        spec = spec.changed({"head.class_width": width})
     recipe = FINETUNE.changed({"nms_iou": spec.recipe.nms_iou})
     return spec.model_copy(update={"recipe": recipe})
 

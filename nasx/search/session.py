@@ -118,9 +118,9 @@ class Session:
         if clock.used_up:
             loop.work(baselines)
         else:
-            scored = len(loop.view.trials)
+            trials_before = len(loop.view.trials)
             loop.work([prepared.inherited], deadline)
-            if len(loop.view.trials) > scored:
+            if len(loop.view.trials) > trials_before:
                 # The trainings are sized by these timings, so drift must not decide them.
                 self._time_again(loop, clock)
             retries = RetrySource(loop.view.sampled, self.plan.budget.trials)

@@ -79,7 +79,7 @@ def choose_method(
     method = stored.method if stored else usual
     given["baselines"] = list(dict.fromkeys(method.baselines + options.compared_with))
     if options.speedup and not given["baselines"]:
-        raise NasxError("--speedup needs the model to be faster than. Give --from or --baseline.")
+        raise NasxError("--speedup needs a model to compare with. Give --from or --baseline.")
     return method.model_copy(update=given)
 
 

@@ -217,9 +217,9 @@ class ModelSpec(Settings):
     def yolox_head_width(self) -> int:
         return math.ceil(256 * self.width / 8) * 8
 
-    def class_tower_width(self, classes: int) -> int:
-        """In the heads of YOLOv8, YOLO11 and YOLO26, over a neck of theirs or of YOLOv5's."""
-        return self.head.class_width or max(self.channels[-self.head.scales], min(classes, 100))
+    def class_tower_width(self, finest: int, classes: int) -> int:
+        """In a YOLOv8, YOLO11 or YOLO26 head whose finest map has `finest` channels."""
+        return self.head.class_width or max(finest, min(classes, 100))
 
     @property
     def repeats(self) -> tuple[int, ...]:

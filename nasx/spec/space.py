@@ -74,9 +74,14 @@ class Space(Settings):
         """The detector that the candidate at this point descends from, if any."""
         return self.parents.get(str(params.get(PARENT)))
 
+    @property
+    def only_descendants(self) -> bool:
+        """Every candidate has a parent."""
+        return bool(self.parents) and not self.vary[PARENT].holds(NO_PARENT)
+
     def with_parents(self, parents: Mapping[str, Parent], *, alone: bool = False) -> Self:
         """With the descendants of these as well or, if `alone`, with nothing but them."""
-        has_own = not alone and (not self.parents or self.vary[PARENT].holds(NO_PARENT))
+        has_own = not (alone or self.only_descendants)
         everyone = dict(parents) if alone else {**parents, **self.parents}
         axes = {PARENT: Axis(choices=(*everyone, NO_PARENT) if has_own else tuple(everyone))}
         for name, axis in self.vary.items():

@@ -204,6 +204,11 @@ class Trial(Record):
         return self.measurement.latency_ms if self.measurement else None
 
     @property
+    def epochs_shown(self) -> int:
+        """The epochs that it has trained for, or those of its schedule where that is not known."""
+        return self.epochs_done or self.epochs or 0
+
+    @property
     def sampled(self) -> bool:
         return isinstance(self.origin, Sampled)
 

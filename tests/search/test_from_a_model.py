@@ -60,7 +60,7 @@ def test_it_scores_then_trains_then_carries_on_and_outlives_a_kill_and_its_paren
     [
         ({"parents": ["yolov5-n"]}, "--from needs trained weights"),
         ({"parents": None, "only_descendants": True}, "needs a model to descend from"),
-        ({"parents": None, "speedup": 2}, "--speedup needs the model to be faster than"),
+        ({"parents": None, "speedup": 2}, "--speedup needs a model to compare with"),
         ({"min_ap": 40}, "min_ap"),
     ],
 )

@@ -28,7 +28,7 @@ class _Scale(nn.Module):
         box_width = max(16, finest // 4, sides)
         self.box_tower = nn.Sequential(Conv(inputs, box_width, 3), Conv(box_width, box_width, 3))
         self.box = Conv2d(box_width, sides, 1)
-        width = spec.head.class_width or max(finest, min(classes, 100))
+        width = spec.class_tower_width(finest, classes)
         layer = Conv if family == "yolov8" else Separable
         self.class_tower = nn.Sequential(layer(inputs, width, 3), layer(width, width, 3))
         self.classes = Conv2d(width, classes, 1)

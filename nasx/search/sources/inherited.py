@@ -28,11 +28,11 @@ class InheritedSource:
         settings = view.settings
         scored = [trial for trial in view.sampled if trial.stage is Stage.INHERITED]
         # One is scored in any case, even if the start-up has taken all of its share.
-        least_s = (
-            (1 - _SHARE) * (self._budget.seconds or 0) if any(t.trained for t in scored) else 0
-        )
+        later_stages_s = 0.0
+        if any(trial.trained for trial in scored):
+            later_stages_s = (1 - _SHARE) * (self._budget.seconds or 0)
         is_full = view.counted >= (self._budget.trials or math.inf)
-        if view.awaits_baseline or is_full or opening.seconds <= least_s:
+        if view.awaits_baseline or is_full or opening.seconds <= later_stages_s:
             return None
         self._costs.learn(view)
         tried = [self._pool.row_of(trial) for trial in view.sampled]

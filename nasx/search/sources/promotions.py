@@ -17,8 +17,10 @@ from nasx.study.view import StudyView
 
 _LONGER = 3  # With time enough, a finalist's schedule is at least so many times the search's.
 _SPARE = 1.1  # on the estimated time of a finalist
-_NEW_TO_DATA = 2.0  # A short score counts so many times, beside one of a finished model's child.
-_SHRINKABLE = 1.4  # times the limit; a smaller input makes up for so much
+# A trial that is new to the data has the most to gain, so its score is multiplied by this.
+_NEW_TO_DATA = 2.0
+# A trial that takes up to so many times the limit can still go on, at a smaller input.
+_SHRINKABLE = 1.4
 _HEADROOM = 0.97  # for the part of a model's time that a smaller input does not save
 _NEARLY = 0.8  # A schedule that was this share of the wanted one is not run again.
 
