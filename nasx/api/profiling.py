@@ -1,11 +1,13 @@
 """Measuring latency."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError
+from nasx.common.outputs import check_writable, write_output
 from nasx.common.progress import SILENT, Progress
 from nasx.devices.records import DeviceOptions, Measurement, Setup, Unavailable
 from nasx.lookup.model import ImageSize, Model, resolve, trial_model
@@ -13,6 +15,7 @@ from nasx.study.folder import Study
 from nasx.study.trial import Trial
 
 if TYPE_CHECKING:
+    from nasx.devices.device import Device
     from nasx.devices.graph import Graph
 
 
@@ -43,11 +46,13 @@ def profile(
     classes: int | None = None,
     fresh: bool = False,
     layers: bool = False,
+    raw_output: Path | None = None,
     progress: Progress = SILENT,
 ) -> Profile:
     """Time models, or a study's trained trials, which gives the study a front for this device.
 
     One model's failure does not cost the others their results. If all fail, it is raised.
+    `raw_output` is a file for all that the device's tools print. It is written even then.
     """
     stored = None if study is None else Study.open(study)
     if stored and (models or image_size or classes):
@@ -62,9 +67,11 @@ def profile(
     named = [] if stored else [resolve(name, image_size) for name in models or ["yoga-n"]]
 
     from nasx.devices.comparison import time_models
-    from nasx.devices.device import connect
 
-    with connect(device or DeviceOptions()) as connected:
+    with _connected(device or DeviceOptions(), raw_output) as connected:
+        if connected.setup.remote and not (models or stored):
+            # This is the check of a new board, whose faults should show before a long build.
+            connected.probe(fresh=fresh, progress=progress)
         found = Profile(connected.setup)
         wanted = _trial_models(stored, trials, found.failures) if stored else named
         graphs = _exported(wanted, classes, found.failures, progress)
@@ -89,6 +96,21 @@ def profile(
     if not found.results:
         raise NasxError(next(iter(found.failures.values())))
     return found
+
+
+@contextmanager
+def _connected(options: DeviceOptions, raw_output: Path | None) -> Iterator["Device"]:
+    from nasx.devices.device import connect
+    from nasx.devices.transcript import Transcript
+
+    check_writable([raw_output] if raw_output else [])
+    transcript = Transcript()
+    try:
+        with connect(options, transcript) as device:
+            yield device
+    finally:
+        if raw_output:
+            write_output(raw_output, transcript.as_file())
 
 
 def _trial_models(

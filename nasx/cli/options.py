@@ -1,10 +1,19 @@
 """Arguments that several commands share."""
 
+import os
 from typing import Annotated
 
 from typer import Argument, Option
 
 from nasx.cli.logs import show_log
+from nasx.common.gpus import DEVICE_VARIABLE
+
+
+def _ask_for_cpu(asked: bool) -> None:
+    """The variable also reaches the worker processes."""
+    if asked:
+        os.environ[DEVICE_VARIABLE] = "cpu"
+
 
 MODEL_HELP = "A preset (yolox-nano), best.pt or .onnx, a trial (run1:7), a spec or a model's folder"
 
@@ -42,6 +51,12 @@ Precision = Annotated[
     Option(metavar="NAME", help="For TensorRT: fp16 (default), fp32, or int8 (speed only)."),
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="For ONNX Runtime. Default: 1.")]
+CudaGraph = Annotated[
+    bool | None, Option(help="For TensorRT: time it as a replayed CUDA graph. Default: on.")
+]
+Cpu = Annotated[
+    bool, Option("--cpu", callback=_ask_for_cpu, help="Train on the CPU, even if there is a GPU.")
+]
 Trtexec = Annotated[str | None, Option(metavar="PATH", help="Where trtexec is on the device.")]
 Python = Annotated[
     str | None, Option(metavar="PATH", help="The Python to use on the device. Default: python3.")

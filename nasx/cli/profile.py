@@ -1,5 +1,6 @@
 """nasx profile"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
@@ -38,6 +39,7 @@ def profile(
     runtime: o.Runtime = None,
     precision: o.Precision = None,
     threads: o.Threads = None,
+    cuda_graph: o.CudaGraph = None,
     trtexec: o.Trtexec = None,
     python: o.Python = None,
     image_size: o.ImageSize = None,
@@ -46,6 +48,10 @@ def profile(
         bool, Option("--fresh", help="Measure again instead of using the cache.")
     ] = False,
     layers: Annotated[bool, Option("--layers", help="Also show the time of each layer.")] = False,
+    raw_output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Save what the board's tools print, for a bug report."),
+    ] = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
@@ -63,6 +69,7 @@ def profile(
             classes=classes,
             fresh=fresh,
             layers=layers,
+            raw_output=raw_output,
             progress=progress,
         )
     if json:

@@ -19,11 +19,13 @@ from nasx.devices.disturbance import judged_by_reference, usual_reference_ms
 from nasx.devices.graph import Graph
 from nasx.devices.jobs import Job
 from nasx.devices.ort import OnnxRuntime
+from nasx.devices.probe import probe_model
 from nasx.devices.records import DISTURBED, DeviceOptions, Measurement, Setup, Unavailable
 from nasx.devices.runtime import Runtime, Step
 from nasx.devices.ssh import Ssh
 from nasx.devices.telemetry import with_telemetry
 from nasx.devices.tensorrt import TensorRT
+from nasx.devices.transcript import Transcript
 from nasx.devices.transport import Local, Transport, call
 
 ATTEMPTS = 3
@@ -31,7 +33,7 @@ _WORTH_REPEATING = {"noisy", "throttled", "swapping", DISTURBED}
 
 
 @contextmanager
-def connect(options: DeviceOptions) -> Iterator["Device"]:
+def connect(options: DeviceOptions, transcript: Transcript | None = None) -> Iterator["Device"]:
     """The device that `options` name, for as long as the block lasts."""
     transport: Transport
     if options.remote is not None:
@@ -42,15 +44,19 @@ def connect(options: DeviceOptions) -> Iterator["Device"]:
     else:
         transport = Local(options.python)
     with closing(transport):
-        yield Device(transport, options)
+        yield Device(transport, options, transcript)
 
 
 class Device:
     """A machine that has been identified, and that times graphs with one runtime."""
 
-    def __init__(self, transport: Transport, options: DeviceOptions) -> None:
-        self.transport = transport
+    def __init__(
+        self, transport: Transport, options: DeviceOptions, transcript: Transcript | None = None
+    ) -> None:
+        self.transport, self._transcript = transport, transcript
         facts = call(transport, {"call": "identify", "trtexec": options.trtexec})
+        if transcript:
+            transcript.add_facts(facts)
         if "log" in facts:
             raise NasxError(f"Cannot identify {transport.name}: {facts['log']}")
         self.setup = _choose_setup(facts, options, transport.name)
@@ -68,6 +74,19 @@ class Device:
     def alternates(self) -> bool:
         """Whether `compare` works on this device."""
         return self._runtime.alternates
+
+    def probe(self, *, fresh: bool = False, progress: Progress = SILENT) -> Measurement:
+        """Build and time a tiny graph with every operator that a search will send."""
+        graph = Graph.of(probe_model())
+        known = None if fresh else self.cached(graph)
+        try:
+            return known or self._run([graph], None, False, progress, set(), attempts=1)[0]
+        except Unavailable:
+            raise
+        except NasxError as error:
+            raise NasxError(
+                f"{self.transport.name} cannot run a tiny network with nasx's operators. {error}"
+            ) from error
 
     def measure(
         self,
@@ -115,7 +134,9 @@ class Device:
         attempts: int,
     ) -> list[Measurement]:
         """A job with a `name` is left on the board if we are cut off, for the next call to find."""
-        models = {f"model{i}.onnx": graph.data for i, graph in enumerate(graphs)}
+        models = {
+            f"model{i}.onnx": self._runtime.prepared(each.data) for i, each in enumerate(graphs)
+        }
         files = models | self._runtime.files()
         job = Job(self.transport, name or uuid.uuid4().hex, files, progress)
         steps = self._runtime.steps(list(models), layers)
@@ -138,6 +159,9 @@ class Device:
 
     def _run_once(self, job: Job, task: str, steps: list[Step]) -> list[Measurement]:
         reply = job.run(task, steps)
+        for step in steps:
+            if self._transcript and step.name in reply["steps"]:
+                self._transcript.add_step(step, reply["steps"][step.name])
         timings = self._runtime.read(reply["steps"])
         self._check_state(reply["state"], job)
         now = {"measured_at": datetime.now(UTC).isoformat(timespec="seconds")}
@@ -192,6 +216,7 @@ def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> S
             runtime="tensorrt",
             version=board.tensorrt,
             precision=options.precision or "fp16",
+            cuda_graph=options.cuda_graph is not False,
             remote=options.remote,
         )
     if not board.onnxruntime:

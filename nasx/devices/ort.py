@@ -32,6 +32,9 @@ class OnnxRuntime:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
 
+    def prepared(self, model: bytes) -> bytes:
+        return model
+
     def files(self) -> dict[str, bytes]:
         return {_REFERENCE: reference_graph()}
 

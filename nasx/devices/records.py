@@ -26,6 +26,7 @@ class DeviceOptions(Settings):
     runtime: RuntimeName | None = None  # None takes TensorRT where there is one
     precision: Precision | None = None
     threads: int | None = Field(default=None, ge=1, le=256)
+    cuda_graph: bool | None = None  # None replays one wherever TensorRT is the runtime
     trtexec: str | None = None
     python: str | None = None
 
@@ -62,11 +63,12 @@ class Setup(Record):
     version: str
     precision: Precision
     threads: int | None = None
+    cuda_graph: bool = False  # TensorRT replays its captured launches.
     remote: str | None = None
 
     @property
     def conditions(self) -> dict[str, object]:
-        return {
+        conditions: dict[str, object] = {
             "board": f"{self.board.model} ({self.board.id[:8]})",
             "runtime": f"{self.runtime} {self.version}",
             "precision": self.precision,
@@ -74,6 +76,10 @@ class Setup(Record):
             "power mode": self.board.power_mode,
             "clocks locked": self.board.clocks_locked,
         }
+        if self.cuda_graph:
+            # Stored studies hold keys that were made without this entry.
+            conditions["CUDA graph"] = "on"
+        return conditions
 
     @property
     def key(self) -> str:
@@ -93,6 +99,7 @@ class Setup(Record):
             where,
             f"{'TensorRT' if self.runtime == 'tensorrt' else 'ONNX Runtime'} {self.version}",
             self.precision.upper() + (" (speed only)" if self.precision == "int8" else ""),
+            self.runtime == "tensorrt" and ("CUDA graph" if self.cuda_graph else "no CUDA graph"),
             self.threads and count(self.threads, "thread"),
             board.power_mode and f"power mode {board.power_mode}",
             {True: "clocks locked", False: "clocks not locked", None: ""}[board.clocks_locked],

@@ -38,6 +38,9 @@ class Runtime(Protocol):
 
     alternates: bool  # It can time several models in turns, in one job.
 
+    def prepared(self, model: bytes) -> bytes:
+        """An ONNX file as it is sent. One that the runtime is known to reject is refused."""
+
     def files(self) -> dict[str, bytes]:
         """What its steps need on the board besides the models."""
 

@@ -9,6 +9,7 @@ from nasx.devices.records import Measurement
 from nasx.devices.runtime import Outcome, Timing
 
 _INPUT_RAILS = ("POM_5V_IN", "VDD_IN", "VIN")
+_INNER_RAIL = "VDDQ_VDD2_1V8AO"  # On an AGX Orin, it is a part of VIN_SYS_5V0.
 _SWAPPED_PAGES = 256  # an idle system moves a few as well
 _THROTTLES = re.compile(r"cpufreq|devfreq|balanced|throttle", re.IGNORECASE)  # not fans
 
@@ -26,7 +27,8 @@ class Reading:
     def power_mw(self) -> int | None:
         """The input rail, which includes the others; their sum on boards without one."""
         whole = [self.rails_mw[rail] for rail in _INPUT_RAILS if rail in self.rails_mw]
-        return whole[0] if whole else sum(self.rails_mw.values()) or None
+        parts = [power for rail, power in self.rails_mw.items() if rail != _INNER_RAIL]
+        return whole[0] if whole else sum(parts) or None
 
 
 def read_tegrastats(line: str) -> Reading | None:

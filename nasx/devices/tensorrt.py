@@ -1,5 +1,7 @@
 """TensorRT, through trtexec."""
 
+import onnx
+
 from nasx.common.errors import NasxError
 from nasx.devices import trtexec_log
 from nasx.devices.records import Measurement, Setup
@@ -13,6 +15,9 @@ from nasx.devices.runtime import (
     spread,
     time_of,
 )
+from nasx.export.half import to_half
+from nasx.export.metadata import Metadata
+from nasx.export.tensorrt_rules import OLDEST, tensorrt_problems
 
 WARMUP_MS = 500
 _PRECISION = {"fp32": [], "fp16": ["--fp16"], "int8": ["--fp16", "--int8"]}
@@ -26,11 +31,29 @@ class TensorRT:
     def __init__(self, trtexec: str, setup: Setup) -> None:
         self._trtexec, self._setup = trtexec, setup
         self._version = tuple(map(int, setup.version.split(".")))
-        if not (8,) <= self._version < (11,):
+        if not OLDEST <= self._version < (12,):
             raise NasxError(
                 f"The board has TensorRT {setup.version}, and nasx knows trtexec's flags for 8.0 "
-                "to 10.x only. Name such a trtexec with --trtexec, or use --runtime onnxruntime."
+                "to 11.x only. Name such a trtexec with --trtexec, or use --runtime onnxruntime."
             )
+
+    @property
+    def _is_strongly_typed(self) -> bool:
+        """From version 11 on, the file sets the precision, and several defaults are reversed."""
+        return self._version >= (11,)
+
+    def prepared(self, model: bytes) -> bytes:
+        graph = onnx.load_from_string(model)
+        # Another tool's file may do what the rules do not foresee, so trtexec is its judge.
+        problems = tensorrt_problems(graph, self._version) if Metadata.of(graph).by_nasx else []
+        if problems:
+            raise NasxError(
+                f"TensorRT {self._setup.version} cannot read the model. {problems[0]} If it is a "
+                "file from an earlier nasx, export it again."
+            )
+        if self._is_strongly_typed and self._setup.precision == "fp16":
+            return to_half(graph).SerializeToString()
+        return model
 
     def files(self) -> dict[str, bytes]:
         return {}
@@ -44,7 +67,7 @@ class TensorRT:
             self._trtexec,
             f"--onnx={model}",
             "--saveEngine=model.engine",
-            *_PRECISION[self._setup.precision],
+            *([] if self._is_strongly_typed else _PRECISION[self._setup.precision]),
             f"{workspace}{workspace_mib}",
             f"--timingCacheFile=../../tensorrt-{self._setup.version}-{self._setup.board.id}.cache",
             *("--warmUp=0", "--duration=0", "--iterations=1"),
@@ -52,13 +75,23 @@ class TensorRT:
         load = [self._trtexec, "--loadEngine=model.engine", f"--warmUp={WARMUP_MS}"]
         # Below 100 runs, p99 would be the maximum.
         time = [*load, "--duration=3", "--iterations=100", "--exportTimes=times.json"]
-        profile = [*load, "--separateProfileRun", "--exportProfile=layers.json"]
+        time += self._timing_flags()
+        profile = [*load, "--exportProfile=layers.json"]
+        if not self._is_strongly_typed:
+            profile.append("--separateProfileRun")
         steps = [
             Step("build", "building the engine, which takes minutes", build, 4 * 3600, once=True),
             Step("time", "timing", time, collect=["times.json"], watch=True),
             Step("layers", "timing each layer", profile, collect=["layers.json"], once=True),
         ]
         return steps if layers else steps[:2]
+
+    def _timing_flags(self) -> list[str]:
+        """Every version then times the copies too, and does not keep a core busy by polling."""
+        if not self._is_strongly_typed:
+            return ["--useCudaGraph"] if self._setup.cuda_graph else []
+        flags = ["--includeDataTransfers", "--noSpinWait"]
+        return flags if self._setup.cuda_graph else [*flags, "--noCudaGraph"]
 
     def read(self, outcomes: dict[str, Outcome]) -> list[Timing]:
         logs = {name: self._checked(outcome) for name, outcome in outcomes.items()}
@@ -71,7 +104,12 @@ class TensorRT:
         scatter = spread(trtexec_log.compute_times_ms(timed["files"]["times.json"], WARMUP_MS))
         noisy = max(scatter or 0, (log.unstable_cv_percent or 0) / 100) > NOISY
         exported = outcomes["layers"]["files"]["layers.json"] if "layers" in outcomes else ""
-        flags = {"noisy": noisy, "low memory in build": logs["build"].tactics_skipped}
+        flags = {
+            "noisy": noisy,
+            "low memory in build": logs["build"].tactics_skipped,
+            "bound by enqueue": log.enqueue_bound,
+            "CUDA graph failed": log.capture_failed,
+        }
         measurement = Measurement(
             latency_ms=log.gpu_compute_ms["median"],
             p99_ms=log.gpu_compute_ms.get("p99"),
@@ -103,8 +141,8 @@ class TensorRT:
                 f"TensorRT {self._setup.version} does not support {which}. "
                 "Export the model with opset 13, or use --runtime onnxruntime."
             )
-        said = log.errors[0] if log.errors else text.rpartition("\n")[2]
+        said = log.complaint or text.rpartition("\n")[2]
         raise NasxError(
-            f"trtexec failed with status {outcome['code']}: {said.rstrip('.')}. Run it by hand on "
-            "the board with --verbose for more."
+            f"trtexec failed with status {outcome['code']}: {said.rstrip('.')}. For all that it "
+            "printed, run `nasx profile` with --raw-output FILE."
         )

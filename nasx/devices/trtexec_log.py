@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from nasx.devices.records import Layer
 
+# JetPack 4 spells it "insuficient", and has a second wording.
+_SKIPPED_TACTIC = re.compile(r"\[W\].*Skipping tactic.*(?:insuf+icient memory|oom error)")
+
 
 @dataclass(frozen=True)
 class TrtexecLog:
@@ -20,9 +23,12 @@ class TrtexecLog:
     latency_ms: dict[str, float] | None  # with the copies to and from the GPU
     unstable_cv_percent: float | None
     tactics_skipped: int
+    enqueue_bound: bool  # Launching the kernels took nearly as long as running them.
+    capture_failed: bool  # A CUDA graph was asked for, and the run went without.
     cause: str | None  # "out of memory" or "unsupported operator"
     operator: str | None
     errors: list[str]
+    complaint: str | None  # the line that says best what went wrong
 
 
 def tensorrt_version(text: str) -> str | None:
@@ -43,9 +49,7 @@ def read_log(text: str) -> TrtexecLog:
         return float(found) if found else None
 
     errors = re.findall(r"\[E\] (?:\[TRT\] )?(.*)", text)
-    operator = first(r"could not find plugin: (\w+)") or first(
-        r"No importer registered for op: (\w+)"
-    )
+    operator = _missing_operator(text)
     cause = None
     # Running out of memory also ends in "Could not find any implementation", so it comes first.
     if re.search(r"(?i)out ?of ?memory", "\n".join(errors)) or "std::bad_alloc" in text:
@@ -61,11 +65,32 @@ def read_log(text: str) -> TrtexecLog:
         gpu_compute_ms=_summary(first(r"\[I\] GPU Compute Time: (min = .*)")),
         latency_ms=_summary(first(r"\[I\] Latency: (min = .*)")),
         unstable_cv_percent=figure(r"coefficient of variance = ([\d.]+)%"),
-        tactics_skipped=len(re.findall(r"\[W\].*Skipping tactic.*insufficient memory", text)),
+        tactics_skipped=len(_SKIPPED_TACTIC.findall(text)),
+        enqueue_bound="may be bound by Enqueue Time" in text,
+        capture_failed="not permitted under CUDA graph capture mode" in text,
         cause=cause,
         operator=operator,
         errors=errors,
+        complaint=_complaint(text, errors),
     )
+
+
+def _missing_operator(text: str) -> str | None:
+    """The parser looks for a plugin for each operator that it lacks, and may well find one."""
+    found = re.findall(r"Successfully created plugin: (\w+)", text)
+    wanted = re.findall(r"could not find plugin: (\w+)", text)
+    wanted += re.findall(r"No importer registered for op: (\w+)", text)
+    return next((name for name in wanted if name not in found), None)
+
+
+def _complaint(text: str, errors: list[str]) -> str | None:
+    """The parser names its node first, and gives the cause several lines later, often unmarked."""
+    node = re.search(r"While parsing node number \d+ \[(\w+)", text)
+    cause = re.search(r"(?m)^(?:.*\[TRT\] )?\[\d+\] (.+)", text[node.end() :]) if node else None
+    if not (node and cause):
+        return errors[0] if errors else None
+    message = re.search(r'&& "(.+)"', cause[1])
+    return f"at a {node[1]} node, {message[1] if message else cause[1]}"
 
 
 def _summary(line: str | None) -> dict[str, float] | None:

@@ -9,6 +9,7 @@ import onnx
 import torch
 
 from nasx.common.errors import NasxError
+from nasx.export.graph_edits import make_initializers
 from nasx.export.metadata import Metadata
 from nasx.export.onnx_file import open_session
 from nasx.models.detector import Deployed, Detector
@@ -45,12 +46,12 @@ def to_onnx(
         model.graph.output[0].type.tensor_type.shape.dim, expected.shape, strict=True
     ):
         dim.dim_value = size
-    _constants_to_initializers(model.graph)
+    make_initializers(model.graph)
     metadata = replace(metadata or Metadata(), names=classes, input_wh=(width, height))
     onnx.helper.set_model_props(model, metadata.entries())
     onnx.checker.check_model(model)
     if (model.opset_import[0].version, model.ir_version) != (OPSET, IR_VERSION):
-        raise NasxError(f"torch {torch.__version__} did not write opset {OPSET}. Use torch 2.14.")
+        raise NasxError(f"torch {torch.__version__} did not write opset {OPSET}. Use 2.9 to 2.14.")
     found = open_session(model).run(None, {"images": image.numpy()})[0]
     error = np.abs(found - expected)
     box_error = (error[:, :4] / np.abs(expected[:, :4]).clip(max(width, height))).max()
@@ -61,11 +62,3 @@ def to_onnx(
             f"by {score_error:.1e}), so it was not written. The weights may have diverged."
         )
     return model
-
-
-def _constants_to_initializers(graph: onnx.GraphProto) -> None:
-    """TensorRT 8 wants the arguments of Resize, Slice and Split as initializers."""
-    for node in [node for node in graph.node if node.op_type == "Constant"]:
-        graph.initializer.append(node.attribute[0].t)
-        graph.initializer[-1].name = node.output[0]
-        graph.node.remove(node)

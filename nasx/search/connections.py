@@ -97,11 +97,15 @@ def _stored_settings(study: Study) -> StudySettings | None:
 
 
 def _check_device(device: Device, objective: Objective, progress: Progress) -> None:
-    if objective == "energy" and not device.setup.board.l4t:
-        raise NasxError(
-            f"--objective energy needs a Jetson's power sensors, and {device.transport.name} is "
-            "none. Give --remote, or another objective."
-        )
+    wants_power = objective == "energy"
+    if wants_power or device.setup.remote or device.setup.runtime == "tensorrt":
+        probed = device.probe(fresh=wants_power, progress=progress)
+        if wants_power and not probed.energy_mj:
+            raise NasxError(
+                f"--objective energy needs a Jetson's power readings, and {device.transport.name} "
+                "gave none. Check that `tegrastats` shows its rails there without sudo, which on "
+                "JetPack 4 and 5 it may not. Or give another objective."
+            )
     if isinstance(device.transport, Ssh) and not device.transport.can_reconnect:
         progress.note(
             "This login needed a password, so the search cannot reconnect if the link drops. "

@@ -117,3 +117,36 @@ def test_a_sensor_that_says_try_again_reads_as_empty():
     os.set_blocking(ours, False)
     assert agent.read(ours) == ""
     os.close(theirs)
+
+
+def test_jetpack_4_has_its_own_words_for_skipped_tactics():
+    log = (
+        "[W] [TRT] Skipping tactic 1 due to insuficient memory on requested size of 100\n"
+        "[W] [TRT] Skipping tactic 2 due to oom error on requested size of 100\n"
+    )
+    assert trtexec_log.read_log(log).tactics_skipped == 2
+
+
+def test_the_parsers_cause_is_found_below_its_node():
+    log = (
+        '[E] [TRT] ModelImporter.cpp:1: While parsing node number 7 [Resize -> "y"]:\n'
+        "[E] [TRT] ModelImporter.cpp:4: ERROR: x.cpp:5 In function importResize:\n"
+        '[8] Assertion failed: scales.is_weights() && "Resize scales must be an initializer!"\n'
+    )
+    wanted = "at a Resize node, Resize scales must be an initializer!"
+    assert trtexec_log.read_log(log).complaint == wanted
+
+
+def test_a_plugin_that_loaded_is_not_blamed():
+    log = trtexec_log.read_log(
+        "[I] [TRT] No importer registered for op: MyNms. Attempting to import as plugin.\n"
+        "[I] [TRT] Successfully created plugin: MyNms\n"
+        "[E] Saving engine to file failed.\n"
+    )
+    assert (log.cause, log.complaint) == (None, "Saving engine to file failed.")
+
+
+def test_an_agx_orins_memory_rail_is_counted_once():
+    rails = "VDD_GPU_SOC 9000mW/1mW VDD_CPU_CV 2000mW/1mW VIN_SYS_5V0 5000mW/1mW"
+    line = f"RAM 1/2MB {rails} VDDQ_VDD2_1V8AO 1900mW/1mW"
+    assert telemetry.read_tegrastats(line).power_mw == 16000

@@ -4,6 +4,7 @@ import pytest
 
 from nasx import api
 from nasx.devices import agent
+from nasx.devices.device import connect
 from tests.support.listener import Listener
 from tests.support.scenes import put
 
@@ -12,6 +13,14 @@ from tests.support.scenes import put
 def options(sshd, shapes, tiny_space):
     given = {"space": tiny_space, "data": str(shapes), "study": "s", "epochs": 1, "trials": 2}
     return api.SearchOptions(**given, **dict(sshd.options()))
+
+
+@pytest.fixture
+def probed(sshd, jetson):
+    """The board has passed its first check, which is remembered."""
+    with connect(sshd.options()) as device:
+        device.probe()
+    jetson.forget_calls()
 
 
 @pytest.fixture
@@ -39,7 +48,9 @@ def test_an_unreachable_board_stops_the_search_before_any_training(sshd, options
     assert not Path("studies").exists()
 
 
-def test_training_goes_on_during_a_build_and_outlasts_the_board(sshd, jetson, options, elsewhere):
+def test_training_goes_on_during_a_build_and_outlasts_the_board(
+    sshd, jetson, probed, options, elsewhere
+):
     def unplug_after_the_first_trial(text):
         if text.startswith("Trial 0: AP"):
             jetson.wait_for_build()
@@ -68,14 +79,14 @@ def test_training_goes_on_during_a_build_and_outlasts_the_board(sshd, jetson, op
     assert again.device.board.power_mode == "25W" and again.front
 
 
-def test_a_board_that_fails_every_model_stops_the_search(jetson, options):
+def test_a_board_that_fails_every_model_stops_the_search(jetson, probed, options):
     jetson.plan(kill="build")
     with pytest.raises(api.NasxError, match=r"3 trials in a row failed.*out of memory"):
         api.search(options.changed({"trials": 4}))
     assert not list(Path("studies").rglob("*.safetensors"))
 
 
-def test_so_does_one_whose_verdicts_come_after_the_training(jetson, options, elsewhere):
+def test_so_does_one_whose_verdicts_come_after_the_training(jetson, probed, options, elsewhere):
     jetson.plan(kill="build")
     space = "base: yolov5-n\nset: {width: 0.1}\nvary: {image_size: {low: 32, high: 320}}"
     Path("wide.yaml").write_text(space)
@@ -93,9 +104,23 @@ def test_so_does_one_whose_verdicts_come_after_the_training(jetson, options, els
 
 
 def test_a_search_for_energy(sshd, jetson, options):
-    put(sshd.bin / "dpkg-query", "#!/bin/sh\necho nvidia-l4t-core 32.7.1").chmod(0o755)
     jetson.plan(run_s=1.2)
     results = api.search(options.changed({"objective": "energy"}))
     assert results.x == "energy" and [trial.state for trial in results.trials] == ["complete"] * 2
     assert results.cost(results.front[0]) == results.front[0].measurement.energy_mj > 0
     assert Path("reports/s/ap_energy.png") in api.write_report(results)
+
+
+def test_a_jetson_without_power_readings_trains_nothing_for_energy(sshd, jetson, options):
+    put(sshd.bin / "dpkg-query", "#!/bin/sh\necho nvidia-l4t-core 32.7.1").chmod(0o755)
+    jetson.install("tegrastats", "print('RAM 1742/3964MB GPU@29C')")
+    with pytest.raises(api.NasxError, match="power readings"):
+        api.search(options.changed({"objective": "energy"}))
+    assert not Path("studies").exists()
+
+
+def test_a_study_keeps_the_way_that_it_was_timed(jetson, options):
+    api.search(options.changed({"trials": 1, "cuda_graph": False}))
+    assert not api.plan(api.SearchOptions(study="s", trials=2)).settings.device.cuda_graph
+    with pytest.raises(api.NasxError, match="CUDA graph off, now on"):
+        api.plan(api.SearchOptions(study="s", trials=2, cuda_graph=True))

@@ -1,16 +1,23 @@
 """The TensorRT path over real SSH, against a stand-in for trtexec."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import onnx
 import pytest
 
+from nasx import api
 from nasx.common.errors import NasxError
 from nasx.devices import board, jobs
 from nasx.devices.device import connect
+from nasx.devices.graph import Graph
+from nasx.devices.probe import probe_model
 from nasx.devices.records import Unavailable
+from nasx.export.metadata import Metadata
+from tests.support.onnx_ops import through_identity
 from tests.support.scenes import put
 
 
@@ -31,7 +38,7 @@ def measure(sshd, graph, **options):
 def test_each_version_gets_its_flags(sshd, jetson, graph, version, name, median_ms, end_to_end_ms):
     jetson.plan(version)
     with connect(sshd.options()) as device:
-        assert f"TensorRT {name}, FP16, power mode MAXN" in str(device.setup)
+        assert f"TensorRT {name}, FP16, CUDA graph, power mode MAXN" in str(device.setup)
         found = device.measure(graph, layers=True)
     assert (found.latency_ms, found.end_to_end_ms, len(found.layers)) == (
         median_ms,
@@ -39,13 +46,74 @@ def test_each_version_gets_its_flags(sshd, jetson, graph, version, name, median_
         103,
     )
     assert "--fp16" in jetson.calls("build")[0][1]
+    assert "--useCudaGraph" in jetson.calls("time")[0][1]
     assert [file.suffix for file in sshd.home.rglob("*") if file.is_file()] == [".cache"]
 
 
 def test_a_newer_version_is_refused(sshd, jetson, graph):
-    jetson.plan("110100")
-    with pytest.raises(NasxError, match=r"TensorRT 11\.1\.0.*8\.0 to 10\.x"):
+    jetson.plan("120000")
+    with pytest.raises(NasxError, match=r"TensorRT 12\.0\.0.*8\.0 to 11\.x"):
         measure(sshd, graph)
+
+
+def test_version_11_gets_its_precision_from_the_file(sshd, jetson, graph):
+    jetson.plan("110100")
+    assert measure(sshd, graph, layers=True).latency_ms == 90.0183
+    built = onnx.load(jetson.built).graph
+    kinds = {tensor.name: tensor.data_type for tensor in built.initializer}
+    weights = {kinds[node.input[1]] for node in built.node if node.op_type == "Conv"}
+    assert weights == {onnx.TensorProto.FLOAT16}
+    assert "--includeDataTransfers" in jetson.calls("time")[0][1]
+
+
+@pytest.mark.parametrize(
+    ("version", "flag"), [("8201", "--useCudaGraph"), ("110100", "--noCudaGraph")]
+)
+def test_a_timing_without_a_cuda_graph_is_another_measurement(sshd, jetson, version, flag):
+    jetson.plan(version)
+    for cuda_graph in (None, False):
+        with connect(sshd.options(cuda_graph=cuda_graph)) as device:
+            assert not device.probe().cached
+    with_graph, without = (flag in flags for _, flags in jetson.calls("time"))
+    assert (with_graph, without) == (version == "8201", version != "8201")
+
+
+def test_warnings_of_the_build_and_the_run_become_flags(sshd, jetson, graph, shared):
+    warnings = (
+        "[W] [TRT] Skipping tactic 1 due to insuficient memory on requested size of 100\n"
+        "[W] The built TensorRT engine contains operations that are not permitted under CUDA "
+        "graph capture mode.\n"
+        "[W] * Throughput may be bound by Enqueue Time rather than GPU Compute\n"
+    )
+    log = (shared / "jetson/captures/trtexec_nano_8.2.1_ok.log").read_text()
+    jetson.plan(log=str(put(Path("warned.log").resolve(), warnings + log)))
+    wanted = ("low memory in build", "bound by enqueue", "CUDA graph failed")
+    assert measure(sshd, graph).flags == wanted
+
+
+def test_a_bias_behind_an_identity_fails_on_old_versions_only(sshd, jetson):
+    model = through_identity(probe_model(), "stem_bias")
+    with pytest.raises(NasxError, match=r"trtexec failed.*bias.*must be an initializer"):
+        measure(sshd, Graph.of(model))
+    onnx.helper.set_model_props(model, Metadata(["a"], (32, 32)).entries())
+    with pytest.raises(NasxError, match="export it again"):
+        measure(sshd, Graph.of(model))
+    assert len(jetson.calls("build")) == 1
+    jetson.plan("8602")
+    assert measure(sshd, Graph.of(model)).latency_ms == 90.0183
+
+
+def test_a_board_that_cannot_build_fails_early_and_leaves_its_output(sshd, jetson):
+    jetson.plan(log="trtexec_8.0.1_fail_hardswish.excerpt.log")
+    with pytest.raises(NasxError, match=r"tiny network.*HardSwish"):
+        api.profile(device=sshd.options(), raw_output=Path("raw.json"))
+    assert onnx.load(jetson.built).graph.name == "probe"
+    text = Path("raw.json").read_text()
+    (step,) = json.loads(text)["steps"]
+    assert step["exit_status"] == 1 and any("HardSwish" in line for line in step["output"])
+    assert "hostname" not in text
+    with pytest.raises(NasxError, match="nasx did not write it"):
+        api.profile(device=sshd.options(), raw_output=put(Path("mine.json"), "{}"))
 
 
 def test_int8_is_labelled_and_needs_the_hardware(sshd, jetson):

@@ -70,7 +70,7 @@ def test_without_an_objective_trials_that_share_a_network_are_timed_once(options
 
 
 def test_energy_needs_a_jetson(options):
-    with pytest.raises(NasxError, match="power sensors"):
+    with pytest.raises(NasxError, match="power readings"):
         api.search(options.changed({"objective": "energy"}))
 
 

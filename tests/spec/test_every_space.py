@@ -36,8 +36,8 @@ def test_a_drawn_candidate_trains_exports_and_matches_torch(name, seed, shapes):
     assert trainer.step(pixels, objects, 0, np.random.default_rng(seed)).isfinite().all()
     assert not all(map(torch.equal, before, trainer.model.head.parameters()))
 
-    names = list("abc")[: 1 + seed % 3]
-    detector = untrained(candidate, len(names))
+    detector = trainer.model.eval() if seed % 2 else untrained(candidate, 1 + seed % 3)
+    names = list("abc")[: detector.classes]
     model = to_onnx(detector, names)
     assert_tensorrt_8_reads(model)
     image = torch.rand(1, 3, 64, 96, generator=torch.Generator().manual_seed(seed + 1))

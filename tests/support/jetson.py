@@ -1,6 +1,7 @@
 """Stand-ins for a Jetson's tools, which replay recorded output."""
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -12,7 +13,7 @@ LOGS = {
 }
 
 _TRTEXEC = """
-import json, os, sys, time
+import hashlib, json, os, shutil, sys, time
 here = os.path.dirname(os.path.abspath(__file__))
 plan = json.load(open(here + "/plan.json"))
 version = int(plan["version"])
@@ -20,10 +21,14 @@ flags = dict((word + "=").split("=")[:2] for word in sys.argv[1:])
 banner = "TensorRT.trtexec [TensorRT v%d] # trtexec" % version
 if "--help" in flags:
     sys.exit(print("&&&& RUNNING", banner))
-known = set('''--onnx --saveEngine --loadEngine --fp16 --int8 --timingCacheFile --warmUp --duration
-    --iterations --exportTimes --exportProfile --separateProfileRun'''.split())
+known = set('''--onnx --saveEngine --loadEngine --timingCacheFile --warmUp --duration --iterations
+    --exportTimes --exportProfile --useCudaGraph'''.split())
 known |= {"--workspace"} if version < 100000 else set()
 known |= {"--memPoolSize"} if version >= 8400 else set()
+if version < 110000:
+    known |= {"--fp16", "--int8", "--separateProfileRun"}
+else:
+    known |= {"--noCudaGraph", "--noSpinWait", "--includeDataTransfers"}
 if set(flags) - known or flags.get("--memPoolSize", "0")[-1] not in "0123456789":
     print("[E] Unknown option:", *(set(flags) - known))
     print("&&&& FAILED", banner)
@@ -36,6 +41,21 @@ def note(event):
 stage = "build" if "--onnx" in flags else "time"
 note(stage)
 assert os.path.getsize(flags.get("--onnx") or flags["--loadEngine"])
+if stage == "build":
+    shutil.copy(flags["--onnx"], here + "/built.onnx")
+    # Importing onnx takes longer than all the rest, so each file is judged only once.
+    digest = hashlib.sha256(open(flags["--onnx"], "rb").read()).hexdigest()
+    accepted = "%s/%s-%d" % (plan["accepted"], digest, version)
+    if not os.path.exists(accepted):
+        import onnx
+        from nasx.export.tensorrt_rules import tensorrt_problems
+        major = version // (10000 if version >= 100000 else 1000)
+        minor = version // 100 % (100 if version >= 100000 else 10)
+        for problem in tensorrt_problems(onnx.load(flags["--onnx"]), (major, minor)):
+            print("[E] [TRT]", problem)
+            print("&&&& FAILED", banner)
+            sys.exit(1)
+        open(accepted, "w").close()
 while stage == "build" and os.path.exists(here + "/hold"):
     time.sleep(0.05)
 if plan.get("kill") == stage:
@@ -72,6 +92,7 @@ class Jetson:
     def __init__(self, sshd, captures):
         self._bin, self._captures = sshd.bin, captures
         self.hold = sshd.bin / "hold"  # a build does not end while this file exists
+        self.built = sshd.bin / "built.onnx"  # the last file that it was given
         self.install("trtexec", _TRTEXEC)
         self.install("tegrastats", _TEGRASTATS)
         self.set_power_mode("nvpmodel_nano.txt")
@@ -91,12 +112,16 @@ class Jetson:
             "--exportProfile": "exportprofile_rtx3090.json",
         } | {key: name for key, name in others.items() if key.endswith("log")}
         paths = {key: str(self._captures / Path(name)) for key, name in files.items()}
-        (self._bin / "plan.json").write_text(json.dumps(others | paths | {"version": version}))
+        fixed = {"version": version, "accepted": os.environ["XDG_CACHE_HOME"]}
+        (self._bin / "plan.json").write_text(json.dumps(others | paths | fixed))
 
     def calls(self, *events):
         file = self._bin / "calls"
         rows = map(json.loads, file.read_text().splitlines() if file.exists() else [])
         return [row for row in rows if row[0] in events]
+
+    def forget_calls(self):
+        (self._bin / "calls").unlink()
 
     def wait_for_build(self):
         for _ in range(600):

@@ -1,0 +1,61 @@
+"""Rules about GPUs that need no torch: which build suits one, and how trainings share one."""
+
+import os
+import re
+
+DEVICE_VARIABLE = "NASX_DEVICE"
+
+_GB = 10**9
+_MOST_SEATS = 4  # trainings on one card
+_SEAT_BYTES = 5 * _GB  # at least
+_CONTEXT_BYTES = 1 * _GB  # that CUDA takes in each process, outside of torch's count
+_EPOCH_STEPS = 24  # that a growing batch leaves, at least
+_BATCHES = {16: 0, 32: 8 * _GB, 64: 16 * _GB}  # each with the memory that it needs
+
+
+def cpu_is_asked_for() -> bool:
+    """By --cpu, which sets the first variable, or by hiding all GPUs."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return os.environ.get(DEVICE_VARIABLE) == "cpu" or is_hidden
+
+
+def remedy(driver: str | None, capability: str | None, torch_has_cuda: bool) -> str:
+    """What to install, by the driver's version and the card's compute capability."""
+    release, generation = _number(driver), _number(capability)
+    if generation < 5:
+        return "No torch that nasx supports runs on a card of this age."
+    if release < 525:
+        return "Update NVIDIA's driver to version 525 or newer."
+    install = "Run: pip install --force-reinstall"
+    if generation < 7:
+        index = "https://download.pytorch.org/whl/cu126"
+        return f"{install} 'torch==2.10.*' 'torchvision==0.25.*' --index-url {index}"
+    if generation < 7.5 or release < 580 or not torch_has_cuda:
+        return f"{install} 'torch==2.10.*' 'torchvision==0.25.*'"
+    return "Check with nvidia-smi that it has free memory, and that CUDA_VISIBLE_DEVICES names it."
+
+
+def seats(gpu_bytes: int) -> int:
+    """How many of a search's trainings a card with this much memory holds at once."""
+    return min(max(gpu_bytes // _SEAT_BYTES, 1), _MOST_SEATS)
+
+
+def seat_bytes(gpu_bytes: int) -> int:
+    """The memory of each. It is the same however many seats are taken, and so is the training."""
+    return gpu_bytes // seats(gpu_bytes) - _CONTEXT_BYTES * (seats(gpu_bytes) > 1)
+
+
+def gpu_batch(images: int, memory_bytes: int) -> int | None:
+    """The batch that a training split of this size and this much GPU memory allow, if over 8."""
+    fitting = [
+        batch
+        for batch, needed_bytes in _BATCHES.items()
+        if memory_bytes > needed_bytes and images >= batch * _EPOCH_STEPS
+    ]
+    return max(fitting, default=None)
+
+
+def _number(version: str | None) -> float:
+    """Its first two parts. What is unknown counts as new enough."""
+    match = re.match(r"\d+(\.\d+)?", version or "")
+    return float(match[0]) if match else float("inf")
