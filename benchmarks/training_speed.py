@@ -31,7 +31,7 @@ def serve(name, plain, pipe):
     if plain:
         Conv2d.forward = torch.nn.Conv2d.forward
         compute.Compute.prepare = lambda _: None
-        compute.Compute.choose = lambda *_: compute.Compute(compute.best_device(), False, False)
+        compute.Compute.choose = lambda *_: compute.Compute(compute.training_device(), False)
     data = load_dataset(dataset("bccd"))
     candidate = Candidate.preset(preset).changed({"image_size": size, "recipe.epochs": 1})
     store = ImageStore(data.split("train"))

@@ -83,8 +83,10 @@ def search(
         int | None, Option(metavar="N", help="Default: as for `nasx train`, if there is time.")
     ] = None,
     workers: Annotated[
-        int | None, Option(metavar="N", help="Trainings at once. Default: one a GPU, or 4 cores.")
+        int | None,
+        Option(metavar="N", help="Trainings at once. Default: up to 4 a GPU, or one for 4 cores."),
     ] = None,
+    cpu: o.Cpu = False,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Train on this Ray cluster: HOST:PORT or auto.")
     ] = None,
@@ -99,6 +101,7 @@ def search(
     runtime: o.Runtime = None,
     precision: o.Precision = None,
     threads: o.Threads = None,
+    cuda_graph: o.CudaGraph = None,
     trtexec: o.Trtexec = None,
     python: o.Python = None,
     remeasure: Annotated[

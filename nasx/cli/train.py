@@ -17,7 +17,7 @@ def train(
     epochs: Annotated[int | None, Option(metavar="N", help="Default: by the data's size.")] = None,
     image_size: o.ImageSize = None,
     batch_size: Annotated[
-        int | None, Option(metavar="N", help="For each process. Default: 8.")
+        int | None, Option(metavar="N", help="For each process. Default: 8, or more on a GPU.")
     ] = None,
     recipe: Annotated[
         str | None, Option(metavar="NAME", help="short, finetune, or a paper's such as yoga-n.")
@@ -30,6 +30,7 @@ def train(
         str | None, Option(metavar="MODEL", help="Start from this trained model's weights.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on an interrupted training.")] = False,
+    cpu: o.Cpu = False,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:

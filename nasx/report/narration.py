@@ -41,6 +41,8 @@ class Narrator:
                 status(f"Trial {number}: timing")
             case events.WaitingForDevice():
                 status("Waiting for the device to finish a timing")
+            case events.Decoding(number, text):
+                status(f"Trial {number}: {text}")
             case events.TrainingStatus():
                 status(_training_status(news))
             case events.TrialEnded(trial, view):

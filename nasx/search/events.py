@@ -22,6 +22,14 @@ class EpochBegun:
 
 
 @dataclass(frozen=True)
+class Decoding:
+    """A trial's training waits for its images, at a size that was not needed before."""
+
+    trial: int
+    status: str
+
+
+@dataclass(frozen=True)
 class FilesMade:
     """A training has files for its trial's folder: a checkpoint, or its results."""
 
@@ -118,6 +126,7 @@ class FinalScoringFailed:
 
 Event = (
     EpochBegun
+    | Decoding
     | FilesMade
     | TrainingEnded
     | TrainingFailed

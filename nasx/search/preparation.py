@@ -116,6 +116,7 @@ def _settings_and_budget(
         seconds=budget.seconds,
         trains_on=str(connections.executor),
         on_gpu=connections.executor.machine.accelerated,
+        gpu_bytes=connections.executor.machine.gpu_bytes,
         missing_weights=missing,
     )
     return settle(options, stored, circumstances), budget

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from nasx import __version__
 from nasx.common.errors import NasxError
+from nasx.common.gpus import gpu_batch, seat_bytes
 from nasx.data.dataset import Dataset
 from nasx.data.loading import locate
 from nasx.data.summary import usual_box_share
@@ -64,6 +65,9 @@ def choose_device(options: SearchOptions, stored: StudySettings | None) -> Devic
     if "ssh_config" in given:
         given["ssh_config"] = os.path.abspath(os.path.expanduser(given["ssh_config"]))
     if stored and options.remote in (None, stored.device_options.remote):
+        if stored.device.runtime == "tensorrt" and options.runtime != "onnxruntime":
+            # A study keeps the way that it was timed, whatever the default is.
+            given.setdefault("cuda_graph", stored.device.cuda_graph)
         return stored.device_options.changed(given)
     return DeviceOptions(**given)
 
@@ -84,12 +88,17 @@ def choose_method(
 
 
 def choose_epochs(
-    space: Space, images: int, seconds: float | None, on_gpu: bool, fine_tunes: bool = False
+    space: Space,
+    images: int,
+    seconds: float | None,
+    on_gpu: bool,
+    fine_tunes: bool = False,
+    batch_size: int | None = None,
 ) -> tuple[int | None, int | None]:
     """The epochs of every trial, or else those of the candidates that set none of their own."""
     varied = {"recipe", "recipe.epochs", "recipe.base", MODEL} & space.vary.keys()
     points = [{name: value} for name in varied for value in space.vary[name].grid()] or [{}]
-    recipes = [space.candidate(point).recipe for point in points]
+    recipes = [space.candidate(point).recipe.with_batch(batch_size) for point in points]
     without_epochs = [recipe for recipe in recipes if not recipe.epochs]
     if not without_epochs or "recipe.epochs" in varied:
         return None if varied else recipes[0].epochs, None
@@ -125,6 +134,7 @@ class Circumstances:
     seconds: float | None  # of the budget
     trains_on: str
     on_gpu: bool
+    gpu_bytes: int  # of a CUDA device
     missing_weights: list[str]  # the space's COCO parents that cannot be had
 
 
@@ -134,13 +144,16 @@ def settle(
     """The settings of this run. A study refuses what would make its trials incomparable."""
     space, dataset = now.space, now.dataset
     fine_tunes = bool(space.parents.keys() - set(now.missing_weights))
+    images = len(dataset.split("train"))
+    batch_size = gpu_batch(images, seat_bytes(now.gpu_bytes))
     epochs, default_epochs = choose_epochs(
-        space, len(dataset.split("train")), now.seconds, now.on_gpu, fine_tunes
+        space, images, now.seconds, now.on_gpu, fine_tunes, batch_size
     )
     first = {
         "space_name": "a list of models" if space.models else defaults_for(now.data).space,
         "epochs": epochs,
         "default_epochs": default_epochs,
+        "batch_size": batch_size,
         "seed": 0,
         "metric": space.metric,
         "objective": space.objective,
@@ -207,8 +220,11 @@ def _check_same_device(options: SearchOptions, old: Setup, new: Setup) -> None:
     if old.key == new.key or options.remeasure:
         return
     before, now = old.conditions, new.conditions
-    changed = [key for key in now if now[key] != before[key]]
-    changes = "; ".join(f"{key} {before[key]}, now {now[key]}" for key in changed)
+    changed = [key for key in now | before if now.get(key) != before.get(key)]
+    usual = {"CUDA graph": "off"}
+    changes = "; ".join(
+        f"{key} {(usual | before)[key]}, now {(usual | now)[key]}" for key in changed
+    )
     remedies = {"power mode": "sudo nvpmodel -m MODE", "clocks locked": "sudo jetson_clocks"}
     commands = [command for key, command in remedies.items() if key in changed and before[key]]
     how = f" ({' and then '.join(commands)}, on the board)" if commands else ""

@@ -77,6 +77,8 @@ class TrainingQueue:
             match event:
                 case Heartbeat(epoch) if epoch:
                     yield events.EpochBegun(number, epoch)
+                case Heartbeat(decoding=status) if status:
+                    yield events.Decoding(number, status)
                 case Files(files):
                     yield events.FilesMade(number, files)
                 case Done(outcome):

@@ -44,6 +44,8 @@ class Candidate(ModelSpec):
     def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
         """`recipe` or `recipe.base` names a recipe, which the other changes then apply to."""
         changes, start = layered(changes), self
+        if "recipe.batch_size" in changes:
+            changes.setdefault("recipe.grow_batch", False)
         if "recipe.base" in changes:
             name = str(changes.pop("recipe.base"))
             if name not in RECIPES:
@@ -68,6 +70,10 @@ class Candidate(ModelSpec):
             if is_stock and len(parent.head.anchors) >= head.scales:
                 changes["head.anchors"] = parent.head.anchors
         return self.changed(changes)
+
+    def with_batch(self, batch_size: int | None) -> Self:
+        """See `Recipe.with_batch`."""
+        return self.model_copy(update={"recipe": self.recipe.with_batch(batch_size)})
 
     def for_full_training(self) -> Self:
         """A trial's candidate, without the schedule and the freezing that suit only a short run."""

@@ -1,6 +1,6 @@
 """Recipe: how a model is trained. The defaults are tuned for short runs."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -47,6 +47,7 @@ class Recipe(Settings):
     epochs: int | None = Field(default=None, ge=1)  # None follows from the dataset and the budget
     full_steps: int = Field(default=2500, ge=100)  # about, of a full training without `epochs`
     batch_size: int = Field(default=8, ge=2)  # attention fusion normalises over the batch
+    grow_batch: bool = True  # A GPU takes a larger batch. Setting `batch_size` turns that off.
     accumulate_to: int = Field(default=1, ge=1)  # images, about, for each update
 
     optimizer: Literal["adam", "adamw", "muon", "sgd"] = "muon"
@@ -83,6 +84,19 @@ class Recipe(Settings):
     adversarial_step: Share = 0.2  # how far each of their pixels moves
     nms_iou: float = Field(default=0.65, gt=0, le=1)  # when it is scored
     augment: Augmentation = Augmentation()
+
+    @property
+    def sums_images(self) -> bool:
+        """YOLOv5's rates for SGD are for a sum over the images. The others are for a mean."""
+        return (self.optimizer, self.loss) == ("sgd", "yolov5")
+
+    def with_batch(self, batch_size: int | None) -> Self:
+        """With this larger batch, if it may grow. The rate follows its square root, up to twice."""
+        if not (self.grow_batch and batch_size and batch_size > self.batch_size):
+            return self
+        factor = 1 if self.sums_images else min((batch_size / self.batch_size) ** 0.5, 2)
+        grown = {"batch_size": batch_size, "learning_rate": self.learning_rate * factor}
+        return self.model_copy(update=grown | {"grow_batch": False})
 
     def steps_per_epoch(self, images: int, processes: int = 1) -> int:
         return -(-images // (self.batch_size * processes))

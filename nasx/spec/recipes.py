@@ -16,7 +16,12 @@ FINETUNE = SHORT.changed(
 )
 
 _PUBLISHED = Recipe(
-    fit_anchors=False, branch_scale=1.0, frozen_stride=0, pretrained_rate=1.0, warmup=0.0
+    grow_batch=False,
+    fit_anchors=False,
+    branch_scale=1.0,
+    frozen_stride=0,
+    pretrained_rate=1.0,
+    warmup=0.0,
 )
 
 # The large batches are reached by accumulation, so that one ordinary GPU can hold a step.

@@ -47,6 +47,7 @@ class StudySettings(Record):
     classes: list[str]
     epochs: int | None  # of every trial; None where some candidates have their own
     default_epochs: int | None = None  # of the candidates that then have none
+    batch_size: int | None = None  # of the candidates whose batch may grow, if it began on a GPU
     seed: int
     metric: Metric = "ap"
     objective: Objective = "latency"
@@ -94,8 +95,8 @@ class StudySettings(Record):
         )
 
     def scheduled(self, candidate: Candidate) -> Candidate:
-        """The candidate with the epochs that this study gives it, and frozen as a short run is."""
-        recipe = candidate.recipe
+        """The candidate with the epochs and the batch of this study, frozen as a short run is."""
+        recipe = candidate.recipe.with_batch(self.batch_size)
         changes = {"epochs": self.epochs or recipe.epochs or self.default_epochs}
         if recipe.frozen_stride is None:
             changes["frozen_stride"] = SEARCH_FROZEN_STRIDE

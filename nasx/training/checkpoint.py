@@ -31,7 +31,7 @@ def checkpoint_bytes(trainer: Trainer) -> bytes:
     }
     tensors["history"] = torch.frombuffer(history, dtype=torch.uint8)
     tensors["threads"] = torch.tensor(torch.get_num_threads())
-    return tensor_bytes(tensors | trainer.optimizer.state())
+    return tensor_bytes(tensors | trainer.optimizer.state() | trainer.passes.state())
 
 
 def restore_checkpoint(trainer: Trainer, data: bytes) -> None:
@@ -43,6 +43,7 @@ def restore_checkpoint(trainer: Trainer, data: bytes) -> None:
     for part, model in _models(trainer).items():
         model.load_state_dict({name: tensors[f"{part}.{name}"] for name in model.state_dict()})
     trainer.optimizer.restore(tensors)
+    trainer.passes.restore(tensors)
     trainer.history = [Epoch(**row) for row in json.loads(tensors["history"].numpy().tobytes())]
     # Sums depend on how they are split among threads. More than there are would only crawl.
     torch.set_num_threads(min(int(tensors.get("threads", 2**16)), torch.get_num_threads()))

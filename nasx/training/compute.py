@@ -1,12 +1,11 @@
 """Where and how training computes. Rules decide, not timings, so that a run can be repeated."""
 
 import ctypes
-import os
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
 from numpy.typing import NDArray
@@ -14,24 +13,12 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from nasx.spec.model import ModelSpec
+from nasx.training.hardware import device_name, training_device
 
-COMPILE_STEPS = 20_000  # compiling takes minutes, which only a run this long earns back
+COMPILE_STEPS = 20_000  # Compiling takes minutes, which only a run this long earns back.
+GRAPH_STEPS = 50  # Capturing a CUDA graph takes about as long as ten steps.
 
-
-def best_device() -> torch.device:
-    """This process's GPU, or Apple's, or else the CPU."""
-    if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    # torchrun's ranks cannot share Apple's GPU.
-    alone = int(os.environ.get("WORLD_SIZE", 1)) == 1
-    return torch.device("mps" if alone and torch.backends.mps.is_available() else "cpu")
-
-
-def device_name(device: torch.device) -> str:
-    """The device as users know it."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
+Acceleration = Literal["compiled", "CUDA graph"]
 
 
 @dataclass(frozen=True)
@@ -40,53 +27,70 @@ class Compute:
 
     device: torch.device
     channels_last: bool
-    bfloat16: bool
-    compiled: bool = False
+    half: torch.dtype | None = None  # of mixed precision
+    accelerations: tuple[Acceleration, ...] = ()  # The first that works is taken.
 
     @classmethod
     def choose(cls, spec: ModelSpec, steps: int) -> Self:
-        device = best_device()
+        device = training_device()
         if device.type == "cuda":
-            bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+            accelerations: list[Acceleration] = []
             # A timm backbone is tapped by hooks, which the compiler cannot follow.
-            compiled = steps >= COMPILE_STEPS and not spec.backbone.from_timm
-            return cls(device, True, bfloat16, compiled)
+            if steps >= COMPILE_STEPS and not spec.backbone.from_timm:
+                accelerations.append("compiled")
+            if steps >= GRAPH_STEPS:
+                accelerations.append("CUDA graph")
+            half = half_precision(torch.cuda.get_device_capability(device))
+            # Only tensor cores, which half precision brings into play, want channels last.
+            return cls(device, half is not None, half, tuple(accelerations))
         if device.type == "cpu" and spec.backbone.from_timm:
-            return cls(device, True, False)
+            return cls(device, True)
         # On a CPU, channels-last batch norm is slow unless the channels fill whole vectors, and
         # Ghost convolutions halve them into odd counts.
         plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1
         regular = device.type == "cpu" and plain and all(c % 16 == 0 for c in spec.channels)
         # The fast depthwise convolution of models/layers.py is for float32.
         dense = regular and not (spec.rfcr.inputs or spec.neck.lightweight)
-        return cls(device, regular, dense and torch.cpu._is_avx512_bf16_supported())
+        has_bfloat16 = dense and torch.cpu._is_avx512_bf16_supported()
+        return cls(device, regular, torch.bfloat16 if has_bfloat16 else None)
 
     @property
     def layout(self) -> torch.memory_format:
         return torch.channels_last if self.channels_last else torch.contiguous_format
 
     def autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
+        if self.half is None:
+            return nullcontext()
+        # A CUDA graph cannot be captured with the cache, and each weight is cast only once anyway.
+        return torch.autocast(self.device.type, self.half, cache_enabled=False)
 
     def record(self) -> dict[str, object]:
         return {
             "device": device_name(self.device),
             "threads": torch.get_num_threads(),
             "channels_last": self.channels_last,
-            "precision": "bfloat16" if self.bfloat16 else "float32",
-            "compiled": self.compiled,
+            "precision": str(self.half or torch.float32).removeprefix("torch."),
+            "compiled": "compiled" in self.accelerations,
             "torch": torch.__version__,
         }
 
     def prepare(self) -> None:
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
-            torch.backends.cudnn.benchmark = True
+            # Kernels that are chosen by their timing would depend on who else is on the card.
+            torch.backends.cudnn.benchmark = "compiled" in self.accelerations
         elif platform.libc_ver()[0] == "glibc":
             # Without this, glibc unmaps every freed tensor and faults it back in next step.
             libc = ctypes.CDLL(None)
             libc.mallopt(-3, 2**28)  # M_MMAP_THRESHOLD
             libc.mallopt(-1, 2**30)  # M_TRIM_THRESHOLD
+
+
+def half_precision(capability: tuple[int, int]) -> torch.dtype | None:
+    """bfloat16 from Ampere on, and float16 on Volta and Turing. Older cards gain nothing."""
+    if capability >= (8, 0):
+        return torch.bfloat16
+    return torch.float16 if capability >= (7, 0) else None
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,8 +19,8 @@ from nasx.training.average import Average
 from nasx.training.compute import Compute
 from nasx.training.detect import NotFinite, detect
 from nasx.training.frames import Frames, Indices
-from nasx.training.loss import detection_loss
 from nasx.training.optimizer import Optimizer
+from nasx.training.passes import Passes
 from nasx.training.ranks import ALONE, Ranks
 from nasx.training.schedule import Schedule
 
@@ -86,7 +85,7 @@ class Trainer:
         phased = bool(self.model.pretrained())
         self._frozen_epochs = int(self.epochs * recipe.frozen_phase) * phased
         self._schedule = Schedule(recipe, self.epochs * updates, self._frozen_epochs * updates)
-        self._forward: tuple[int, Any] | None = None  # for a frozen stride
+        self.passes = Passes(self.model, recipe, self.compute, ranks)
         self.history: list[Epoch] = []
 
     @property
@@ -141,7 +140,9 @@ class Trainer:
             self._backward(fooling, objects, recipe.adversarial_gain)
         if (number + 1) % self._accumulate == 0 or number + 1 == self.steps_per_epoch:
             update = len(self.history) * self._updates_per_epoch + number // self._accumulate
-            self.optimizer.step(self._schedule.at(update))
+            # In float16, an update whose gradients overflowed is skipped.
+            self.passes.scaler.step(self.optimizer, self._schedule.at(update))  # type: ignore[arg-type]
+            self.passes.scaler.update()
             if self.average:
                 self.average.update(update + 1)
         return losses
@@ -158,25 +159,15 @@ class Trainer:
 
     def _backward(self, images: Tensor, objects: Objects, gain: float) -> Tensor:
         recipe = self.recipe
-        with self.compute.autocast():
-            logits = self._network()(images)
-        losses = detection_loss(logits, objects, self.model.head, recipe)
-        # YOLOv5's rates for SGD are for a sum over the images. The others are for a mean.
-        summed = (recipe.optimizer, recipe.loss) == ("sgd", "yolov5")
-        gain *= recipe.batch_size * self.ranks.count if summed else 1 / self._accumulate
-        (losses.sum() * gain).backward()
-        return losses.detach()
-
-    def _network(self) -> Any:
-        """Made anew for each phase, since ranks agree at the start on which weights train."""
-        stride = 32 if len(self.history) < self._frozen_epochs else self.recipe.frozen_stride or 0
-        if not self._forward or self._forward[0] != stride:
+        stride = 32 if len(self.history) < self._frozen_epochs else recipe.frozen_stride or 0
+        if stride != self._frozen_stride:
             self._freeze(stride)
-            shared = self.ranks.share(self.model)
-            self._forward = stride, torch.compile(shared) if self.compute.compiled else shared
-        return self._forward[1]
+            self.passes.restart()
+        gain *= recipe.batch_size * self.ranks.count if recipe.sums_images else 1 / self._accumulate
+        return self.passes.run(images, objects, gain)
 
     def _freeze(self, stride: int) -> None:
+        self._frozen_stride = stride
         self.model.train().requires_grad_(True)
         for layer in self.model.pretrained(stride):
             layer.training = False

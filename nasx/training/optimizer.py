@@ -69,6 +69,11 @@ class Optimizer:
         self._stacks = list(stacks.values())
         self._momenta = [s[0].new_zeros(len(s), *s[0].shape) for s in self._stacks]
 
+    @property
+    def param_groups(self) -> list[dict[str, list[Tensor]]]:
+        """All its weights, in the form in which torch's loss scaler looks for them."""
+        return [{"params": weights} for weights in (self._weights, *self._stacks)]
+
     @torch.no_grad()
     def step(self, pace: Pace) -> None:
         recipe = self._recipe

@@ -26,9 +26,9 @@ from nasx.metrics.voc import voc_ap50
 from nasx.models.detector import Deployed
 from nasx.spec.trained import TrainedModel
 from nasx.training.class_pairs import ClassPairs
-from nasx.training.compute import best_device
 from nasx.training.detect import NMS_IOU, PREDICTION_NMS_IOU, Network, detect, suppress
 from nasx.training.frames import Frames, as_input
+from nasx.training.hardware import inference_device
 from nasx.training.weights import load_detector, pixel_range_of, seen_by
 
 _PROBE_IMAGES = 32  # on which other readings of a file's boxes are tried
@@ -64,7 +64,7 @@ class Predictor:
 
     @classmethod
     def from_weights(cls, trained: TrainedModel, name: str) -> Self:
-        device = best_device()
+        device = inference_device()
         is_imported = isinstance(trained, ImportedModel)
         numbers = [str(label) for label in range(len(trained.classes))]
         return cls(

@@ -65,9 +65,11 @@ def resumed_request(
     if asked.inheriting(begun).architecture() != begun.architecture():
         raise NasxError(f"{folder} holds another network than the one named. Check --out.")
     repeated = begun.changed(changes, "train").shaped(facts["aspect"])
-    # A named recipe leaves these two to be settled, as they were when the training began.
+    repeated = repeated.with_batch(begun.recipe.batch_size)
+    # A named recipe leaves these to be settled, as they were when the training began.
     settled = {
         "recipe.epochs": repeated.recipe.epochs or begun.recipe.epochs,
+        "recipe.grow_batch": begun.recipe.grow_batch,
         "recipe.augment.flip": begun.recipe.augment.flip,
     }
     if repeated.changed(settled) != begun or seed not in (None, facts["seed"]):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nasx.common.errors import NasxError
 from nasx.common.files import exclusively, json_bytes, write_bytes
+from nasx.common.gpus import gpu_batch
 from nasx.common.progress import SILENT, Progress, count, duration
 from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
@@ -14,7 +15,7 @@ from nasx.data.seen import for_training_after
 from nasx.data.summary import announce
 from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
-from nasx.training.compute import best_device
+from nasx.training.hardware import gpu_bytes, is_out_of_memory, training_device
 from nasx.training.job import TrainingJob
 from nasx.training.loop import Trainer
 from nasx.training.ranks import Ranks, joined_ranks
@@ -32,7 +33,7 @@ def run_request(request: TrainingRequest, init: TrainedModel | None, progress: P
 
     `init` is the model that the request names. A training with a checkpoint needs it no longer.
     """
-    with joined_ranks(best_device()) as ranks:
+    with joined_ranks(training_device()) as ranks:
         # Every rank has chosen its folder before any makes it.
         ranks.wait()
         if not ranks.leads:
@@ -44,13 +45,22 @@ def run_request(request: TrainingRequest, init: TrainedModel | None, progress: P
         if resumed and resumed.facts["processes"] != ranks.count:
             processes = count(resumed.facts["processes"], "process")
             raise NasxError(f"{request.folder} began on {processes}. Resume it on as many.")
-        job = _job_for(request, init, progress)
-        _train_in_folder(job, request.folder, ranks, progress, data=request.data, init=request.init)
+        job = _job_for(request, init, ranks, progress)
+        facts = {"data": request.data, "init": request.init}
+        try:
+            _train_in_folder(job, request.folder, ranks, progress, **facts)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise NasxError(
+                "The training ran out of memory. Close other programs, or give a smaller "
+                "--image-size or --batch-size."
+            ) from error
     return ranks
 
 
 def _job_for(
-    request: TrainingRequest, init: TrainedModel | None, progress: Progress
+    request: TrainingRequest, init: TrainedModel | None, ranks: Ranks, progress: Progress
 ) -> TrainingJob:
     dataset = load_for_training(request.data, progress)
     resumed = request.resumed
@@ -66,8 +76,13 @@ def _job_for(
     candidate = request.candidate.shaped(dataset.aspect)
     if init and not resumed:
         candidate = as_child(candidate, init, dataset.classes)
+    images = len(dataset.split("train"))
+    if not resumed:
+        candidate = candidate.with_batch(
+            gpu_batch(images // ranks.count, gpu_bytes(training_device()))
+        )
     recipe = candidate.recipe
-    epochs = recipe.epochs or recipe.full_epochs(len(dataset.split("train")))
+    epochs = recipe.epochs or recipe.full_epochs(images)
     candidate = candidate.changed({"recipe.epochs": epochs})
     announce(dataset, [candidate.image_size], progress)
     flips = describe_flips(dataset.classes, {recipe.augment.flip})
@@ -107,7 +122,8 @@ def _train_in_folder(
         compute = trainer.compute.record()
         progress.note(
             f"Training at {job.candidate.image_size} for {count(trainer.epochs, 'epoch')} on "
-            f"{compute['device']}, in {compute['precision']}, into {folder}"
+            f"{compute['device']}, in {compute['precision']} with batches of "
+            f"{job.candidate.recipe.batch_size}, into {folder}"
         )
         _run_epochs(trainer, folder, progress)
 
@@ -130,7 +146,12 @@ def _run_epochs(trainer: Trainer, folder: Path, progress: Progress) -> None:
     start_ap = start_scores["ap"] if start_scores else -1.0
     while len(trainer.history) < trainer.epochs:
         best = max([start_ap, *(epoch.ap for epoch in trainer.history if epoch.ap is not None)])
+        parts = trainer.passes.parts
         epoch = trainer.run_epoch()
+        if trainer.passes.parts > parts:
+            progress.note(
+                f"Memory ran out, so each batch now runs in {trainer.passes.parts} parts."
+            )
         if not trainer.ranks.leads:
             continue
         _log.info("%s", epoch)

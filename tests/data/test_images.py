@@ -1,3 +1,4 @@
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -74,11 +75,35 @@ def test_images_are_decoded_once_until_a_file_changes(tmp_path, monkeypatch):
     root = scenes.write_yolo(tmp_path / "set", SCENES)
     train, decoded = load_dataset(root).split("train"), []
     monkeypatch.setattr(store, "decode", lambda *a: decoded.append(a) or images.decode(*a))
-    for side in (64, 320, 640):
+    for side in (64, 320, 640, 1280):
         np.testing.assert_array_equal(store.ImageStore(train, side)[0], ONE.image)
     assert len(decoded) == 3
     scenes.scene(50).image.save(train.paths[0])
     np.testing.assert_array_equal(store.ImageStore(train)[0], scenes.scene(50).image)
+
+
+def test_the_sizes_of_one_search_never_evict_each_other(tmp_path, monkeypatch):
+    monkeypatch.setenv("NASX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(store, "SIDE", 32)
+    monkeypatch.setattr(store, "KEPT_BYTES", 0)
+    data, decoded = load_dataset(scenes.write_yolo(tmp_path / "set", SCENES)), []
+    stale = scenes.put(tmp_path / "cache/images" / f"{'0' * 20}.rgb", "of last week")
+    os.utime(stale, (0, 0))
+    monkeypatch.setattr(store, "decode", lambda *a: decoded.append(a) or images.decode(*a))
+    for side in (32, 40, 16, 40, 16):
+        for split in data.splits.values():
+            store.ImageStore(split, side)
+    assert len(decoded) == 2 * sum(map(len, data.splits.values()))
+    assert not stale.exists()
+
+
+def test_decoding_gives_signs_of_life_and_holds_up_only_its_own_file(tmp_path):
+    data = load_dataset(scenes.write_yolo(tmp_path / "set", SCENES))
+    first, second = (store.decoding(data.split("train"), 640) for _ in range(2))
+    assert next(first) == "Decoding images: 0 of 3"
+    assert next(second).startswith("Waiting")
+    assert len(list(store.decoding(data.split("val"), 640))) == 1
+    assert list(first) == list(second) == []
 
 
 def test_without_disk_space_images_are_decoded_on_demand(tmp_path, monkeypatch):

@@ -25,7 +25,9 @@ def test_streamed_images_train_the_same_as_held_ones(shapes, monkeypatch):
 
 def test_mixed_precision_gives_about_the_same_loss(shapes, monkeypatch):
     exact = trainer_for(shapes).run_epoch()
-    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("cpu"), True, True))
+    monkeypatch.setattr(
+        Compute, "choose", lambda *_: Compute(torch.device("cpu"), True, torch.bfloat16)
+    )
     mixed = trainer_for(shapes).run_epoch()
     assert mixed.box_loss != exact.box_loss
     assert mixed.box_loss == pytest.approx(exact.box_loss, rel=0.1)
@@ -41,7 +43,7 @@ def test_mixed_precision_gives_about_the_same_loss(shapes, monkeypatch):
 )
 def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch, changes):
     """Meta tensors hold no values, so anything that would wait for a GPU raises on them."""
-    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("meta"), True, False))
+    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("meta"), True))
     for optimizer in torch.optim.Adam, torch.optim.AdamW:
         monkeypatch.setattr(optimizer, "step", lambda _: None)  # fused, and not for meta
     trainer, batch = trainer_for(shapes, "yoga-n", **changes), np.arange(8)
@@ -52,9 +54,9 @@ def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch, ch
 @pytest.mark.parametrize("changes", [{}, {"rfcr.inputs": 4}, {"neck.kind": "fpn"}])
 def test_a_cpu_with_bfloat16_trains_every_kind_of_layer(shapes, monkeypatch, changes):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    monkeypatch.setattr("nasx.training.compute.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("nasx.training.compute.training_device", lambda: torch.device("cpu"))
     trainer = trainer_for(shapes, width=0.25, image_size=32, **changes)
-    assert trainer.run_epoch().box_loss > 0 and trainer.compute.bfloat16 == (not changes)
+    assert trainer.run_epoch().box_loss > 0 and bool(trainer.compute.half) == (not changes)
 
 
 def test_the_mosaic_ends_before_the_run_does(shapes, monkeypatch):

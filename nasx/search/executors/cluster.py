@@ -7,9 +7,11 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from nasx.common.errors import NasxError
+from nasx.common.gpus import DEVICE_VARIABLE
 from nasx.search.executors.base import CORES_A_WORKER, Executor
 from nasx.search.executors.task import Describe, Done, Event, Failed, Fault, Lost, Task, perform
 from nasx.search.executors.timing_lock import TimingLock
@@ -17,8 +19,21 @@ from nasx.search.executors.timing_lock import TimingLock
 _RECOUNT_S = 10.0  # nodes come and go
 
 
-def _stream(task: Task, threads: int | None, timing_lock: TimingLock | None) -> Iterator[Event]:
+def _stream(
+    task: Task, threads: int | None, timing_lock: TimingLock | None, on_cpu: bool
+) -> Iterator[Event]:
+    if on_cpu:
+        os.environ[DEVICE_VARIABLE] = "cpu"
     yield from perform(task, threads, timing_lock)
+
+
+def _gpus_of(node: dict[str, Any]) -> int:
+    return 0 if _cpu_is_asked_for() else int(node["Resources"].get("GPU", 0))
+
+
+def _cpu_is_asked_for() -> bool:
+    """Hiding this machine's GPUs says nothing about the cluster's, so only --cpu counts."""
+    return os.environ.get(DEVICE_VARIABLE) == "cpu"
 
 
 def _check_address(address: str) -> None:
@@ -69,15 +84,18 @@ class RayExecutor(Executor):
         nodes = self._nodes()
         if not nodes:
             raise NasxError("The Ray cluster has no node with a CPU to train on.")
-        self._gpus = int("GPU" in nodes[0]["Resources"])
+        self._gpus = float(bool(_gpus_of(nodes[0])))
         cores = min(int(node["Resources"]["CPU"]) for node in nodes)
-        self._count(nodes)
-        self.threads = max(cores // -(-self.slots // len(nodes)), 1)
+        self._share(nodes, cores)
         for key, node in enumerate(nodes):
             self._heard[key] = None
             self._launch(key, check, {"ray.io/node-id": node["NodeID"]})
         self._values()
         self.machine = self.call(Describe())
+        if self._gpus and self.machine.gpus:
+            whole_node = replace(self.machine, cores=cores, gpus=max(map(_gpus_of, nodes)))
+            self._gpus = 1 / whole_node.trainings_a_gpu
+            self._share(nodes, cores)
 
     def close(self) -> None:
         self._ray.shutdown()  # the cluster ends a driver's tasks with it
@@ -85,18 +103,26 @@ class RayExecutor(Executor):
     def _nodes(self) -> list[dict[str, Any]]:
         """Those with GPUs, if any has."""
         alive = [n for n in self._ray.nodes() if n["Alive"] and n["Resources"].get("CPU")]
-        return [node for node in alive if node["Resources"].get("GPU")] or alive
+        return [node for node in alive if _gpus_of(node)] or alive
+
+    def _share(self, nodes: list[dict[str, Any]], cores: int) -> None:
+        self._count(nodes)
+        self.threads = max(cores // -(-self.slots // len(nodes)), 1)
 
     def _count(self, nodes: list[dict[str, Any]]) -> None:
-        offers = [node["Resources"] for node in nodes]
-        room = sum(int(o.get("GPU") or max(o["CPU"] // CORES_A_WORKER, 1)) for o in offers)
+        if self._gpus:
+            room = round(sum(map(_gpus_of, nodes)) / self._gpus)
+        else:
+            room = sum(max(int(node["Resources"]["CPU"]) // CORES_A_WORKER, 1) for node in nodes)
         self.slots, self._counted = self._wanted or max(room, 1), time.monotonic()
 
     def _launch(self, key: int, task: Task, node: dict[str, str] | None = None) -> None:
         # A check of one node takes no resources, so that another job there cannot hold it up.
         needs = {"num_cpus": self.threads, "num_gpus": self._gpus}
         remote = self._remote.options(**{"num_cpus": 0, "label_selector": node} if node else needs)
-        self._streams[key] = remote.remote(task, self.threads, self._timing_lock)
+        self._streams[key] = remote.remote(
+            task, self.threads, self._timing_lock, _cpu_is_asked_for()
+        )
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:
         if time.monotonic() - self._counted > _RECOUNT_S:

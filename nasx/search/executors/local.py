@@ -1,4 +1,4 @@
-"""Worker processes on this machine: one for each GPU, or sharing the cores.
+"""Worker processes on this machine: a few for each GPU, or sharing the cores.
 
 They are started as programs. multiprocessing would run the user's script again in each.
 """
@@ -61,8 +61,10 @@ class LocalExecutor(Executor):
 
     def start(self, check: Task) -> None:
         machine = self.machine = self._values()[-1]
-        shared = 1 if machine.accelerated else max(machine.cores // CORES_A_WORKER, 1)
-        self.slots, self._gpus = self._wanted or machine.gpus or shared, machine.gpus or 1
+        usual = 1 if machine.accelerated else max(machine.cores // CORES_A_WORKER, 1)
+        if machine.gpus:
+            usual = machine.gpus * machine.trainings_a_gpu
+        self.slots, self._gpus = self._wanted or usual, machine.gpus or 1
         self.threads = max(machine.cores // self.slots, 1)
 
     def close(self) -> None:

@@ -12,9 +12,11 @@ from enum import Enum, auto
 from typing import Any, Protocol
 
 from nasx.common.errors import NasxError, NoWeights
+from nasx.common.gpus import seats
 from nasx.search.executors.timing_lock import TimingLock
 
 _BEAT_S = 1.0
+_CORES_A_SEAT = 2
 
 
 class Fault(Enum):
@@ -35,6 +37,7 @@ class Heartbeat:
     """A sign of life. A training's names the epoch that it begins."""
 
     epoch: int | None = None
+    decoding: str | None = None  # how far the images are, before the first epoch
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,12 @@ class Machine:
     accelerated: bool
     gpus: int
     cores: int
+    gpu_bytes: int = 0  # the memory of one CUDA device
+
+    @property
+    def trainings_a_gpu(self) -> int:
+        """One training leaves a GPU idle while it prepares its steps, for which it needs cores."""
+        return min(seats(self.gpu_bytes), max(self.cores // (_CORES_A_SEAT * self.gpus), 1))
 
 
 @dataclass(frozen=True)
@@ -107,13 +116,14 @@ class Describe:
         import joblib
         import torch
 
-        from nasx.training.compute import best_device, device_name
+        from nasx.training.hardware import device_name, gpu_bytes, training_device
 
-        device = best_device()
+        device = training_device()
         name = "CPU" if device.type == "cpu" else device_name(device)
         # joblib's count honours a container's quota, and torch's the user's OMP_NUM_THREADS.
         cores = min(joblib.cpu_count(), torch.get_num_threads())
-        yield Done(Machine(name, device.type != "cpu", torch.cuda.device_count(), cores))
+        gpus = torch.cuda.device_count() if device.type == "cuda" else 0
+        yield Done(Machine(name, device.type != "cpu", gpus, cores, gpu_bytes(device)))
 
 
 def perform(task: Task, threads: int | None, timing_lock: TimingLock | None) -> Iterator[Event]:
@@ -150,18 +160,17 @@ def _guarded(task: Task, threads: int | None) -> Generator[Event | None]:
 
 
 def _failure(error: Exception) -> Failed:
-    import torch
+    from nasx.training.hardware import UnusableGpu, is_out_of_memory
 
     if isinstance(error, NoWeights):
         return Failed(str(error), Fault.NO_WEIGHTS)
-    if isinstance(error, BadSurroundings):
+    if isinstance(error, BadSurroundings | UnusableGpu):
         return Failed(str(error), Fault.SURROUNDINGS)
     if isinstance(error, NasxError):
         return Failed(str(error))
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Failed(str(error.filename or "a worker's disk"), Fault.DISK_FULL)
-    # torch's allocator for the CPU raises a plain RuntimeError.
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "t allocate memory" in str(error):
+    if is_out_of_memory(error):
         return Failed("It ran out of memory in training.")
     first_line = f"{type(error).__name__}: {error}".partition("\n")[0]
     return Failed(first_line, traceback="".join(traceback.format_exception(error)))

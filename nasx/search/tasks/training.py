@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nasx.data.images import BadImage
+from nasx.data.store import decoding
 from nasx.metrics.coco import Scores
 from nasx.metrics.detections import Detections
 from nasx.search.executors.task import Done, Event, Files, Heartbeat
@@ -83,12 +84,18 @@ class Train:
             raise self.data.trouble(error) from error
 
     def _train(self) -> Iterator[Event | None]:
+        from nasx.training.hardware import training_device
         from nasx.training.job import TrainingJob
         from nasx.training.run import history_file, weights_file
+        from nasx.training.seat import take_seat
         from nasx.training.start import FromModel, provenance_of, usual_start
 
         end = time.monotonic() + (self.seconds or math.inf)
         dataset = self.data.open()
+        take_seat(training_device())
+        for name in ("train", "val"):
+            for status in decoding(dataset.split(name), max(self.candidate.input_wh)):
+                yield Heartbeat(decoding=status)
         start = FromModel(self.parent) if self.parent else usual_start(self.candidate)
         job = TrainingJob(self.candidate, start, dataset, self.seed)
         trainer = job.trainer(self.checkpoint)
