@@ -3,16 +3,19 @@
 torch is imported inside the functions that need it, so that reading a study starts at once.
 """
 
+from nasx.api.comparing import Comparison, compare
 from nasx.api.datasets import DataReport, check_data
 from nasx.api.evaluation import Evaluation, evaluate
-from nasx.api.exporting import Exported, Inspection, export, inspect
-from nasx.api.prediction import Box, Prediction, predict
+from nasx.api.exporting import Exported, export
+from nasx.api.inspecting import Inspection, inspect
+from nasx.api.prediction import Box, Prediction, VideoPrediction, predict
 from nasx.api.profiling import Profile, profile
 from nasx.api.replaying import Replay, replay
 from nasx.api.reproducing import Reproduction, reproduce
 from nasx.api.searching import plan, search, spaces
 from nasx.api.studies import pareto, write_overlay, write_report
 from nasx.api.training import Trained, train
+from nasx.api.verifying import Verification, verify
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.devices.records import DeviceOptions
@@ -21,6 +24,7 @@ from nasx.study.results import Results
 
 __all__ = [
     "Box",
+    "Comparison",
     "DataReport",
     "DeviceOptions",
     "Evaluation",
@@ -35,7 +39,10 @@ __all__ = [
     "Results",
     "SearchOptions",
     "Trained",
+    "Verification",
+    "VideoPrediction",
     "check_data",
+    "compare",
     "evaluate",
     "export",
     "inspect",
@@ -48,6 +55,7 @@ __all__ = [
     "search",
     "spaces",
     "train",
+    "verify",
     "write_overlay",
     "write_report",
 ]

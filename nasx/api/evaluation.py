@@ -1,10 +1,10 @@
 """Scoring a model, or a file of detections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nasx.common.errors import NasxError
-from nasx.common.outputs import may_write
+from nasx.common.outputs import check_writable, may_write
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Dataset, Split
 from nasx.data.loading import load_dataset, load_labels, locate
@@ -12,8 +12,10 @@ from nasx.data.seen import without_seen
 from nasx.data.summary import announce
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.metrics.coco import Scores, score
+from nasx.metrics.confusion import confusion_matrix
 from nasx.metrics.detections import Detections, read_results, write_results
 from nasx.metrics.misreads import LEAST_SCORE, misread_results
+from nasx.metrics.thresholds import USUAL_CONFIDENCE, Judged, OperatingPoint
 
 _NEAR_ZERO = {
     "own": "This is about 0: the model has learnt nothing, or it is for other data.",
@@ -37,6 +39,12 @@ class Evaluation:
     near_copies: int = 0  # of the images, those that are nearly the same as an earlier split's
     trained_on: int = 0  # of the images; above 0 only for the splits train and all
     doubt: str | None = None  # why the scores should not be taken at their word
+    best_f1: OperatingPoint | None = None  # on this split
+    at_threshold: OperatingPoint | None = None  # at the model's own, or at the one that was given
+    for_precision: OperatingPoint | None = None  # None if that was not asked for, or is not reached
+    for_recall: OperatingPoint | None = None  # likewise
+    confusion: list[list[int]] | None = None  # by true and by detected class; the last is nothing
+    files: tuple[Path, ...] = ()  # the plots and pictures
 
 
 def evaluate(
@@ -47,12 +55,21 @@ def evaluate(
     detections: Path | None = None,
     save_detections: Path | None = None,
     image_size: ImageSize = None,
+    confidence: float | None = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
+    out: Path | None = None,
     progress: Progress = SILENT,
 ) -> Evaluation:
     """COCO's figures by pycocotools, for `model` or for the results file `detections`.
 
-    Val and test images that the model trained on are left out.
+    Val and test images that the model trained on are left out. The folder `out` gets the PR curves,
+    the confusion matrix, and pictures of the worst mistakes.
     """
+    shares = {"confidence": confidence, "min-precision": min_precision, "min-recall": min_recall}
+    for flag, share in shares.items():
+        if share is not None and not 0 <= share <= 1:
+            raise NasxError(f"--{flag} must be from 0 to 1, not {share:g}.")
     if (model is None) == (detections is None):
         raise NasxError(
             "Give either a model, or --detections FILE to score. To write a model's detections "
@@ -69,6 +86,11 @@ def evaluate(
             "name, or delete it."
         )
 
+    if out:
+        from nasx.report.mistakes import FILES
+
+        check_writable(out / name for name in FILES)
+
     predictor = found.predictor(progress) if found else None
     if found and predictor:
         dataset = without_seen(load_dataset(data, progress), predictor.seen, found.name)
@@ -77,8 +99,8 @@ def evaluate(
     announce(dataset, [], progress)
     images = dataset.split(split)
     if found and predictor and not predictor.seen and split not in ("train", "test", "all"):
-        _check_same_draw(found, data, dataset)
-    _check_scorable(images, split, saving=bool(save_detections))
+        check_same_draw(found, data, dataset)
+    check_scorable(images, split, saving=bool(save_detections))
 
     if predictor:
         rows = predictor.detect_split(dataset, images, progress)
@@ -91,7 +113,7 @@ def evaluate(
         write_results(save_detections, rows, images)
     progress.status("Scoring")
     scores = score(rows, images) if len(images.boxes) else None
-    return Evaluation(
+    evaluation = Evaluation(
         split,
         len(images),
         dataset.classes,
@@ -101,9 +123,33 @@ def evaluate(
         int(predictor.seen.among(images).sum()) if predictor and predictor.seen else 0,
         _NEAR_ZERO[kind] if scores and scores.ap < LEAST_SCORE else None,
     )
+    if not scores:
+        return evaluation
+
+    judged = predictor.judge(rows, images) if predictor else Judged.of(rows, images)
+    if confidence is None and predictor:
+        confidence = predictor.confidence
+    best = judged.best_f1()
+    usual = best.confidence if best else USUAL_CONFIDENCE
+    shown_at = usual if confidence is None else confidence
+    files: tuple[Path, ...] = ()
+    if out:
+        from nasx.report.mistakes import write_mistakes
+
+        files = write_mistakes(out, judged, dataset.classes, shown_at)
+    return replace(
+        evaluation,
+        best_f1=best,
+        at_threshold=None if confidence is None else judged.at(confidence),
+        for_precision=None if min_precision is None else judged.for_precision(min_precision),
+        for_recall=None if min_recall is None else judged.for_recall(min_recall),
+        confusion=confusion_matrix(judged.above(shown_at)).tolist(),
+        files=files,
+    )
 
 
-def _check_scorable(images: Split, split: str, *, saving: bool) -> None:
+def check_scorable(images: Split, split: str, *, saving: bool) -> None:
+    """Refuse a split that would give no score, or one that says nothing."""
     if not len(images):
         raise NasxError(
             f"The model trained on every image of the {split} split, so its score would say "
@@ -116,7 +162,7 @@ def _check_scorable(images: Split, split: str, *, saving: bool) -> None:
         )
 
 
-def _check_same_draw(model: Model, data: str | Path, dataset: Dataset) -> None:
+def check_same_draw(model: Model, data: str | Path, dataset: Dataset) -> None:
     """A model of format 1 or 2 has no record of its images, only their names' fingerprint."""
     changed = model.fingerprint not in (None, dataset.fingerprint)
     if changed and dataset.val_is_drawn and locate(data) == model.data:

@@ -1,26 +1,27 @@
-"""Looking at a model, and writing it out."""
+"""Writing a model out, as a file or as a folder for the program that will run it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, get_args
 
-from nasx.common.errors import NasxError
+from nasx.common.errors import NasxError, suggest
 from nasx.common.files import write_bytes
-from nasx.common.outputs import may_write
-from nasx.lookup.model import ImageSize, resolve
-from nasx.spec.candidate import Candidate
+from nasx.common.outputs import check_writable, may_write, write_output
+from nasx.common.progress import SILENT, Progress
+from nasx.data.demo import DEMO
+from nasx.data.loading import load_dataset
+from nasx.data.seen import without_seen
+from nasx.devices.records import DeviceOptions, Precision
+from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.provenance import Provenance
 
+if TYPE_CHECKING:
+    from nasx.shipping.lowering import Accuracy
+    from nasx.shipping.scoring import Scorer
+    from nasx.shipping.speed import Speed
+    from nasx.shipping.targets import Target
 
-@dataclass(frozen=True)
-class Inspection:
-    """A model's shape and size."""
-
-    spec: Candidate
-    classes: int
-    parameters: int
-    macs: int
-    parameters_by_part: dict[str, int]
-    weights_from: Provenance = None  # Without trained weights, it is where a training would start.
+USUAL_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,25 +34,12 @@ class Exported:
     classes: list[str]
     trained: bool
     weights_from: Provenance = None
-
-
-def inspect(
-    model: str | Path, *, classes: int | None = None, image_size: ImageSize = None
-) -> Inspection:
-    """Count a model's parameters and MACs."""
-    found = resolve(model, image_size).as_network("inspect")
-    detector, names = found.detector(classes)
-
-    from nasx.export.counts import count
-    from nasx.training.start import provenance_of, usual_start
-
-    counts = count(detector)
-    parts = {n: sum(w.numel() for w in part.parameters()) for n, part in detector.named_children()}
-    spec = found.need_candidate()
-    weights_from = (
-        found.trained.provenance if found.trained else provenance_of(usual_start(spec), spec)
-    )
-    return Inspection(spec, len(names), counts.parameters, counts.macs, parts, weights_from)
+    precision: str = "fp32"
+    batch: int = 1
+    target: str | None = None  # If there is one, its other files are beside `path`.
+    confidence: float | None = None  # the threshold that the file carries
+    accuracy: "Accuracy | None" = None  # None if it was not scored
+    speed: "Speed | None" = None  # None if it was not timed
 
 
 def export(
@@ -60,30 +48,130 @@ def export(
     *,
     classes: int | None = None,
     image_size: ImageSize = None,
+    precision: str = "fp32",
+    target: str | None = None,
+    batch: int = 1,
+    data: str | Path | None = None,
+    tolerance: float = USUAL_TOLERANCE,
+    device: DeviceOptions | None = None,
+    progress: Progress = SILENT,
 ) -> Exported:
-    """Write ONNX, checked against torch.
+    """Write ONNX, checked against torch. With a `target`, `path` is a folder.
 
-    It replaces a file only if that is an export of nasx's and is named as `path`.
+    A lower precision is scored on `data` first, and then timed on `device`. Only what nasx wrote
+    is replaced, and only if it is named as `path`.
     """
+    if precision not in get_args(Precision):
+        raise NasxError(
+            f"There is no --precision {precision}. {suggest(precision, get_args(Precision))}"
+        )
+    if not 0 <= tolerance <= 1:
+        raise NasxError(
+            f"--tolerance is a loss of AP from 0 to 1, such as 0.01, not {tolerance:g}."
+        )
+    device = (device or DeviceOptions()).changed({"batch": batch}, "export")
     found = resolve(model, image_size)
     found.check_finished()
+
+    from nasx.export.batch import with_batch
+    from nasx.export.metadata import Metadata
+    from nasx.export.to_onnx import OPSET
+    from nasx.shipping.folder import MODEL, folder_files
+    from nasx.shipping.lowering import lowered, lowered_for_timing, with_threshold
+    from nasx.shipping.speed import speed_of
+    from nasx.shipping.targets import target_named
+
+    wanted = target_named(target or device.runtime or "tensorrt")
+    path = _folder_for(found, wanted, path, batch) if target else _file_for(found, path)
+    found = found.as_network("export")
+    if wanted.is_square:
+        side = max(found.need_candidate().input_wh)
+        found = resolve(model, f"{side}x{side}").as_network("export")
+    exact = found.as_onnx(classes)
+    # A model that does not fit its target is refused before the slow steps.
+    wanted.fitted(exact)
+
+    scorer = _scorer(found, data, precision, target, progress)
+    accuracy = None
+    if scorer:
+        graph, accuracy = lowered(exact, precision, wanted.form, scorer, tolerance, progress)
+        accuracy = with_threshold(graph, accuracy, scorer, wanted.habits)
+    else:
+        graph = lowered_for_timing(exact, precision, wanted.form)
+    about, shipped = Metadata.of(graph), with_batch(wanted.fitted(graph), batch)
+    if target:
+        for name, content in folder_files(wanted, shipped, about.names or []).items():
+            write_output(path / name, content)
+    else:
+        write_bytes(path, shipped.SerializeToString())
+
+    done = Exported(
+        path / MODEL if target else path,
+        OPSET,
+        found.need_candidate().input_wh,
+        about.names or [],
+        bool(found.trained),
+        about.provenance,
+        precision,
+        batch,
+        target,
+        about.confidence,
+        accuracy,
+    )
+    if precision == "fp32":
+        return done
+    try:
+        return replace(done, speed=speed_of(exact, graph, precision, wanted.form, device, progress))
+    except NasxError as error:
+        progress.note(f"The file is written, but could not be timed. {error}")
+        return done
+
+
+def _file_for(model: Model, path: Path | None) -> Path:
+    from nasx.export.onnx_file import written_by_nasx
+
     if path is None:
-        path = Path(f"{found.slug}.onnx")
+        path = Path(f"{model.slug}.onnx")
         if path.exists():
             raise NasxError(f"{path} exists. Name the file to write, or to replace, with -o.")
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise NasxError(f"{path} is not a name for an ONNX file. Give one that ends in .onnx.")
-
-    from nasx.export.onnx_file import written_by_nasx
-
     if not may_write(path) and not written_by_nasx(path):
         raise NasxError(f"{path} exists, and nasx did not write it. Choose another name with -o.")
-    found = found.as_network("export")
+    return path
 
-    from nasx.export.metadata import Metadata
-    from nasx.export.to_onnx import OPSET
 
-    graph = found.as_onnx(classes)
-    write_bytes(path, graph.SerializeToString())
-    about, input_wh = Metadata.of(graph), found.need_candidate().input_wh
-    return Exported(path, OPSET, input_wh, about.names or [], bool(found.trained), about.provenance)
+def _folder_for(model: Model, target: "Target", path: Path | None, batch: int) -> Path:
+    from nasx.shipping.folder import file_names
+
+    if batch > 1 and not target.takes_batches:
+        raise NasxError(f"{target.title} runs one image at a time. Leave out --batch.")
+    if path is None:
+        path = Path(f"{model.slug}-{target.name}")
+        if path.exists():
+            raise NasxError(f"{path} exists. Name the folder to write, or to write over, with -o.")
+    if path.suffix.lower() == ".onnx" or path.is_file():
+        raise NasxError(f"--for writes a folder, and {path} names a file. Give a folder with -o.")
+    check_writable(path / name for name in file_names(target))
+    return path
+
+
+def _scorer(
+    model: Model, given: str | Path | None, precision: str, target: str | None, progress: Progress
+) -> "Scorer | None":
+    """None for a plain export, and where there is nothing to score or nothing to score on."""
+    from nasx.shipping.scoring import Scorer
+    from nasx.training.weights import seen_by
+
+    if not model.trained or (given is None and precision == "fp32" and not target):
+        return None
+    data = given or model.data
+    if not given and not (data and (data == DEMO or Path(data).exists())):
+        if precision == "fp32":
+            return None
+        raise NasxError(f"--precision {precision} is scored before it is written. Give --data.")
+    assert data
+    dataset = without_seen(load_dataset(data, progress), seen_by(model.trained), model.name)
+    if not len(dataset.split("val").boxes):
+        raise NasxError(f"{data} has no labelled validation image that is new to {model.name}.")
+    return Scorer(dataset, model.name)

@@ -1,4 +1,4 @@
-"""Running a model on images."""
+"""Running a model on images and videos."""
 
 import os
 from collections import Counter
@@ -6,16 +6,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL.Image import Image
 
 from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json
-from nasx.common.outputs import check_writable, claim, writable_name, write_output
+from nasx.common.outputs import check_writable, claim, writable_name, write_output, writing_output
 from nasx.common.progress import SILENT, Progress
 from nasx.data.folders import BOXES_SUFFIX, HEATMAPS_SUFFIX, Folders
-from nasx.data.images import BadImage, decode, header, range_of
+from nasx.data.images import BadImage, Pixels, decode, header, range_of
 from nasx.data.pixel_range import PixelRange
+from nasx.data.video import VIDEO_SUFFIXES, read_video, video_writer
 from nasx.lookup.model import ImageSize, resolve
 from nasx.metrics.detections import Detections
+from nasx.metrics.thresholds import USUAL_CONFIDENCE
+
+if TYPE_CHECKING:
+    from nasx.training.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -37,19 +45,40 @@ class Prediction:
     compared: list[Box] | None = None  # the second model's
 
 
+@dataclass(frozen=True)
+class FramePrediction:
+    """What was found in one frame of a video."""
+
+    seconds: float
+    detections: list[Box]
+    compared: list[Box] | None = None
+
+
+@dataclass(frozen=True)
+class VideoPrediction:
+    """What was found in a video, and the video that shows it."""
+
+    video: str
+    picture: str
+    frames: list[FramePrediction]
+
+
 def predict(
     model: str | Path,
     images: Sequence[str | Path],
     *,
     out: Path = Path("predictions"),
     compare: str | Path | None = None,
-    confidence: float = 0.25,
+    confidence: float | None = None,
     heatmaps: bool = False,
     image_size: ImageSize = None,
     progress: Progress = SILENT,
-) -> list[Prediction]:
-    """Write a picture for each image, and predictions.json, into `out`."""
-    if not 0 <= confidence <= 1:
+) -> list[Prediction | VideoPrediction]:
+    """Write a picture for each image, a video for each video, and predictions.json, into `out`.
+
+    Without a `confidence`, each model keeps what is above its own threshold.
+    """
+    if confidence is not None and not 0 <= confidence <= 1:
         raise NasxError(f"--confidence must be from 0 to 1, not {confidence:g}.")
     paths = _image_files(images)
     listing = out / "predictions.json"
@@ -61,13 +90,20 @@ def predict(
         models[0] = models[0].as_network("draw heatmaps of")
     predictors = [each.predictor(progress) for each in models]
     ranges = [predictor.pixel_range or _range_in(paths) for predictor in predictors]
+    drawer = _Drawer(predictors, confidence)
+    for predictor in predictors:
+        progress.note(f"{predictor.name} keeps the scores above {drawer.threshold(predictor):g}.")
 
-    from nasx.report.pictures import draw_boxes, save_grid
+    from nasx.report.pictures import save_grid
     from nasx.report.plots import plot_heatmaps
 
-    predictions: list[Prediction] = []
+    predictions: list[Prediction | VideoPrediction] = []
     for done, (path, stem) in enumerate(zip(paths, _distinct_stems(paths), strict=True)):
         progress.status(f"Predicting: {done:,} of {len(paths):,}")
+        if path.lower().endswith(VIDEO_SUFFIXES):
+            video = writable_name(out, stem, ".boxes.mp4")
+            predictions.append(_predict_video(path, video, drawer, progress))
+            continue
         try:
             decoded = {each: decode(path, pixel_range=each) for each in set(ranges)}
         except BadImage as error:
@@ -79,19 +115,59 @@ def predict(
             pixels = decoded[ranges[0]]
             maps = predictors[0].feature_maps(pixels)
             plot_heatmaps(writable_name(out, stem, HEATMAPS_SUFFIX), pixels, maps)
-        pictures, boxes = [], []
-        for predictor, pixel_range in zip(predictors, ranges, strict=True):
-            pixels = decoded[pixel_range]
-            rows = predictor.detect_image(pixels, confidence)
-            side = min(max(*pixels.shape, 640), 2000)
-            title = predictor.name if compare else ""
-            pictures.append(draw_boxes(pixels, rows, predictor.classes, side, title))
-            boxes.append(_boxes(rows, predictor.classes))
+        pictures, boxes = drawer.draw([decoded[each] for each in ranges])
         picture = writable_name(out, stem, BOXES_SUFFIX)
         save_grid(picture, pictures, columns=2)
         predictions.append(Prediction(path, str(picture), *boxes))
-    write_output(listing, json_bytes({"images": list(map(asdict, predictions))}))
+    write_output(listing, json_bytes(predictions_json(predictions)))
     return predictions
+
+
+def predictions_json(predictions: list[Prediction | VideoPrediction]) -> dict[str, object]:
+    """As in predictions.json. It has `videos` only if there are any."""
+    images = [asdict(each) for each in predictions if isinstance(each, Prediction)]
+    videos = [asdict(each) for each in predictions if isinstance(each, VideoPrediction)]
+    return {"images": images, "videos": videos} if videos else {"images": images}
+
+
+@dataclass(frozen=True)
+class _Drawer:
+    """One model, or two that are shown side by side."""
+
+    predictors: list["Predictor"]
+    confidence: float | None
+
+    def threshold(self, predictor: "Predictor") -> float:
+        own = predictor.confidence or USUAL_CONFIDENCE
+        return own if self.confidence is None else self.confidence
+
+    def draw(self, views: list[Pixels]) -> tuple[list[Image], list[list[Box]]]:
+        """Each model's picture and boxes, from the image as that model reads it."""
+        from nasx.report.pictures import draw_boxes
+
+        pictures, boxes = [], []
+        for predictor, pixels in zip(self.predictors, views, strict=True):
+            rows = predictor.detect_image(pixels, self.threshold(predictor))
+            side = min(max(*pixels.shape, 640), 2000)
+            title = predictor.name if len(self.predictors) > 1 else ""
+            pictures.append(draw_boxes(pixels, rows, predictor.classes, side, title))
+            boxes.append(_boxes(rows, predictor.classes))
+        return pictures, boxes
+
+
+def _predict_video(path: str, out: Path, drawer: _Drawer, progress: Progress) -> VideoPrediction:
+    from nasx.report.pictures import grid
+
+    frames: list[FramePrediction] = []
+    with writing_output(out) as scratch, video_writer(scratch) as add:
+        for seconds, pixels in read_video(path):
+            progress.status(f"Predicting in {path}: {seconds:.0f} s")
+            pictures, boxes = drawer.draw([pixels] * len(drawer.predictors))
+            add(seconds, grid(pictures, columns=2))
+            frames.append(FramePrediction(round(seconds, 4), *boxes))
+        if not frames:
+            raise NasxError(f"{path} has no frame that can be read.")
+    return VideoPrediction(path, str(out), frames)
 
 
 def _claim_earlier_run(listing: Path) -> None:
@@ -137,7 +213,7 @@ def _image_files(places: Sequence[str | Path]) -> list[str]:
     paths = []
     for place in map(str, places):
         if not os.path.exists(place):
-            raise NasxError(f"There is no image or folder '{place}'.")
+            raise NasxError(f"There is no image, video or folder '{place}'.")
         paths += Folders().pictures(place) if os.path.isdir(place) else [place]
     if not paths:
         raise NasxError("No JPEG, PNG, BMP, WebP or TIFF images were found there.")

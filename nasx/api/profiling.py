@@ -67,8 +67,10 @@ def profile(
     named = [] if stored else [resolve(name, image_size) for name in models or ["yoga-n"]]
 
     from nasx.devices.comparison import time_models
+    from nasx.devices.file_options import options_for
 
-    with _connected(device or DeviceOptions(), raw_output) as connected:
+    options = options_for([model.onnx_file for model in named], device or DeviceOptions())
+    with _connected(options, raw_output) as connected:
         if connected.setup.remote and not (models or stored):
             # This is the check of a new board, whose faults should show before a long build.
             connected.probe(fresh=fresh, progress=progress)

@@ -19,6 +19,7 @@ from nasx.cli import (
     search,
     spaces,
     train,
+    verify,
 )
 from nasx.cli.console import complain
 from nasx.cli.logs import explain_unexpected
@@ -41,6 +42,7 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     export.export,
+    verify.verify,
     data.data,
     inspect.inspect,
     spaces.spaces,

@@ -48,9 +48,12 @@ Runtime = Annotated[
 ]
 Precision = Annotated[
     str | None,
-    Option(metavar="NAME", help="For TensorRT: fp16 (default), fp32, or int8 (speed only)."),
+    Option(metavar="NAME", help="fp32, int8, or on TensorRT fp16, its default."),
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="For ONNX Runtime. Default: 1.")]
+Batch = Annotated[
+    int | None, Option(metavar="N", help="Images at once, one from each camera. Default: 1.")
+]
 CudaGraph = Annotated[
     bool | None, Option(help="For TensorRT: time it as a replayed CUDA graph. Default: on.")
 ]

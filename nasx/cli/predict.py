@@ -1,7 +1,6 @@
 """nasx predict"""
 
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,27 +8,34 @@ from typer import Argument, Option
 
 from nasx.cli import options as o
 from nasx.cli.console import Terminal, show, show_json
+from nasx.common.progress import count
 
 
 def predict(
     model: Annotated[
         str, Argument(metavar="MODEL", help="A trial, a trained model's folder or an ONNX file.")
     ],
-    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Images, or folders of them.")],
+    images: Annotated[
+        list[str], Argument(metavar="IMAGE...", help="Images, folders of them, or videos.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="Where the pictures and JSON go.")] = Path(
         "predictions"
     ),
     compare: Annotated[
         str | None, Option(metavar="MODEL", help="Draw this model's boxes alongside.")
     ] = None,
-    confidence: Annotated[float, Option(metavar="SCORE", help="The lowest score to keep.")] = 0.25,
+    confidence: Annotated[
+        float | None,
+        Option(metavar="SCORE", help="The lowest score to keep. Default: the model's own."),
+    ] = None,
     heatmaps: Annotated[bool, Option("--heatmaps", help="Also draw the feature maps.")] = False,
     image_size: o.ImageSize = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
-    """Detect objects in images, and draw them."""
+    """Detect objects in images or videos, and draw them."""
     from nasx import api
+    from nasx.api.prediction import predictions_json
 
     with Terminal() as progress:
         predictions = api.predict(
@@ -43,10 +49,14 @@ def predict(
             progress=progress,
         )
     if json:
-        show_json({"images": list(map(asdict, predictions))})
+        show_json(predictions_json(predictions))
         return
     for prediction in predictions:
+        if isinstance(prediction, api.VideoPrediction):
+            boxes = count(sum(len(frame.detections) for frame in prediction.frames), "detection")
+            show(f"{prediction.video}: {boxes} in {count(len(prediction.frames), 'frame')}")
+            continue
         counts = Counter(box.label for box in prediction.detections)
         found = ", ".join(f"{label} ({number})" for label, number in counts.most_common())
-        show(f"{prediction.image}: {found or f'nothing with a score above {confidence:g}'}")
+        show(f"{prediction.image}: {found or 'nothing above the threshold'}")
     show("", f"The pictures and predictions.json are in {out}.")

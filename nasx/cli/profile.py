@@ -1,18 +1,21 @@
 """nasx profile"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Exit, Option
 
 from nasx.cli import options as o
 from nasx.cli.console import Terminal, complain, show, show_json, show_table
+from nasx.common.progress import count
 
 if TYPE_CHECKING:
-    from nasx.api import Profile
+    from nasx.api.profiling import Profile, Profiled
 
 _COLUMNS = {
     "ms": ("latency_ms", ".2f"),
+    "ms a frame": ("frame_ms", ".2f"),
+    "fps a camera": ("camera_fps", ".1f"),
     "p99": ("p99_ms", ".2f"),
     "IQR": ("spread", ".0%"),
     "runs": ("samples", "d"),
@@ -20,7 +23,7 @@ _COLUMNS = {
     "W": ("power_w", ".1f"),
     "mJ": ("energy_mj", ".1f"),
     "°C": ("temperature_c", ".0f"),
-    "RAM MB": ("peak_ram_mb", "d"),
+    "all RAM MB": ("peak_ram_mb", "d"),
 }
 _SLOWEST_LAYERS = 15
 
@@ -39,6 +42,7 @@ def profile(
     runtime: o.Runtime = None,
     precision: o.Precision = None,
     threads: o.Threads = None,
+    batch: o.Batch = None,
     cuda_graph: o.CudaGraph = None,
     trtexec: o.Trtexec = None,
     python: o.Python = None,
@@ -74,7 +78,7 @@ def profile(
         )
     if json:
         results = [
-            {"model": r.model, "input_size": r.input_size, **r.measurement.model_dump()}
+            {"model": r.model, "input_size": r.input_size, **_figures(r, found.device.batch)}
             for r in found.results
         ]
         show_json(
@@ -89,6 +93,13 @@ def profile(
         raise Exit(1)
 
 
+def _figures(result: "Profiled", batch: int) -> dict[str, Any]:
+    """Each camera has one image in each batch."""
+    latency_ms = result.measurement.latency_ms
+    by_camera = {"frame_ms": latency_ms / batch, "camera_fps": 1000 / latency_ms}
+    return result.measurement.model_dump() | by_camera
+
+
 def _show_device(found: "Profile") -> None:
     board = found.device.board
     software = {
@@ -99,7 +110,8 @@ def _show_device(found: "Profile") -> None:
     }
     show(
         str(found.device),
-        f"{board.cores} cores, {board.memory_mb:,} MB RAM, {board.free_disk_mb:,} MB free disk",
+        f"{count(board.cores, 'core')}, {board.memory_mb:,} MB RAM, "
+        f"{board.free_disk_mb:,} MB free disk",
         ", ".join(f"{name} {version}" for name, version in software.items() if version),
     )
     if board.l4t and board.clocks_locked is False:
@@ -107,8 +119,11 @@ def _show_device(found: "Profile") -> None:
 
 
 def _show_results(found: "Profile") -> None:
-    figures = [result.measurement.model_dump() for result in found.results]
+    batch = found.device.batch
+    figures = [_figures(result, batch) for result in found.results]
     columns = {name: c for name, c in _COLUMNS.items() if any(f[c[0]] is not None for f in figures)}
+    if batch == 1:
+        del columns["ms a frame"], columns["fps a camera"]
     rows = [["model", "input", *columns]]
     for result, values in zip(found.results, figures, strict=True):
         cells = [
@@ -118,7 +133,9 @@ def _show_results(found: "Profile") -> None:
         rows.append([result.model, result.input_size, *cells])
     show("")
     show_table(rows)
-    show("", "ms is the median for the network only: batch 1, no image decoding, no NMS.")
+    show("", f"ms is the median for the network only: batch {batch}, no image decoding, no NMS.")
+    if "all RAM MB" in columns:
+        show("RAM is what the whole machine used, with its other programs.")
     for result in found.results:
         measured = result.measurement
         if measured.flags:

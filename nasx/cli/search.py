@@ -101,6 +101,7 @@ def search(
     runtime: o.Runtime = None,
     precision: o.Precision = None,
     threads: o.Threads = None,
+    batch: o.Batch = None,
     cuda_graph: o.CudaGraph = None,
     trtexec: o.Trtexec = None,
     python: o.Python = None,

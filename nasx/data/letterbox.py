@@ -20,6 +20,8 @@ class Letterbox:
     sizes_wh: NDArray[np.int64]
     fitted_wh: NDArray[np.int64]
     corners_xy: NDArray[np.int64]
+    pad: int = PAD
+    antialias: bool = True
 
     @classmethod
     def fit(cls, sizes_wh: NDArray[np.int64], input_wh: tuple[int, int]) -> Self:
@@ -29,8 +31,15 @@ class Letterbox:
 
     def draw(self, image: int, pixels: Pixels) -> Pixels:
         (w, h), (x, y) = self.fitted_wh[image], self.corners_xy[image]
-        canvas = np.full((*self.input_wh[::-1], 3), PAD, np.uint8)
-        resized = Image.fromarray(pixels).resize((w, h), Image.Resampling.BILINEAR)
+        canvas = np.full((*self.input_wh[::-1], 3), self.pad, np.uint8)
+        picture, bilinear = Image.fromarray(pixels), Image.Resampling.BILINEAR
+        if self.antialias:
+            resized = picture.resize((w, h), bilinear)
+        else:
+            # As in OpenCV and on a GPU, each new pixel reads only the four nearest ones.
+            resized = picture.transform(
+                (w, h), Image.Transform.EXTENT, (0, 0, *picture.size), bilinear
+            )
         canvas[y : y + h, x : x + w] = np.asarray(resized)
         return canvas
 

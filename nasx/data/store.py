@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,16 @@ class ImageStore:
         width, height = self._file.sizes_wh[image]
         start, end = self._file.starts[image : image + 2]
         return self._bytes[start:end].reshape(height, width, 3)
+
+
+@dataclass(frozen=True)
+class Originals:
+    """A split's images by number, at their own size. Nothing is kept."""
+
+    split: Split
+
+    def __getitem__(self, image: int) -> Pixels:
+        return decode(self.split.paths[image], pixel_range=self.split.pixel_range)
 
 
 def decoding(split: Split, long_side: int) -> Iterator[str]:

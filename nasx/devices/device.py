@@ -20,8 +20,17 @@ from nasx.devices.graph import Graph
 from nasx.devices.jobs import Job
 from nasx.devices.ort import OnnxRuntime
 from nasx.devices.probe import probe_model
+from nasx.devices.real_images import (
+    FRAME_STEP,
+    BoardRun,
+    Floats,
+    UsualFrame,
+    frame_times,
+    read_output,
+)
 from nasx.devices.records import DISTURBED, DeviceOptions, Measurement, Setup, Unavailable
 from nasx.devices.runtime import Runtime, Step
+from nasx.devices.sending import as_sent
 from nasx.devices.ssh import Ssh
 from nasx.devices.telemetry import with_telemetry
 from nasx.devices.tensorrt import TensorRT
@@ -75,6 +84,10 @@ class Device:
         """Whether `compare` works on this device."""
         return self._runtime.alternates
 
+    def at(self, options: DeviceOptions) -> "Device":
+        """The same machine with other options, over the same connection."""
+        return Device(self.transport, options, self._transcript)
+
     def probe(self, *, fresh: bool = False, progress: Progress = SILENT) -> Measurement:
         """Build and time a tiny graph with every operator that a search will send."""
         graph = Graph.of(probe_model())
@@ -110,6 +123,30 @@ class Device:
         """Time graphs in turns, so that drift meets them alike. Only a disturbance repeats it."""
         return self._run(graphs, None, False, progress, {DISTURBED}, attempts)
 
+    def run_images(
+        self,
+        graph: Graph,
+        names: tuple[str, str],
+        batches: list[Floats],
+        frame: UsualFrame,
+        progress: Progress = SILENT,
+    ) -> BoardRun:
+        """Time the graph, and run these inputs through it. `names` are its input's and output's."""
+        inputs = {f"input{i}.bin": each.astype("<f4").tobytes() for i, each in enumerate(batches)}
+        files = {"model.onnx": as_sent(graph.data, self.setup)} | inputs | frame.files()
+        steps = self._runtime.steps(["model.onnx"], layers=False)
+        steps += [*self._runtime.image_steps("model.onnx", names[0], list(inputs)), frame.step()]
+        job = Job(self.transport, uuid.uuid4().hex, files | self._runtime.files(), progress)
+        try:
+            outcomes = job.run("images", steps)["steps"]
+        finally:
+            job.remove(cancel=True)
+        around = frame_times(outcomes.pop(FRAME_STEP, None))
+        (timing,) = self._runtime.read(outcomes)
+        written = {name: text for each in outcomes.values() for name, text in each["files"].items()}
+        outputs = [read_output(written[f"{name}.json"], names[1]) for name in inputs]
+        return BoardRun(outputs, with_telemetry(timing, outcomes["time"]), **around)
+
     def cached(self, graph: Graph) -> Measurement | None:
         """An earlier timing on this board. Those of this machine drift, so they are not kept."""
         if not self.setup.remote:
@@ -134,9 +171,7 @@ class Device:
         attempts: int,
     ) -> list[Measurement]:
         """A job with a `name` is left on the board if we are cut off, for the next call to find."""
-        models = {
-            f"model{i}.onnx": self._runtime.prepared(each.data) for i, each in enumerate(graphs)
-        }
+        models = {f"model{i}.onnx": as_sent(each.data, self.setup) for i, each in enumerate(graphs)}
         files = models | self._runtime.files()
         job = Job(self.transport, name or uuid.uuid4().hex, files, progress)
         steps = self._runtime.steps(list(models), layers)
@@ -194,6 +229,12 @@ def _doubts(run: list[Measurement]) -> tuple[float, int, float]:
 
 def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> Setup:
     board = read_board(facts)
+    shared: dict[str, Any] = {
+        "board": board,
+        "remote": options.remote,
+        "batch": options.batch or 1,
+        "qdq": options.precision == "int8",
+    }
     if options.runtime == "tensorrt" or (
         not options.runtime and (facts["trtexec"] or options.trtexec)
     ):
@@ -212,12 +253,11 @@ def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> S
         if options.threads:
             raise NasxError("--threads is for --runtime onnxruntime; TensorRT runs on the GPU.")
         return Setup(
-            board=board,
             runtime="tensorrt",
             version=board.tensorrt,
             precision=options.precision or "fp16",
             cuda_graph=options.cuda_graph is not False,
-            remote=options.remote,
+            **shared,
         )
     if not board.onnxruntime:
         said = facts["onnxruntime"].strip().rpartition("\n")[2] or "it crashes"
@@ -226,13 +266,12 @@ def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> S
             f"Python {board.python} ({said}). Run `python3 -m pip install --user onnxruntime` "
             "there, or name another Python with --python, or TensorRT with --trtexec."
         )
-    if options.precision not in (None, "fp32"):
-        raise NasxError(f"ONNX Runtime runs a file as it is. {options.precision} needs TensorRT.")
+    if options.precision == "fp16":
+        raise NasxError("ONNX Runtime computes in fp32 or int8 on a CPU. fp16 needs TensorRT.")
     return Setup(
-        board=board,
         runtime="onnxruntime",
         version=board.onnxruntime,
-        precision="fp32",
+        precision=options.precision or "fp32",
         threads=options.threads or 1,
-        remote=options.remote,
+        **shared,
     )

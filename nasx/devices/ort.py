@@ -11,6 +11,7 @@ from nasx.devices.disturbance import judged_by_waiting, reference_graph
 from nasx.devices.records import Layer, Measurement, Setup
 from nasx.devices.runtime import (
     NOISY,
+    SCRIPT,
     Outcome,
     Step,
     Timing,
@@ -32,9 +33,6 @@ class OnnxRuntime:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
 
-    def prepared(self, model: bytes) -> bytes:
-        return model
-
     def files(self) -> dict[str, bytes]:
         return {_REFERENCE: reference_graph()}
 
@@ -48,11 +46,16 @@ class OnnxRuntime:
         argv = ["{python}", "agent.py", "onnxruntime", json.dumps(settings)]
         return [Step("time", "timing", argv, 4 * 3600, ["times.json"], watch=True)]
 
+    def image_steps(self, model: str, input_name: str, inputs: list[str]) -> list[Step]:
+        argv = ["{python}", SCRIPT, "infer", model, *inputs]
+        return [Step("infer", "running the images", argv, collect=[f"{n}.json" for n in inputs])]
+
     def read(self, outcomes: dict[str, Outcome]) -> list[Timing]:
+        for each in outcomes.values():
+            raise_if_ended_early(each, "ONNX Runtime")
+            if each["code"]:
+                raise NasxError(self._explain(each))
         outcome = outcomes["time"]
-        raise_if_ended_early(outcome, "ONNX Runtime")
-        if outcome["code"]:
-            raise NasxError(self._explain(outcome))
         found = json.loads(outcome["files"]["times.json"])
         durations_us = defaultdict(list)
         for name, duration_us in found["events"]:

@@ -11,6 +11,7 @@ from nasx.spec.base import Settings
 
 RuntimeName = Literal["onnxruntime", "tensorrt"]
 Precision = Literal["fp32", "fp16", "int8"]
+MOST_BATCH = 64
 DISTURBED = "disturbed"  # the flag of a timing that another program slowed
 
 
@@ -26,6 +27,7 @@ class DeviceOptions(Settings):
     runtime: RuntimeName | None = None  # None takes TensorRT where there is one
     precision: Precision | None = None
     threads: int | None = Field(default=None, ge=1, le=256)
+    batch: int | None = Field(default=None, ge=1, le=MOST_BATCH)
     cuda_graph: bool | None = None  # None replays one wherever TensorRT is the runtime
     trtexec: str | None = None
     python: str | None = None
@@ -64,26 +66,39 @@ class Setup(Record):
     precision: Precision
     threads: int | None = None
     cuda_graph: bool = False  # TensorRT replays its captured launches.
+    batch: int = 1
+    qdq: bool = False  # INT8 is timed in the form that ships, and not by TensorRT's own choice.
     remote: str | None = None
 
     @property
+    def release(self) -> tuple[int, ...]:
+        """TensorRT's version, as numbers."""
+        return tuple(map(int, self.version.split(".")))
+
+    @property
+    def is_strongly_typed(self) -> bool:
+        """From TensorRT 11 on, the file sets the precision, and several defaults are reversed."""
+        return self.runtime == "tensorrt" and self.release >= (11,)
+
+    @property
     def conditions(self) -> dict[str, object]:
-        conditions: dict[str, object] = {
+        return {
             "board": f"{self.board.model} ({self.board.id[:8]})",
             "runtime": f"{self.runtime} {self.version}",
             "precision": self.precision,
             "threads": self.threads,
             "power mode": self.board.power_mode,
             "clocks locked": self.board.clocks_locked,
+            "CUDA graph": "on" if self.cuda_graph else "off",
+            "batch": self.batch,
+            "Q/DQ": "on" if self.qdq else "off",
         }
-        if self.cuda_graph:
-            # Stored studies hold keys that were made without this entry.
-            conditions["CUDA graph"] = "on"
-        return conditions
 
     @property
     def key(self) -> str:
-        return digest(self.conditions)[:8]
+        # Stored studies hold keys that were made before these conditions could differ.
+        silent = {"CUDA graph": "off", "batch": 1, "Q/DQ": "off"}.items()
+        return digest(dict(item for item in self.conditions.items() if item not in silent))[:8]
 
     @property
     def anonymous(self) -> str:
@@ -91,14 +106,19 @@ class Setup(Record):
         return self._described(self.board.model)
 
     def __str__(self) -> str:
-        return self._described(f"{self.remote or 'this machine'} ({self.board.model})")
+        return self._described(self.place)
+
+    @property
+    def place(self) -> str:
+        return f"{self.remote or 'this machine'} ({self.board.model})"
 
     def _described(self, where: str) -> str:
         board = self.board
         parts = [
             where,
             f"{'TensorRT' if self.runtime == 'tensorrt' else 'ONNX Runtime'} {self.version}",
-            self.precision.upper() + (" (speed only)" if self.precision == "int8" else ""),
+            self.precision.upper(),
+            self.batch > 1 and f"batch {self.batch}",
             self.runtime == "tensorrt" and ("CUDA graph" if self.cuda_graph else "no CUDA graph"),
             self.threads and count(self.threads, "thread"),
             board.power_mode and f"power mode {board.power_mode}",

@@ -8,6 +8,7 @@ from nasx.common.errors import NasxError
 from nasx.devices.records import Measurement
 
 NOISY = 0.10  # spread, as a share of the median
+SCRIPT = "frame_script.py"  # It is sent along with real images.
 Outcome = dict[str, Any]  # of one step, as the agent returns it
 
 
@@ -38,14 +39,14 @@ class Runtime(Protocol):
 
     alternates: bool  # It can time several models in turns, in one job.
 
-    def prepared(self, model: bytes) -> bytes:
-        """An ONNX file as it is sent. One that the runtime is known to reject is refused."""
-
     def files(self) -> dict[str, bytes]:
         """What its steps need on the board besides the models."""
 
     def steps(self, models: list[str], layers: bool) -> list[Step]:
         """The step called "time" is the one that telemetry is taken from."""
+
+    def image_steps(self, model: str, input_name: str, inputs: list[str]) -> list[Step]:
+        """Steps to follow `steps`. For each input file NAME, they collect NAME.json."""
 
     def read(self, outcomes: dict[str, Outcome]) -> list[Timing]:
         """One timing a model, or an error with the cause and the remedy."""

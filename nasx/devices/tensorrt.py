@@ -1,7 +1,5 @@
 """TensorRT, through trtexec."""
 
-import onnx
-
 from nasx.common.errors import NasxError
 from nasx.devices import trtexec_log
 from nasx.devices.records import Measurement, Setup
@@ -15,9 +13,7 @@ from nasx.devices.runtime import (
     spread,
     time_of,
 )
-from nasx.export.half import to_half
-from nasx.export.metadata import Metadata
-from nasx.export.tensorrt_rules import OLDEST, tensorrt_problems
+from nasx.export.tensorrt_rules import OLDEST
 
 WARMUP_MS = 500
 _PRECISION = {"fp32": [], "fp16": ["--fp16"], "int8": ["--fp16", "--int8"]}
@@ -30,30 +26,11 @@ class TensorRT:
 
     def __init__(self, trtexec: str, setup: Setup) -> None:
         self._trtexec, self._setup = trtexec, setup
-        self._version = tuple(map(int, setup.version.split(".")))
-        if not OLDEST <= self._version < (12,):
+        if not OLDEST <= setup.release < (12,):
             raise NasxError(
                 f"The board has TensorRT {setup.version}, and nasx knows trtexec's flags for 8.0 "
                 "to 11.x only. Name such a trtexec with --trtexec, or use --runtime onnxruntime."
             )
-
-    @property
-    def _is_strongly_typed(self) -> bool:
-        """From version 11 on, the file sets the precision, and several defaults are reversed."""
-        return self._version >= (11,)
-
-    def prepared(self, model: bytes) -> bytes:
-        graph = onnx.load_from_string(model)
-        # Another tool's file may do what the rules do not foresee, so trtexec is its judge.
-        problems = tensorrt_problems(graph, self._version) if Metadata.of(graph).by_nasx else []
-        if problems:
-            raise NasxError(
-                f"TensorRT {self._setup.version} cannot read the model. {problems[0]} If it is a "
-                "file from an earlier nasx, export it again."
-            )
-        if self._is_strongly_typed and self._setup.precision == "fp16":
-            return to_half(graph).SerializeToString()
-        return model
 
     def files(self) -> dict[str, bytes]:
         return {}
@@ -62,12 +39,12 @@ class TensorRT:
         (model,) = models
         # The GPU shares the board's memory, and builds with a large workspace get killed.
         workspace_mib = min(max(self._setup.board.memory_mb // 8, 256), 2048)
-        workspace = "--workspace=" if self._version < (8, 4) else "--memPoolSize=workspace:"
+        workspace = "--workspace=" if self._setup.release < (8, 4) else "--memPoolSize=workspace:"
         build = [
             self._trtexec,
             f"--onnx={model}",
             "--saveEngine=model.engine",
-            *([] if self._is_strongly_typed else _PRECISION[self._setup.precision]),
+            *([] if self._setup.is_strongly_typed else _PRECISION[self._setup.precision]),
             f"{workspace}{workspace_mib}",
             f"--timingCacheFile=../../tensorrt-{self._setup.version}-{self._setup.board.id}.cache",
             *("--warmUp=0", "--duration=0", "--iterations=1"),
@@ -77,7 +54,7 @@ class TensorRT:
         time = [*load, "--duration=3", "--iterations=100", "--exportTimes=times.json"]
         time += self._timing_flags()
         profile = [*load, "--exportProfile=layers.json"]
-        if not self._is_strongly_typed:
+        if not self._setup.is_strongly_typed:
             profile.append("--separateProfileRun")
         steps = [
             Step("build", "building the engine, which takes minutes", build, 4 * 3600, once=True),
@@ -86,9 +63,25 @@ class TensorRT:
         ]
         return steps if layers else steps[:2]
 
+    def image_steps(self, model: str, input_name: str, inputs: list[str]) -> list[Step]:
+        """trtexec takes one input for each process. Before 8.4, it must not be named in quotes."""
+        run = [self._trtexec, "--loadEngine=model.engine", "--warmUp=0", "--duration=0"]
+        run += ["--iterations=1"]
+        if self._setup.is_strongly_typed:
+            run.append("--includeDataTransfers")
+        return [
+            Step(
+                name,
+                f"running image {number} of {len(inputs)}",
+                [*run, f"--loadInputs={input_name}:{name}", f"--exportOutput={name}.json"],
+                collect=[f"{name}.json"],
+            )
+            for number, name in enumerate(inputs, 1)
+        ]
+
     def _timing_flags(self) -> list[str]:
         """Every version then times the copies too, and does not keep a core busy by polling."""
-        if not self._is_strongly_typed:
+        if not self._setup.is_strongly_typed:
             return ["--useCudaGraph"] if self._setup.cuda_graph else []
         flags = ["--includeDataTransfers", "--noSpinWait"]
         return flags if self._setup.cuda_graph else [*flags, "--noCudaGraph"]

@@ -30,6 +30,8 @@ class Metadata:
     input_wh: tuple[int, int] | None = None
     pixel_range: PixelRange | None = None  # of 16-bit images
     nms_iou: float | None = None  # at which it is scored
+    confidence: float | None = None  # the threshold that it ships with
+    precision: str | None = None  # fp16 or int8, if nasx lowered it
     seen: SeenImages | None = None
     by_nasx: bool = True
     provenance: Provenance = None
@@ -53,6 +55,8 @@ class Metadata:
             input_wh=(sides[1], sides[0]) if has_sides else None,
             pixel_range=PixelRange(*pixel_range) if pixel_range else None,
             nms_iou=float(own["nms_iou"]) if "nms_iou" in own else None,
+            confidence=float(own["confidence"]) if "confidence" in own else None,
+            precision=own.get("precision"),
             seen=SeenImages.from_text(own["trained_on"]) if "trained_on" in own else None,
             by_nasx=preprocessing is not None,
             provenance=provenance_from_json(json.loads(own.get("weights_from", "null"))),
@@ -75,6 +79,10 @@ class Metadata:
         }
         if self.nms_iou is not None:
             entries["nms_iou"] = str(self.nms_iou)
+        if self.confidence is not None:
+            entries["confidence"] = str(self.confidence)
+        if self.precision is not None:
+            entries["precision"] = self.precision
         if self.seen is not None:
             entries["trained_on"] = self.seen.as_text()
         if self.provenance is not None:
@@ -82,6 +90,12 @@ class Metadata:
         if self.provenance:
             entries["license"] = "; ".join(source.licence for source in self.provenance)
         return entries
+
+
+def set_entries(model: onnx.ModelProto, **changes: object) -> None:
+    """Change these entries of a model's metadata, and keep the others."""
+    entries = {entry.key: entry.value for entry in model.metadata_props}
+    onnx.helper.set_model_props(model, entries | {key: str(new) for key, new in changes.items()})
 
 
 def _literal(text: str) -> Any:

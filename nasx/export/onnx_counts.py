@@ -34,6 +34,16 @@ def count_onnx(model: onnx.ModelProto) -> tuple[int | None, int | None]:
     return parameters or None, sum(known) if known and len(known) == len(macs) else None
 
 
+def convolution_macs(model: onnx.ModelProto) -> dict[int, int]:
+    """The MACs of each Conv of a float graph, by its place among the nodes."""
+    shapes = _shapes(model)
+    return {
+        place: _macs(node, shapes.get(node.input[1]), shapes) or 0
+        for place, node in enumerate(model.graph.node)
+        if node.op_type == "Conv"
+    }
+
+
 def _macs(
     node: onnx.NodeProto, weight: list[int] | None, shapes: dict[str, list[int]]
 ) -> int | None:

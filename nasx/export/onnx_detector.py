@@ -100,7 +100,11 @@ class OnnxDetector:
 
     def outputs(self, image: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """All of the graph's outputs, as it gives them, for RGB in 0..1."""
-        return self._run(image[:, ::-1] * 255 if self.layout.is_yolox else image)
+        return self._run(self.as_fed(image))
+
+    def as_fed(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
+        """RGB in 0..1, as the file takes it."""
+        return image[:, ::-1] * 255 if self.layout.is_yolox else image
 
     def _run(self, image: NDArray[np.floating]) -> list[NDArray[np.float32]]:
         typed = np.ascontiguousarray(image, np.float16 if self.precision == "fp16" else np.float32)

@@ -15,6 +15,17 @@ class OtherSize(NasxError):
     """A file cannot take the input size that is asked for."""
 
 
+def read_onnx(path: Path) -> onnx.ModelProto:
+    """The model as the file has it."""
+    try:
+        model = onnx.load(path, format="protobuf")
+    except (OSError, DecodeError, onnx.checker.ValidationError) as error:
+        raise NasxError(f"{path} cannot be read as ONNX: {error}") from error
+    if not model.graph.node or not real_inputs(model):
+        raise NasxError(f"{path} is not an ONNX model with inputs.")
+    return model
+
+
 def load_onnx(
     path: Path,
     input_wh: tuple[int, int] | None = None,
@@ -24,12 +35,9 @@ def load_onnx(
 
     That size is `input_wh`, or else the one in its metadata, or else `usual_wh`.
     """
-    try:
-        model = onnx.load(path, format="protobuf")
-    except (OSError, DecodeError, onnx.checker.ValidationError) as error:
-        raise NasxError(f"{path} cannot be read as ONNX: {error}") from error
-    if not model.graph.node or not real_inputs(model):
-        raise NasxError(f"{path} is not an ONNX model with inputs.")
+    model = read_onnx(path)
+    if Metadata.of(model).by_nasx and batch_of(model) > 1:
+        set_batch(model, 1)
     sides = (input_wh or Metadata.of(model).input_wh or usual_wh or ())[::-1]
     for entry in real_inputs(model):
         dims = entry.type.tensor_type.shape.dim
@@ -51,6 +59,20 @@ def real_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     """The inputs that must be fed. Older files also list their weights as inputs."""
     weights = {tensor.name for tensor in model.graph.initializer}
     return [entry for entry in model.graph.input if entry.name not in weights]
+
+
+def batch_of(model: onnx.ModelProto) -> int:
+    """How many images it takes at once. It is 0 if that is open."""
+    dims = real_inputs(model)[0].type.tensor_type.shape.dim
+    return dims[0].dim_value if len(dims) == 4 else 1
+
+
+def set_batch(model: onnx.ModelProto, batch: int) -> None:
+    """Change the shapes that the model states, and none of its nodes."""
+    del model.graph.value_info[:]
+    for entry in (*real_inputs(model), *model.graph.output):
+        for dim in entry.type.tensor_type.shape.dim[:1]:
+            dim.dim_value = batch
 
 
 def open_session(model: onnx.ModelProto) -> Any:

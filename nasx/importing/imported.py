@@ -37,6 +37,7 @@ class ImportedModel(TrainedModel):
         facts = {
             "data": None,
             "aspect": width / height,
+            "confidence": about.confidence,
             "pixel_range": about.pixel_range,
             "weights_from": provenance_as_json(_provenance(file, candidate, about)),
         }

@@ -3,7 +3,7 @@
 import contextlib
 import io
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,19 +68,35 @@ def score(detections: Detections, split: Split, *, fast: bool = False) -> Scores
     )
 
 
-def coco_rankings(detections: Detections, split: Split, thresholds: int = 10) -> list[Ranking]:
-    """COCO's matches at the first `thresholds` of IoU 0.5, 0.55 and so on."""
+class Matches(NamedTuple):
+    """COCO's verdict on each detection, at IoU 0.5, 0.55 and so on."""
+
+    judged: NDArray[np.bool_]  # [detections]; the others are past the cap
+    objects: NDArray[np.int64]  # [IoUs, detections]: a row of the split's boxes, or -1
+    ignored: NDArray[np.bool_]  # likewise; it is on a crowd or a difficult object
+
+
+def coco_matches(detections: Detections, split: Split) -> Matches:
+    """The surest detection of a class takes the free object that it fits best, and so on."""
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = _evaluation(detections, split, fast=True)
         evaluation.params.maxDets = [split.detection_cap]
         evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, 1e10]], ["all"]
         evaluation.evaluate()
-    judged = np.zeros(len(detections), bool)  # the others are past the cap
-    matched, ignored = np.zeros((2, 10, len(detections)), bool)
+    judged = np.zeros(len(detections), bool)
+    object_ids = np.zeros((10, len(detections)), np.int64)
+    ignored = np.zeros((10, len(detections)), bool)
     for entry in filter(None, evaluation.evalImgs):
         if rows := [number - 1 for number in entry["dtIds"]]:
             judged[rows] = True
-            matched[:, rows], ignored[:, rows] = entry["dtMatches"], entry["dtIgnore"]
+            object_ids[:, rows], ignored[:, rows] = entry["dtMatches"], entry["dtIgnore"]
+    return Matches(judged, object_ids - 1, ignored)
+
+
+def coco_rankings(detections: Detections, split: Split, thresholds: int = 10) -> list[Ranking]:
+    """COCO's matches at the first `thresholds` of IoU 0.5, 0.55 and so on."""
+    judged, found, ignored = coco_matches(detections, split)
+    matched = found >= 0
     order = np.argsort(-detections["score"], kind="stable")
     objects = split.boxes[~(split.boxes["crowd"] | split.boxes["difficult"])]
     return [

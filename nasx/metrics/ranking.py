@@ -48,3 +48,14 @@ def bootstrap(rankings: list[Ranking], images: int) -> NDArray[np.float64]:
     weights = np.random.default_rng(0).multinomial(images, np.full(images, 1 / images), RESAMPLES)
     parts = np.split(weights.astype(np.int32), 10)  # to bound the memory
     return np.concatenate([mean_ap(rankings, part) for part in parts])
+
+
+def centred(resamples: NDArray[np.float64], score: float) -> NDArray[np.float64]:
+    """AP's interpolation gains from images that repeat, so resamples are moved onto the score."""
+    return np.asarray(resamples - np.median(resamples) + score)
+
+
+def middle(resamples: NDArray[np.float64]) -> tuple[float, float]:
+    """The ends of their middle 95%."""
+    low, high = np.quantile(resamples, (0.025, 0.975))
+    return float(low), float(high)

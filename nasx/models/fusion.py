@@ -32,7 +32,9 @@ class ChannelAttention(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.sigmoid(self.local(x) + self.whole(x.mean((2, 3), keepdim=True)))
+        whole = self.whole(x.mean((2, 3), keepdim=True))
+        # This is their sum. OpenCV fuses an Add into the convolution, and then cannot broadcast it.
+        return torch.sigmoid(self.local(x) - whole * -1)
 
 
 class AttentionFusion(nn.Module):

@@ -43,6 +43,10 @@ class Narrator:
                 status("Waiting for the device to finish a timing")
             case events.Decoding(number, text):
                 status(f"Trial {number}: {text}")
+            case events.Int8ScoringBegun(number):
+                status(f"Trial {number}: scoring in INT8")
+            case events.Int8ScoringFailed(number, reason):
+                note(f"Trial {number} has no score in INT8. {reason}")
             case events.TrainingStatus():
                 status(_training_status(news))
             case events.TrialEnded(trial, view):

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from nasx.metrics.ranking import centred, middle
 from nasx.study.folder import Study
 from nasx.study.results import Results
 from nasx.study.trial import Trial
-
-_MIDDLE = (0.025, 0.975)
 
 
 class Noise:
@@ -22,15 +21,14 @@ class Noise:
         scores = self._resampled(trial)
         if scores is None:
             return None
-        return list(np.quantile(scores, _MIDDLE).clip(0, 1).round(4).tolist())
+        return list(np.clip(middle(scores), 0, 1).round(4).tolist())
 
     def difference(self, one: Trial, other: Trial) -> tuple[float, float] | None:
         """The middle 95% of the first's lead over the other. None if one has no resamples."""
         first, second = self._resampled(one), self._resampled(other)
         if first is None or second is None:
             return None
-        low, high = np.quantile(first - second, _MIDDLE)
-        return float(low), float(high)
+        return middle(first - second)
 
     def tied(self, one: Trial, other: Trial) -> bool:
         """Whether another draw of validation images could well reverse their order."""
@@ -51,9 +49,6 @@ class Noise:
             self._resamples[trial.trial] = None
             details = Study(self._results.study).trial_folder(trial.trial).details()
             if details and details.resamples:
-                # AP's interpolation gains from images that repeat, so centre these on the score.
                 scores = np.array(details.resamples)
-                self._resamples[trial.trial] = (
-                    scores - np.median(scores) + self._results.score(trial)
-                )
+                self._resamples[trial.trial] = centred(scores, self._results.score(trial))
         return self._resamples[trial.trial]

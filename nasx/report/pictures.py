@@ -43,16 +43,21 @@ def draw_boxes(
     return image
 
 
-def save_grid(path: Path, pictures: Sequence[Image.Image], columns: int) -> None:
-    """Save pictures side by side, in rows of `columns`."""
+def grid(pictures: Sequence[Image.Image], columns: int) -> Image.Image:
+    """Pictures side by side, in rows of `columns`."""
     gap, columns = 6, min(columns, len(pictures))
     width, height = (max(p.size[axis] for p in pictures) + gap for axis in (0, 1))
     rows = -(-len(pictures) // columns)
     sheet = Image.new("RGB", (columns * width - gap, rows * height - gap), "white")
     for i, picture in enumerate(pictures):
         sheet.paste(picture, (i % columns * width, i // columns * height))
+    return sheet
+
+
+def save_grid(path: Path, pictures: Sequence[Image.Image], columns: int) -> None:
+    """Save their `grid`."""
     with writing_output(path) as scratch:
-        sheet.save(scratch, quality=90)
+        grid(pictures, columns).save(scratch, quality=90)
 
 
 def save_samples(path: Path, dataset: Dataset, count: int = 12) -> None:

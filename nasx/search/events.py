@@ -124,6 +124,29 @@ class FinalScoringFailed:
     reason: str
 
 
+@dataclass(frozen=True)
+class Int8ScoringBegun:
+    """A trial is being quantised."""
+
+    trial: int
+
+
+@dataclass(frozen=True)
+class Int8Scored:
+    """A trial's validation score in INT8."""
+
+    trial: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Int8ScoringFailed:
+    """A trial gets no INT8 score."""
+
+    trial: int
+    reason: str
+
+
 Event = (
     EpochBegun
     | Decoding
@@ -139,6 +162,9 @@ Event = (
     | FinalScoringBegun
     | FinalScored
     | FinalScoringFailed
+    | Int8ScoringBegun
+    | Int8Scored
+    | Int8ScoringFailed
 )
 
 # The loop passes each of those on to its listener. It and the session add the following.

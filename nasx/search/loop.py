@@ -104,6 +104,8 @@ class SearchLoop:
                     self._failed_timings.add(reason)
                 case events.FinalScored(number, score, test_digest):
                     self._ledger.put(self._ledger[number].tested(score, test_digest))
+                case events.Int8Scored(number, score):
+                    self._ledger.put(self._ledger[number].quantised(score))
             self._tell(event)
 
     def time_untimed(self, deadline: float) -> None:

@@ -12,6 +12,7 @@ from nasx.search import events
 from nasx.search.budget import OVERHEAD_S, Clock
 from nasx.search.connections import Connections
 from nasx.search.final_scores import final_scoring_seconds, score_on_test
+from nasx.search.int8_scores import int8_scoring_seconds, score_in_int8
 from nasx.search.loop import SearchLoop
 from nasx.search.measuring.graphs import TrialGraphs
 from nasx.search.measuring.queue import MeasuringQueue
@@ -143,6 +144,7 @@ class Session:
         if any(trial.graph not in graphs for trial in loop.view.promoted):
             self._time_again(loop, clock)
         last_moment = clock.deadline - OVERHEAD_S / 2
+        loop.apply(score_in_int8(loop.view, study, prepared.dataset, last_moment))
         loop.apply(score_on_test(loop.view, study, prepared.dataset, last_moment))
 
     def _time_again(self, loop: SearchLoop, clock: Clock) -> None:
@@ -156,6 +158,7 @@ class Session:
         return (
             retiming_s
             + final_scoring_seconds(view, self._prepared.dataset)
+            + int8_scoring_seconds(view, self._prepared.dataset)
             + OVERHEAD_S
             + _CLOSING_S
         )

@@ -220,11 +220,8 @@ def _check_same_device(options: SearchOptions, old: Setup, new: Setup) -> None:
     if old.key == new.key or options.remeasure:
         return
     before, now = old.conditions, new.conditions
-    changed = [key for key in now | before if now.get(key) != before.get(key)]
-    usual = {"CUDA graph": "off"}
-    changes = "; ".join(
-        f"{key} {(usual | before)[key]}, now {(usual | now)[key]}" for key in changed
-    )
+    changed = [key for key in now if now[key] != before[key]]
+    changes = "; ".join(f"{key} {before[key]}, now {now[key]}" for key in changed)
     remedies = {"power mode": "sudo nvpmodel -m MODE", "clocks locked": "sudo jetson_clocks"}
     commands = [command for key, command in remedies.items() if key in changed and before[key]]
     how = f" ({' and then '.join(commands)}, on the board)" if commands else ""

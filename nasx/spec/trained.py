@@ -60,6 +60,11 @@ class TrainedModel:
         return provenance_from_json(self.facts.get("weights_from"))
 
     @property
+    def confidence(self) -> float | None:
+        """The threshold with the best F1 on its validation split. Formats 1 and 2 have none."""
+        return self.facts.get("confidence")
+
+    @property
     def epochs_done(self) -> int:
         """How far its training has come."""
         try:

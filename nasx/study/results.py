@@ -30,6 +30,7 @@ _TRAILING_COLUMNS = (
     "test_score",
     "stage",
     "epochs_done",
+    "int8_score",
 )
 
 

@@ -143,6 +143,7 @@ class Trial(Record):
     projected: float | None = None
     weights_from: Provenance = None
 
+    int8_score: float | None = None  # on validation, with every layer in INT8 that is timed so
     test_score: float | None = None  # in the study's metric
     tested_on: str | None = None  # the digest of that test split; formats 1 and 2 have none
     ended_s: float | None = None  # on the clock of `Budget.study_s`
@@ -182,6 +183,9 @@ class Trial(Record):
 
     def tested(self, score: float | None, test_digest: str | None) -> Self:
         return self._changed(test_score=score, tested_on=test_digest)
+
+    def quantised(self, score: float) -> Self:
+        return self._changed(int8_score=score)
 
     def not_timed(self, device_key: str, error: str) -> Self:
         return self._changed(timing_errors=self.timing_errors | {device_key: error})

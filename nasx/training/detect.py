@@ -8,8 +8,10 @@ from torch import Tensor
 from torchvision.ops import nms
 
 from nasx.common.errors import NasxError
+from nasx.data.dataset import Split
 from nasx.data.letterbox import Letterbox
 from nasx.metrics.detections import DETECTION, Detections
+from nasx.metrics.thresholds import Judged
 from nasx.training.frames import Frames, Indices, as_input
 
 # Images [batch, 3, height, width] to the exported layout, [batch, 4 + classes, boxes].
@@ -59,6 +61,27 @@ def suppress(
     found["xyxy"] = letterbox.to_image(found["image"], corners[keep].numpy())
     found["score"] = scores[keep].numpy()
     return found[within]
+
+
+def thinned(detections: Detections, iou: float, *, by_class: bool = True) -> Detections:
+    """The detections after one more NMS, in each image. They keep their order."""
+    groups = detections["image"].astype(np.int64) * 2**32 + detections["label"] * by_class
+    order = np.argsort(groups, kind="stable")
+    corners, scores = (torch.from_numpy(detections[key].copy()) for key in ("xyxy", "score"))
+    keep = np.zeros(len(detections), bool)
+    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        keep[rows[nms(corners[rows], scores[rows], iou).numpy()]] = True
+    return detections[keep]
+
+
+def prediction_iou(scoring_iou: float) -> float:
+    """The IoU of the NMS that ships. A model that is scored without one needs none."""
+    return 1.0 if scoring_iou == 1 else PREDICTION_NMS_IOU
+
+
+def as_predicted(detections: Detections, split: Split, scoring_iou: float) -> Judged:
+    """Detections that were made for AP, judged as `predict` would show them."""
+    return Judged.of(thinned(detections, prediction_iou(scoring_iou)), split)
 
 
 @torch.no_grad()

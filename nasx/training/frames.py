@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,8 +12,8 @@ from torch import Tensor
 
 from nasx.common.files import MB
 from nasx.data.images import Pixels
-from nasx.data.letterbox import Letterbox
-from nasx.data.store import ImageStore
+from nasx.data.letterbox import PAD, Letterbox
+from nasx.data.store import ImageStore, Originals
 
 HELD_BYTES = 1000 * MB  # a split that is no larger at this size stays in memory
 _AHEAD = 8  # batches
@@ -23,9 +24,17 @@ Indices = NDArray[np.int64]
 class Frames:
     """A split's images and boxes as a network takes them. Crowd boxes are left out."""
 
-    def __init__(self, store: ImageStore, input_wh: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        store: ImageStore | Originals,
+        input_wh: tuple[int, int],
+        *,
+        pad: int = PAD,
+        antialias: bool = True,
+    ) -> None:
         self.split, self._store = store.split, store
-        self.letterbox = Letterbox.fit(self.split.sizes_wh, input_wh)
+        fitted = Letterbox.fit(self.split.sizes_wh, input_wh)
+        self.letterbox = replace(fitted, pad=pad, antialias=antialias)
         boxes = self.split.boxes[~self.split.boxes["crowd"]]
         self.boxes_xyxy = self.letterbox.to_input(boxes["image"], boxes["xyxy"])
         self._labels = boxes["label"].astype(np.int64)

@@ -11,13 +11,14 @@ from torch import Tensor
 from nasx.data.store import ImageStore
 from nasx.metrics.coco import Scores, score
 from nasx.metrics.detections import Detections
+from nasx.metrics.thresholds import Judged
 from nasx.models.detector import Deployed, Detector
 from nasx.spec.candidate import Candidate
 from nasx.training.anchors import fit_anchors
 from nasx.training.augment import Objects, augment
 from nasx.training.average import Average
 from nasx.training.compute import Compute
-from nasx.training.detect import NotFinite, detect
+from nasx.training.detect import NotFinite, as_predicted, detect
 from nasx.training.frames import Frames, Indices
 from nasx.training.optimizer import Optimizer
 from nasx.training.passes import Passes
@@ -156,6 +157,10 @@ class Trainer:
             last = self.history[-1]
             last.ap, last.ap50, last.voc_ap50 = scores.ap, scores.ap50, scores.voc_ap50
         return scores, detections
+
+    def judge(self, detections: Detections) -> Judged:
+        """The detections of `validate`, from which the model's threshold is chosen."""
+        return as_predicted(detections, self.val.split, self.candidate.scoring_nms_iou)
 
     def _backward(self, images: Tensor, objects: Objects, gain: float) -> Tensor:
         recipe = self.recipe

@@ -1,7 +1,7 @@
 """Trained weights or an ONNX file, behind one interface."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -17,17 +17,19 @@ from nasx.data.images import Pixels
 from nasx.data.letterbox import Letterbox
 from nasx.data.pixel_range import PixelRange
 from nasx.data.seen import SeenImages
-from nasx.data.store import ImageStore
+from nasx.data.store import ImageStore, Originals
 from nasx.export.onnx_detector import BoxFormat, OnnxDetector
 from nasx.importing.imported import ImportedModel
 from nasx.metrics.detections import Detections
 from nasx.metrics.misreads import SUSPECT_AP50, is_far_better, other_class_order
+from nasx.metrics.thresholds import Judged
 from nasx.metrics.voc import voc_ap50
 from nasx.models.detector import Deployed
 from nasx.spec.trained import TrainedModel
 from nasx.training.class_pairs import ClassPairs
-from nasx.training.detect import NMS_IOU, PREDICTION_NMS_IOU, Network, detect, suppress
+from nasx.training.detect import NMS_IOU, Network, as_predicted, detect, prediction_iou, suppress
 from nasx.training.frames import Frames, as_input
+from nasx.training.habits import Habits
 from nasx.training.hardware import inference_device
 from nasx.training.weights import load_detector, pixel_range_of, seen_by
 
@@ -61,6 +63,8 @@ class Predictor:
     seen: SeenImages | None = None  # what it trained on, where that is known
     by_nasx: bool = True
     has_names: bool = True
+    confidence: float | None = None  # its own threshold
+    habits: Habits = field(default_factory=Habits)
 
     @classmethod
     def from_weights(cls, trained: TrainedModel, name: str) -> Self:
@@ -78,6 +82,7 @@ class Predictor:
             seen=seen_by(trained),
             by_nasx=not is_imported,
             has_names=not is_imported or trained.classes != numbers,
+            confidence=trained.confidence,
         )
 
     @classmethod
@@ -91,12 +96,13 @@ class Predictor:
             torch.device("cpu"),
             detector.input_wh,
             detector.names or numbers,
-            detector.precision,
+            metadata.precision or detector.precision,
             1.0 if detector.layout.is_list else metadata.nms_iou or NMS_IOU,
             metadata.pixel_range,
             metadata.seen,
             metadata.by_nasx,
             has_names=metadata.by_nasx or detector.names not in (None, numbers),
+            confidence=metadata.confidence,
         )
 
     def detect_split(self, dataset: Dataset, split: Split, progress: Progress) -> Detections:
@@ -114,6 +120,19 @@ class Predictor:
                 self._check_class_order(dataset.classes, split, detections)
         return detections
 
+    def judge(self, detections: Detections, split: Split) -> Judged:
+        """The detections of `detect_split`, as `detect_image` would give them."""
+        return as_predicted(detections, split, self.nms_iou)
+
+    def frames(self, split: Split, progress: Progress = SILENT) -> Frames:
+        """The split's images as this model is given them."""
+        if split.pixel_range and self.pixel_range:
+            split = replace(split, pixel_range=self.pixel_range)
+        pad, antialias = self.habits.pad, self.habits.antialias
+        # The stored images have been scaled down already, with antialiasing.
+        store = ImageStore(split, max(self.input_wh), progress) if antialias else Originals(split)
+        return Frames(store, self.input_wh, pad=pad, antialias=antialias)
+
     def _detect(self, split: Split, pairs: ClassPairs, progress: Progress = SILENT) -> Detections:
         in_dataset, in_model = 4 + torch.tensor([pairs.in_dataset, pairs.in_model])
 
@@ -122,13 +141,11 @@ class Predictor:
             paired = output.new_zeros(len(output), 4 + len(split.category_ids), output.shape[2])
             paired[:, :4] = output[:, :4]
             paired[:, in_dataset] = output[:, in_model]
-            return paired
+            return self.habits.read(paired)
 
-        if split.pixel_range and self.pixel_range:
-            split = replace(split, pixel_range=self.pixel_range)
-        frames = Frames(ImageStore(split, max(self.input_wh), progress), self.input_wh)
+        frames = self.frames(split, progress)
         progress.status(f"Detecting in {len(split):,} images")
-        return detect(network, frames, self.device, self.nms_iou)
+        return self.habits.kept(detect(network, frames, self.device, self.nms_iou))
 
     def _check_box_format(self, split: Split, pairs: ClassPairs, detections: Detections) -> None:
         """Labels can show a format that the file's output did not show by itself."""
@@ -163,7 +180,7 @@ class Predictor:
     def detect_image(self, pixels: Pixels, confidence: float) -> Detections:
         letterbox, image = self._input(pixels)
         output = self.network(image)
-        iou = 1.0 if self.nms_iou == 1 else PREDICTION_NMS_IOU
+        iou = prediction_iou(self.nms_iou)
         return suppress(output, np.array([0]), letterbox, confidence, 1000, iou)
 
     @torch.no_grad()

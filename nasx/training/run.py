@@ -6,14 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from nasx.common.errors import NasxError
-from nasx.common.files import exclusively, json_bytes, write_bytes
+from nasx.common.files import exclusively, json_bytes, read_json, write_bytes
 from nasx.common.gpus import gpu_batch
 from nasx.common.progress import SILENT, Progress, count, duration
 from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
 from nasx.data.seen import for_training_after
 from nasx.data.summary import announce
-from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, TrainedModel
+from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, RECORD, TrainedModel
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
 from nasx.training.hardware import gpu_bytes, is_out_of_memory, training_device
 from nasx.training.job import TrainingJob
@@ -112,7 +112,8 @@ def _train_in_folder(
             # The empty history marks the folder as unfinished from its first moment.
             files = {HISTORY: history_file(trainer)}
             if job.start_competes():
-                scores, _ = trainer.validate()
+                scores, detections = trainer.validate()
+                facts["confidence"] = trainer.judge(detections).best_confidence()
                 progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
                 files[BEST] = weights_file(trainer)
                 facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}
@@ -158,10 +159,12 @@ def _run_epochs(trainer: Trainer, folder: Path, progress: Progress) -> None:
         left = trainer.epochs - epoch.epoch
         line = f"Epoch {epoch.epoch} of {trainer.epochs}"
         if left % every == 0:
-            scores, _ = trainer.validate()
+            scores, detections = trainer.validate()
             progress.note(f"{line}: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
             if scores.ap > best:
                 write_bytes(folder / BEST, weights_file(trainer))
+                threshold = {"confidence": trainer.judge(detections).best_confidence()}
+                write_bytes(folder / RECORD, json_bytes(read_json(folder / RECORD) | threshold))
         progress.status(f"{line}, about {duration(left * epoch.seconds)} left")
         write_bytes(folder / LAST, weights_file(trainer))
         write_bytes(folder / HISTORY, history_file(trainer))

@@ -58,6 +58,7 @@ def export_metadata(trained: TrainedModel) -> Metadata:
     return Metadata(
         pixel_range=pixel_range_of(trained),
         nms_iou=trained.candidate.scoring_nms_iou,
+        confidence=trained.confidence,
         seen=seen_by(trained),
         provenance=trained.provenance,
     )

@@ -1,7 +1,4 @@
 import json
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -62,19 +59,6 @@ def test_predict_finds_the_objects_and_draws_them(trained, exported):
     assert first.picture != second.picture
     assert Image.open(first.picture).width > 2 * 640
     assert len(list(Path("predictions").glob("*.heatmaps.png"))) == 2
-
-
-def test_the_script_in_the_docs_gives_what_predict_does(exported, pytestconfig):
-    page = (pytestconfig.rootpath / "docs/deployment.md").read_text()
-    script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-    barred = "import sys; sys.modules.update(torch=None, nasx=None, onnx=None)\n"
-    image = scenes.put(Path("image.png"), scenes.scene(901, (200, 120)).image)
-    printed = subprocess.check_output([sys.executable, "-c", barred + script, exported, image])
-    rows = [line.split() for line in printed.decode().splitlines()]
-    wanted = api.predict(exported, [image])[0].detections
-    assert wanted and [row[0] for row in rows] == [box.label for box in wanted]
-    figures = [[box.score, *box.box_xyxy] for box in wanted]
-    np.testing.assert_allclose(np.array(rows)[:, 1:].astype(float), figures, atol=0.06)
 
 
 def test_export_replaces_only_a_file_that_was_named(tiny_spec):

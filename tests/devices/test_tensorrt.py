@@ -17,6 +17,8 @@ from nasx.devices.graph import Graph
 from nasx.devices.probe import probe_model
 from nasx.devices.records import Unavailable
 from nasx.export.metadata import Metadata
+from nasx.export.onnx_file import batch_of
+from nasx.export.qdq import is_quantised
 from tests.support.onnx_ops import through_identity
 from tests.support.scenes import put
 
@@ -116,9 +118,12 @@ def test_a_board_that_cannot_build_fails_early_and_leaves_its_output(sshd, jetso
         api.profile(device=sshd.options(), raw_output=put(Path("mine.json"), "{}"))
 
 
-def test_int8_is_labelled_and_needs_the_hardware(sshd, jetson):
-    with connect(sshd.options(precision="int8")) as device:
-        assert "INT8 (speed only)" in str(device.setup)
+def test_int8_is_timed_as_it_would_ship_and_needs_the_hardware(sshd, jetson, graph):
+    with connect(sshd.options(precision="int8", batch=4)) as device:
+        assert "INT8, batch 4" in str(device.setup)
+        device.measure(graph)
+    built = onnx.load(jetson.built)
+    assert is_quantised(built) and batch_of(built) == 4
     for model, wanted in ("NVIDIA Jetson Nano Developer Kit", False), ("Jetson Orin Nano", True):
         assert board.has_int8({"compatible": "", "l4t": "", "model": model}) == wanted
 

@@ -2,16 +2,20 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
+from nasx.export.batch import with_batch
 from nasx.export.half import to_half
 from nasx.export.onnx_file import open_session
+from nasx.export.qdq import for_timing, is_quantised
 from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
+from nasx.shipping.interpreter import Interpreter
 from nasx.spec.candidate import Candidate
-from tests.support.onnx_ops import assert_tensorrt_8_reads, structure_of
+from tests.support.onnx_ops import assert_tensorrt_8_reads, assert_tensorrt_takes_int8, structure_of
 
 FAMILIES = [
     *("yoga-n", "yolov5-n", "yolov5u-n", "yolov8-n", "yolo11-n", "yolo26-n", "yolox-nano"),
@@ -46,3 +50,28 @@ def test_half_precision_gives_the_same_boxes(family):
     (found,) = open_session(to_half(model)).run(None, IMAGE)
     assert not np.array_equal(found, expected)
     np.testing.assert_allclose(found, expected, rtol=0.02, atol=0.2)
+
+
+def test_opencv_gives_the_same_output(family):
+    model, expected = exported(family)
+    network = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+    network.setInput(IMAGE["images"])
+    np.testing.assert_allclose(network.forward(), expected, rtol=1e-3, atol=1e-2)
+
+
+def test_a_batch_gives_each_image_its_own_output(family):
+    model, expected = exported(family)
+    images = np.concatenate([IMAGE["images"] / 2, IMAGE["images"]])
+    (found,) = open_session(with_batch(model, 2)).run(None, {"images": images})
+    np.testing.assert_allclose(found[1:], expected, rtol=1e-3, atol=1e-3)
+    interpreted = Interpreter(model, torch.device("cpu"))(torch.from_numpy(images))
+    np.testing.assert_allclose(interpreted, found, rtol=1e-3, atol=1e-2)
+
+
+def test_both_forms_of_int8_run(family):
+    model, expected = exported(family)
+    for_tensorrt = for_timing(model, "tensorrt")
+    assert_tensorrt_takes_int8(for_tensorrt)
+    for quantised in for_tensorrt, for_timing(model, "onnxruntime"):
+        (found,) = open_session(quantised).run(None, IMAGE)
+        assert is_quantised(quantised) and found.shape == expected.shape

@@ -22,7 +22,7 @@ banner = "TensorRT.trtexec [TensorRT v%d] # trtexec" % version
 if "--help" in flags:
     sys.exit(print("&&&& RUNNING", banner))
 known = set('''--onnx --saveEngine --loadEngine --timingCacheFile --warmUp --duration --iterations
-    --exportTimes --exportProfile --useCudaGraph'''.split())
+    --exportTimes --exportProfile --useCudaGraph --loadInputs --exportOutput'''.split())
 known |= {"--workspace"} if version < 100000 else set()
 known |= {"--memPoolSize"} if version >= 8400 else set()
 if version < 110000:
@@ -39,6 +39,19 @@ def note(event):
         print(json.dumps([event, sys.argv[1:]]), file=file)
 
 stage = "build" if "--onnx" in flags else "time"
+if "--loadInputs" in flags:
+    import numpy, onnxruntime
+    session = onnxruntime.InferenceSession(here + "/built.onnx")
+    entry, (name, file) = session.get_inputs()[0], flags["--loadInputs"].split(":")
+    images = numpy.random.RandomState(0).random_sample(entry.shape).astype("f")
+    if name == entry.name and not plan.get("ignores_inputs"):
+        images = numpy.fromfile(file, "<f4").reshape(entry.shape)
+    output = session.run(None, {entry.name: images})[0]
+    output[:, :2] += plan.get("shift", 0)
+    values = ", ".join("%g" % value for value in output.ravel())
+    text = '[\\n  { "name" : "output0"\\n  , "dimensions" : "%s"\\n  , "values" : [ %s ]\\n  }\\n]'
+    open(flags["--exportOutput"], "w").write(text % ("x".join(map(str, output.shape)), values))
+    sys.exit(print("&&&& PASSED", banner))
 note(stage)
 assert os.path.getsize(flags.get("--onnx") or flags["--loadEngine"])
 if stage == "build":

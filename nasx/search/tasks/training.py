@@ -114,7 +114,8 @@ class Train:
             best = max(finished, key=lambda each: getattr(each[0], self.metric))
             scores, detections, files[LAST] = best
             files |= validation_files(detections, scores, dataset.split("val"), self.metric)
-            files |= job.description(trainer, data=self.data.path)
+            confidence = trainer.judge(detections).best_confidence()
+            files |= job.description(trainer, data=self.data.path, confidence=confidence)
         yield Files(files)
         outcome = self._outcome(trainer, scores, projected)
         weights_from = provenance_of(job.start, self.candidate)

@@ -1,0 +1,39 @@
+"""Looking at a model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from nasx.lookup.model import ImageSize, resolve
+from nasx.spec.candidate import Candidate
+from nasx.spec.provenance import Provenance
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A model's shape and size."""
+
+    spec: Candidate
+    classes: int
+    parameters: int
+    macs: int
+    parameters_by_part: dict[str, int]
+    weights_from: Provenance = None  # Without trained weights, it is where a training would start.
+
+
+def inspect(
+    model: str | Path, *, classes: int | None = None, image_size: ImageSize = None
+) -> Inspection:
+    """Count a model's parameters and MACs."""
+    found = resolve(model, image_size).as_network("inspect")
+    detector, names = found.detector(classes)
+
+    from nasx.export.counts import count
+    from nasx.training.start import provenance_of, usual_start
+
+    counts = count(detector)
+    parts = {n: sum(w.numel() for w in part.parameters()) for n, part in detector.named_children()}
+    spec = found.need_candidate()
+    weights_from = (
+        found.trained.provenance if found.trained else provenance_of(usual_start(spec), spec)
+    )
+    return Inspection(spec, len(names), counts.parameters, counts.macs, parts, weights_from)

@@ -1,0 +1,100 @@
+"""Proving that a board gives the detections that this machine does."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from nasx.common.errors import NasxError
+from nasx.common.progress import SILENT, Progress
+from nasx.data.loading import load_dataset
+from nasx.data.seen import without_seen
+from nasx.devices.records import DeviceOptions, Measurement, Setup
+from nasx.lookup.model import resolve
+
+USUAL_IMAGES, MOST_IMAGES = 32, 500
+
+
+@dataclass(frozen=True)
+class Verification:
+    """How an exported file did on a device. The board's figures are None if it has no boxes."""
+
+    device: Setup
+    images: int
+    fault: str | None
+    host_ap: float
+    board_ap: float | None
+    agreement: float | None  # the share of the shipped detections that both sides have
+    measurement: Measurement
+    resize_ms: float | None
+    nms_ms: float | None
+
+    @property
+    def passed(self) -> bool:
+        return self.fault is None
+
+    @property
+    def network_ms(self) -> float:
+        """For one frame of a batch, with the copies to and from a GPU."""
+        return (self.measurement.end_to_end_ms or self.measurement.latency_ms) / self.device.batch
+
+    @property
+    def frame_ms(self) -> float | None:
+        """Resizing, the network and NMS, one after another."""
+        if self.resize_ms is None or self.nms_ms is None:
+            return None
+        return self.resize_ms + self.network_ms + self.nms_ms
+
+
+def verify(
+    file: str | Path,
+    data: str | Path,
+    device: DeviceOptions | None = None,
+    *,
+    images: int = USUAL_IMAGES,
+    progress: Progress = SILENT,
+) -> Verification:
+    """Run some validation images through `file` on the device, and on this machine."""
+    if not 1 <= images <= MOST_IMAGES:
+        raise NasxError(f"--images must be from 1 to {MOST_IMAGES}, not {images}.")
+    inside = Path(file) / "model.onnx"
+    found = resolve(inside if inside.is_file() else file)
+    if not found.onnx_file:
+        raise NasxError(f"{file} is not an ONNX file. Write one with `nasx export`.")
+
+    from nasx.devices.device import connect
+    from nasx.devices.file_options import options_for
+    from nasx.export.metadata import Metadata
+    from nasx.export.qdq import is_quantised
+    from nasx.metrics.coco import score
+    from nasx.shipping.agreement import Agreement, fault_in_detections, fault_in_outputs
+    from nasx.shipping.field_test import FieldTest
+
+    model = found.as_onnx()
+    options = options_for([found.onnx_file], device or DeviceOptions())
+    if options.precision == "int8" and not is_quantised(model):
+        raise NasxError(f"{file} is not in INT8. Export it with --precision int8 first.")
+    with connect(options) as connected:
+        dataset = without_seen(load_dataset(data, progress), Metadata.of(model).seen, found.name)
+        test = FieldTest(model, found.name, dataset, images, progress)
+        run, outputs = test.on(connected)
+
+    host = test.detections(test.host_outputs)
+    host_ap = score(host, test.split, fast=True).ap
+    fault = fault_in_outputs(test.host_outputs, outputs)
+    result = Verification(
+        connected.setup,
+        len(test.split),
+        fault,
+        host_ap,
+        None,
+        None,
+        run.measurement,
+        run.resize_ms,
+        run.nms_ms,
+    )
+    if fault:
+        return result
+    board = test.detections(outputs)
+    board_ap = score(board, test.split, fast=True).ap
+    agreement = Agreement.of(host, board, test.confidence)
+    fault = fault_in_detections(agreement, host_ap, board_ap)
+    return replace(result, fault=fault, board_ap=board_ap, agreement=agreement.share)

@@ -1,0 +1,79 @@
+"""nasx verify"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option
+
+from nasx.cli import options as o
+from nasx.cli.console import Terminal, complain, show, show_json
+from nasx.common.progress import count
+
+if TYPE_CHECKING:
+    from nasx.api import Verification
+
+
+def verify(
+    context: Context,
+    file: Annotated[
+        str, Argument(metavar="FILE", help="An ONNX file, or a folder from `export --for`.")
+    ],
+    data: Annotated[str, Option(metavar="PATH", help="Its validation images are run.")],
+    images: Annotated[int, Option(metavar="N", help="How many of them, at most.")] = 32,
+    remote: o.Remote = None,
+    ssh_config: o.SshConfig = None,
+    runtime: o.Runtime = None,
+    precision: o.Precision = None,
+    threads: o.Threads = None,
+    batch: o.Batch = None,
+    cuda_graph: o.CudaGraph = None,
+    trtexec: o.Trtexec = None,
+    python: o.Python = None,
+    json: o.Json = False,
+    verbose: o.Verbose = False,
+) -> None:
+    """Check on real images that a board detects what this machine does."""
+    from nasx import api
+    from nasx.report.tables import device_json
+
+    flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
+    with Terminal() as progress:
+        device = api.DeviceOptions.parse(flags, "verify")
+        found = api.verify(file, data, device, images=images, progress=progress)
+    if json:
+        figures = {
+            "passed": found.passed,
+            "network_ms": found.network_ms,
+            "frame_ms": found.frame_ms,
+        }
+        records = {
+            "device": device_json(found.device),
+            "measurement": found.measurement.model_dump(),
+        }
+        show_json(vars(found) | figures | records)
+    else:
+        _show(found)
+    if found.fault:
+        complain(f"{found.fault} Do not ship it. Try a higher --precision, to find the cause.")
+        raise Exit(1)
+
+
+def _show(found: "Verification") -> None:
+    show(str(found.device), "")
+    if found.board_ap is not None:
+        show(
+            f"AP on {count(found.images, 'validation image')}: {found.board_ap:.3f} on the device, "
+            f"{found.host_ap:.3f} on this machine.",
+            f"{found.agreement:.0%} of the detections are the same.",
+        )
+    if found.frame_ms:
+        show(
+            f"A frame takes {found.frame_ms:.2f} ms: {found.resize_ms:.2f} to resize, "
+            f"{found.network_ms:.2f} in the network, {found.nms_ms:.2f} for NMS."
+        )
+    else:
+        show(
+            f"The network takes {found.network_ms:.2f} ms a frame. To time resizing and NMS too,",
+            "the device's Python needs numpy, and OpenCV or Pillow.",
+        )
+    if found.passed:
+        show("", "Passed.")

@@ -1,0 +1,127 @@
+"""An exported graph, run by torch, with gradients and with the rounding of its precision.
+
+ONNX Runtime gives no gradients, and on a CPU it computes a float16 graph in float32.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nasx.common.errors import NasxError
+
+_TYPES = {onnx.TensorProto.FLOAT: torch.float32, onnx.TensorProto.FLOAT16: torch.float16}
+
+
+def _sliced(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor, steps: Any = None) -> Tensor:
+    index = [slice(None)] * x.ndim
+    for place, axis in enumerate(axes.tolist()):
+        step = 1 if steps is None else int(steps[place])
+        index[axis] = slice(int(starts[place]), int(ends[place]), step)
+    return x[tuple(index)]
+
+
+def _quantised(x: Tensor, scale: Tensor, zero: Tensor, **_: Any) -> Tensor:
+    """Whole numbers, as floats less the zero point. The gradient passes straight through."""
+    limits = torch.iinfo(zero.dtype)
+    offset = int(zero.flatten()[0])
+    steps = (x / _by_channel(scale)).clamp(limits.min - offset, limits.max - offset)
+    return steps + (steps.round() - steps).detach()
+
+
+def _by_channel(scale: Tensor) -> Tensor:
+    return scale.view(-1, 1, 1, 1) if scale.ndim else scale
+
+
+def _convolved(*tensors: Any, strides: Any = 1, pads: Any = (0, 0), **others: Any) -> Tensor:
+    x, weights, bias, *_ = *tensors, None
+    dilations, groups = others.get("dilations", 1), others.get("group", 1)
+    return F.conv2d(x, weights, bias, strides, pads[:2], dilations, groups)
+
+
+def _pooled(pool: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def run(x: Tensor, kernel_shape: Any, strides: Any = 1, pads: Any = (0, 0), **_: Any) -> Tensor:
+        return pool(x, kernel_shape, strides, pads[:2])
+
+    return run
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "Add": operator.add,
+    "AveragePool": _pooled(F.avg_pool2d),
+    "BatchNormalization": lambda x, scale, shift, mean, variance, epsilon=1e-5, **_: F.batch_norm(
+        x, mean, variance, scale, shift, eps=epsilon
+    ),
+    "Clip": torch.clamp,
+    "Concat": lambda *parts, axis: torch.cat(parts, axis),
+    "Conv": _convolved,
+    "DequantizeLinear": lambda x, scale, zero, **_: x * _by_channel(scale),
+    "Div": operator.truediv,
+    "Exp": torch.exp,
+    "GlobalAveragePool": lambda x: x.mean((2, 3), keepdim=True),
+    "HardSigmoid": lambda x, alpha=0.2, beta=0.5: (alpha * x + beta).clamp(0, 1),
+    "LeakyRelu": lambda x, alpha=0.01: F.leaky_relu(x, alpha),
+    "MatMul": operator.matmul,
+    "MaxPool": _pooled(F.max_pool2d),
+    "Mul": operator.mul,
+    "QuantizeLinear": _quantised,
+    "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes, keepdim=bool(keepdims)),
+    "ReduceSum": lambda x, axes, keepdims=1: x.sum(axes.tolist(), keepdim=bool(keepdims)),
+    "Relu": torch.relu,
+    "Reshape": lambda x, shape: x.reshape(shape.tolist()),
+    "Resize": lambda x, roi, scales, **_: F.interpolate(x, scale_factor=scales[2:].tolist()),
+    "Sigmoid": torch.sigmoid,
+    "Slice": _sliced,
+    "Softmax": lambda x, axis=-1: x.softmax(axis),
+    "Split": lambda x, sizes, axis=0: x.split(sizes.tolist(), axis),
+    "Sub": operator.sub,
+    "Transpose": lambda x, perm: x.permute(perm),
+}
+
+
+class Interpreter:
+    """Runs one of nasx's own graphs, on any number of images. `stored` holds its initializers."""
+
+    def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
+        graph = model.graph
+        unknown = {node.op_type for node in graph.node} - {*_OPERATORS, "Cast"}
+        if unknown:
+            raise NasxError(
+                f"nasx cannot lower the precision of a network with the operator {min(unknown)}."
+            )
+        self._input, self.output = graph.input[0].name, graph.output[0].name
+        self._steps = [
+            (node, {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute})
+            for node in graph.node
+        ]
+        self.stored = {
+            tensor.name: torch.from_numpy(onnx.numpy_helper.to_array(tensor).copy()).to(device)
+            for tensor in graph.initializer
+        }
+
+    def __call__(self, images: Tensor) -> Tensor:
+        return self.tensors(images)[self.output]
+
+    def tensors(self, images: Tensor) -> dict[str, Tensor]:
+        """Every tensor of the graph, by name."""
+        values = self.stored | {self._input: images}
+        for node, attributes in self._steps:
+            if node.op_type == "Cast":
+                values[node.output[0]] = values[node.input[0]].to(_TYPES[attributes["to"]])
+                continue
+            inputs = [values.get(name) for name in node.input]
+            is_half = values[node.input[0]].dtype is torch.float16
+            # As on a GPU, float16 is summed in float32, and each result is rounded.
+            outputs = _OPERATORS[node.op_type](*map(_widened, inputs), **attributes)
+            outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+            for name, output in zip(node.output, outputs, strict=True):
+                values[name] = output.half() if is_half else output
+        return values
+
+
+def _widened(tensor: Tensor | None) -> Tensor | None:
+    return tensor.float() if tensor is not None and tensor.dtype is torch.float16 else tensor

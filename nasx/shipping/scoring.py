@@ -1,0 +1,39 @@
+"""Scoring the graphs that an export considers, all on the same images."""
+
+from dataclasses import dataclass, replace
+
+import onnx
+
+from nasx.common.progress import SILENT
+from nasx.data.dataset import Dataset
+from nasx.export.metadata import Metadata
+from nasx.metrics.coco import Scores, score
+from nasx.metrics.detections import Detections
+from nasx.shipping.interpreter import Interpreter
+from nasx.training.habits import Habits
+from nasx.training.hardware import inference_device
+from nasx.training.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A dataset without the val and test images that the model trained on."""
+
+    dataset: Dataset
+    name: str  # of the model
+
+    def predictor(self, model: onnx.ModelProto) -> Predictor:
+        predictor = Predictor.from_onnx(model, self.name)
+        if Metadata.of(model).precision != "fp16":
+            return predictor
+        device = inference_device()
+        return replace(predictor, network=Interpreter(model, device), device=device)
+
+    def detections(
+        self, model: onnx.ModelProto, split: str = "val", habits: Habits | None = None
+    ) -> Detections:
+        predictor = replace(self.predictor(model), habits=habits or Habits())
+        return predictor.detect_split(self.dataset, self.dataset.split(split), SILENT)
+
+    def scores(self, model: onnx.ModelProto, split: str = "val") -> Scores:
+        return score(self.detections(model, split), self.dataset.split(split), fast=True)
