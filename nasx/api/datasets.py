@@ -10,7 +10,7 @@ from nasx.common.outputs import writable_name
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Dataset
 from nasx.data.loading import load_dataset
-from nasx.data.summary import caveats, data_root, too_small_share
+from nasx.data.summary import caveats, too_small_share
 
 REPORTS = Path("reports")
 USUAL_SIZES = (160, 320, 640)
@@ -40,7 +40,8 @@ def check_data(
 
     dataset, sizes = load_dataset(path, progress), list(image_sizes)
     too_small = {str(size): too_small_share(dataset, size) for size in sizes}
-    picture = picture or writable_name(REPORTS / "datasets", Path(data_root(dataset)).name, ".jpg")
+    name = Path(dataset.path).stem if dataset.path.endswith(".zip") else Path(dataset.root).name
+    picture = picture or writable_name(REPORTS / "datasets", name, ".jpg")
     save_samples(picture, dataset)
     areas = np.bincount(
         np.digitize(dataset.split("all").boxes["area"], [32**2, 96**2]), minlength=3

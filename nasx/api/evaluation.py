@@ -7,8 +7,9 @@ from nasx.common.errors import NasxError
 from nasx.common.outputs import check_writable, may_write
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Dataset, Split
-from nasx.data.loading import load_dataset, load_labels, locate
+from nasx.data.loading import load_dataset, load_labels
 from nasx.data.seen import without_seen
+from nasx.data.source import locate
 from nasx.data.summary import announce
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.metrics.coco import Scores, score

@@ -11,6 +11,7 @@ from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
 from nasx.data.loading import load_dataset
 from nasx.data.seen import without_seen
+from nasx.data.source import parts_of
 from nasx.devices.records import DeviceOptions, Precision
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.provenance import Provenance
@@ -166,7 +167,7 @@ def _scorer(
     if not model.trained or (given is None and precision == "fp32" and not target):
         return None
     data = given or model.data
-    if not given and not (data and (data == DEMO or Path(data).exists())):
+    if not given and not (data and (data == DEMO or Path(parts_of(data)[1]).exists())):
         if precision == "fp32":
             return None
         raise NasxError(f"--precision {precision} is scored before it is written. Give --data.")

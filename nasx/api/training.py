@@ -9,7 +9,7 @@ from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
-from nasx.data.loading import locate
+from nasx.data.source import locate
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.candidate import Candidate
 from nasx.spec.presets import PRESETS

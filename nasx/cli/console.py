@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from types import TracebackType
 from typing import Self
 
+from nasx.common.files import cache_folder, digest
 from nasx.common.progress import Progress
 
 _LOG_SECONDS = 30  # between two statuses in a log file
@@ -64,6 +65,15 @@ class Terminal(Progress):
     def note(self, text: str) -> None:
         self._console.print(plain(text))
         self._logged = time.monotonic()
+
+    def note_once(self, subject: str, notes: list[str], reminder: str) -> None:
+        marks = {text: cache_folder("told") / digest(subject, text) for text in notes}
+        new = [text for text in notes if not marks[text].exists()]
+        if len(new) < len(notes):
+            self.note(reminder)
+        for text in new:
+            self.note(text)
+            marks[text].touch()
 
     def status(self, text: str) -> None:
         from rich.text import Text

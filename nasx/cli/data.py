@@ -10,22 +10,28 @@ from nasx.cli.console import Terminal, show, show_json, show_table
 
 def data(
     path: Annotated[
-        str, Argument(metavar="PATH", help="A folder, a data.yaml or a COCO JSON file.")
+        str, Argument(metavar="PATH", help="A folder, a .zip, a data.yaml or a file of labels.")
     ],
     image_size: Annotated[
         list[str] | None,
         Option(metavar="N", help="Sizes to check boxes at. Default: 160, 320, 640."),
     ] = None,
+    format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
     """Check a dataset, and draw samples with their boxes."""
     from nasx import api
     from nasx.api.datasets import USUAL_SIZES
-    from nasx.data.summary import data_root, problem_lines
+    from nasx.data.source import FORMATS, in_format
+    from nasx.data.summary import account_lines, problem_lines
 
     with Terminal() as progress:
-        report = api.check_data(path, image_sizes=image_size or USUAL_SIZES, progress=progress)
+        report = api.check_data(
+            in_format(path, format) or path,
+            image_sizes=image_size or USUAL_SIZES,
+            progress=progress,
+        )
     dataset = report.dataset
     splits = {n: {"images": len(s), "boxes": len(s.boxes)} for n, s in dataset.splits.items()}
     if json:
@@ -37,9 +43,11 @@ def data(
         about |= {"near_copies": dataset.near_copies, "range_16_bit": dataset.pixel_range}
         problems = [vars(problem) | {"message": str(problem)} for problem in dataset.problems]
         rest = {key: value for key, value in vars(report).items() if key != "dataset"}
-        show_json(about | {"problems": problems} | rest)
+        show_json(
+            about | {"problems": problems, "account": list(map(vars, dataset.account))} | rest
+        )
         return
-    show(f"{dataset.path}: {dataset.format.upper()}", "")
+    show(f"{dataset.path}: {FORMATS[dataset.format]}", "")
     rows = [["", *splits]]
     rows += [
         [kind, *(f"{split[kind]:,}" for split in splits.values())] for kind in ("images", "boxes")
@@ -51,7 +59,6 @@ def data(
     show_table(rows)
     sizes = ", ".join(f"{number:,} {name}" for name, number in report.box_sizes.items())
     show("", f"Box sizes: {sizes} (COCO's limits: 32 and 96 px)", *report.caveats, "")
-    show(
-        *problem_lines(dataset.problems, data_root(dataset), examples=10) or ["No problems found."]
-    )
+    show(*account_lines(dataset), "")
+    show(*problem_lines(dataset.problems, dataset.root, examples=10) or ["No problems found."])
     show("", f"Samples: {report.picture}")

@@ -45,12 +45,15 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="Write a COCO results file.")
     ] = None,
     image_size: o.ImageSize = None,
+    format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
     """Give AP, precision, recall and a threshold for a model, or compare several."""
     from nasx import api
+    from nasx.data.source import in_format
 
+    data = in_format(data, format)
     if models and len(models) > 1:
         single = confidence, min_precision, min_recall, out, detections, save_detections
         if any(option is not None for option in single):

@@ -51,13 +51,16 @@ def export(
     cuda_graph: o.CudaGraph = None,
     trtexec: o.Trtexec = None,
     python: o.Python = None,
+    format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
     """Write a model as ONNX, or as a folder for the program that will run it."""
     from nasx import api
+    from nasx.data.source import in_format
     from nasx.spec.provenance import provenance_as_json
 
+    data = in_format(data, format)
     flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
     device = api.DeviceOptions.parse(flags | {"precision": None}, "export")
     with Terminal() as progress:

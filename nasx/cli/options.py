@@ -24,7 +24,14 @@ Verbose = Annotated[
 ]
 Data = Annotated[
     str | None,
-    Option(metavar="PATH", help="A YOLO, COCO or VOC folder, a data.yaml or a COCO JSON file."),
+    Option(metavar="PATH", help="A dataset: a folder, a .zip, a data.yaml or a file of labels."),
+]
+Format = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Read the data as yolo, coco, voc, cvat, labelme, label_studio, kitti or csv.",
+    ),
 ]
 ImageSize = Annotated[
     str | None, Option(metavar="N", help="The input's long side, or both sides as in 640x384.")

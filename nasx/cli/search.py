@@ -16,6 +16,7 @@ def search(
         Option(metavar="NAME|FILE", help="See `nasx spaces`. Default: edge_detector, with --data."),
     ] = None,
     data: o.Data = None,
+    format: o.Format = None,
     study: Annotated[
         str | None, Option(metavar="NAME", help="An existing study is continued. Default: runN.")
     ] = None,

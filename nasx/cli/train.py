@@ -31,14 +31,17 @@ def train(
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on an interrupted training.")] = False,
     cpu: o.Cpu = False,
+    format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
     """Train a preset, a spec or a trial in full, or fine-tune your own YOLO."""
     from nasx import api
+    from nasx.data.source import in_format
     from nasx.data.summary import describe_near_copies
     from nasx.metrics.misreads import LEAST_SCORE
 
+    data = in_format(data, format)
     try:
         with Terminal() as progress:
             done = api.train(

@@ -28,13 +28,16 @@ def verify(
     cuda_graph: o.CudaGraph = None,
     trtexec: o.Trtexec = None,
     python: o.Python = None,
+    format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
     """Check on real images that a board detects what this machine does."""
     from nasx import api
+    from nasx.data.source import in_format
     from nasx.report.tables import device_json
 
+    data = in_format(data, format) or data
     flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
     with Terminal() as progress:
         device = api.DeviceOptions.parse(flags, "verify")

@@ -19,6 +19,14 @@ MAX_JSON_BYTES = 4000 * MB
 SCRATCH = "." + "[0-9a-f]" * 32 + "*"  # the names of files that are still being written
 
 
+LFS_POINTER = "it is a Git LFS pointer, and not the file itself; run git lfs pull"
+
+
+def is_lfs_pointer(start: bytes) -> bool:
+    """From a file's first bytes. A clone without Git LFS has such text in place of large files."""
+    return start.startswith(b"version https://git-lfs")
+
+
 def read_bytes(path: str | Path, limit_bytes: int) -> bytes:
     """A whole file. One that is larger than the limit is refused unread."""
     try:

@@ -24,6 +24,11 @@ class LoggedProgress(Progress):
         logging.getLogger(NOTES).info("%s", text)
         self._progress.note(text)
 
+    def note_once(self, subject: str, notes: list[str], reminder: str) -> None:
+        for text in notes:
+            logging.getLogger(NOTES).info("%s", text)
+        self._progress.note_once(subject, notes, reminder)
+
     def status(self, text: str) -> None:
         self._progress.status(text)
 

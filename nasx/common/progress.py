@@ -7,6 +7,11 @@ class Progress:
     def note(self, text: str) -> None:
         """Something worth keeping on the screen."""
 
+    def note_once(self, subject: str, notes: list[str], reminder: str) -> None:
+        """Notes that each command has on `subject`. The reminder may stand in for old ones."""
+        for text in notes:
+            self.note(text)
+
     def status(self, text: str) -> None:
         """What is happening now. It replaces the last status."""
 

@@ -21,6 +21,7 @@ def check_split(
 ) -> Split:
     """The usable part of a split. Without `pictures`, sizes in the labels are taken on trust."""
     raw = dataset.splits[name]
+    raw.images = _described_once(raw.images, problems)
     paths: list[str] = []
     ids, sizes, deep, rows = [], [], [], []
     total_images = len(raw.images) + len(raw.bad_images)
@@ -79,6 +80,28 @@ def stop_if_many(bad: list[Problem], total: int, what: str) -> None:
             f"{len(bad):,} of the {total:,} {what} are unusable, too many to leave out. "
             f"The usual cause is as in {example}."
         )
+
+
+def _described_once(images: list[RawImage], problems: list[Problem]) -> list[RawImage]:
+    """An image in two label files, of which one may be an old copy, must have the same boxes."""
+    if len({image.path for image in images}) == len(images):
+        return images
+    firsts: dict[str, RawImage] = {}
+    kept = []
+    for image in images:
+        first = firsts.setdefault(image.path, image)
+        # COCO's own ids keep two entries for one file apart, and results files need both.
+        if first is image or image.id != first.id:
+            kept.append(image)
+        elif {box[:5] for box in first.boxes} == {box[:5] for box in image.boxes}:
+            cause = "the image is described twice, and counts once"
+            problems.append(Problem("repaired", cause, image.source, value=first.source))
+        else:
+            raise NasxError(
+                f"{first.source} and {image.source} give {image.path} different boxes. Remove the "
+                "labels that are not meant."
+            )
+    return kept
 
 
 def _stated_header(image: RawImage) -> Header | str:

@@ -53,6 +53,16 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """Some of the files under a dataset's folder, and what became of them."""
+
+    kind: Literal["image", "label file"]
+    fate: str  # "used", or the reason why not
+    count: int
+    example: str
+
+
+@dataclass(frozen=True)
 class Split:
     """Images with their boxes."""
 
@@ -132,6 +142,8 @@ class Dataset:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # decisions taken for the user
     val_is_drawn: bool = False  # nasx set the validation images aside itself.
+    root: str = ""  # the folder that holds its files, which for an archive is in the cache
+    account: list[Tally] = field(default_factory=list)
 
     def split(self, name: str) -> Split:
         """A split by name; "all" joins them."""

@@ -37,6 +37,7 @@ class Folders:
 
     def __init__(self) -> None:
         self.seen: set[str] = set()
+        self.boundary: str | None = None  # Nothing exists outside of an archive's folder.
         # nasx's own pictures are not data, even when it runs inside the dataset's folder.
         self._own = {os.path.abspath(name) for name in ("reports", "predictions")}
         self._listings: dict[str, tuple[dict[str, str], list[str]]] = {}
@@ -44,6 +45,8 @@ class Folders:
     def listing(self, folder: str) -> tuple[dict[str, str], list[str]]:
         """The paths of a folder's files, by name, and of its subfolders."""
         if folder not in self._listings:
+            if not self.allows(folder):
+                return {}, []
             self.seen.add(folder)
             try:
                 with os.scandir(folder or ".") as scan:
@@ -94,7 +97,10 @@ class Folders:
 
     def exists(self, path: str) -> bool:
         self.seen.add(path)
-        return os.path.exists(path)
+        return self.allows(path) and os.path.exists(path)
+
+    def allows(self, path: str) -> bool:
+        return not self.boundary or f"{os.path.abspath(path)}/".startswith(f"{self.boundary}/")
 
 
 def _is_readable(path: str) -> bool:
@@ -132,6 +138,13 @@ def split_named(text: str) -> str | None:
     """The split that the last such word in a name or a relative path stands for."""
     matches = list(_SPLIT_WORD.finditer(text))
     return ("train", "val", "test")[(matches[-1].lastindex or 1) - 1] if matches else None
+
+
+def split_called(name: str) -> str | None:
+    """The split of a list whose whole name is its word, in any letter case, or CVAT's default."""
+    if name.lower() == "default":
+        return "train"
+    return split_named(name) if _SPLIT_WORD.fullmatch(name) else None
 
 
 def siblings(path: str, split: str) -> list[str]:

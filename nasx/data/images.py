@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from nasx.common.errors import NasxError
-from nasx.common.files import MB
+from nasx.common.files import LFS_POINTER, MB, is_lfs_pointer
 from nasx.data.pixel_range import FULL_RANGE, PixelRange, fit_range
 
 MAX_PIXELS = 150_000_000
@@ -63,6 +63,9 @@ def _opened(path: str) -> Iterator[Image.Image]:
     except FileNotFoundError as error:
         raise BadImage(path, "the image is missing") from error
     except UnidentifiedImageError as error:
+        with open(path, "rb") as file:
+            if is_lfs_pointer(file.read(100)):
+                raise BadImage(path, LFS_POINTER) from error
         raise BadImage(path, "not a JPEG, PNG, BMP, WebP or TIFF image") from error
     except (OSError, SyntaxError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged or cut short"

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from nasx.common.files import cache_folder, digest, replacing
-from nasx.data.dataset import Dataset, Problem, Split
+from nasx.data.dataset import Dataset, Problem, Split, Tally
 from nasx.data.pixel_range import PixelRange
 
 
@@ -30,19 +30,22 @@ def stamp(paths: Iterable[str]) -> str:
 @cache
 def reader_version() -> str:
     """What other code read from the same files is not reused."""
-    return digest(*(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
+    return digest(*(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 def _file(path: str) -> Path:
     return cache_folder("datasets") / f"{digest(path)}.npz"
 
 
-def remember(dataset: Dataset, watched: list[str], stamped: str) -> None:
+def remember(place: str, dataset: Dataset, watched: list[str], stamped: str) -> None:
     """Store a dataset, with the `stamp` that the `watched` paths had when it was read."""
     facts = {
         "version": reader_version(),
         "watched": watched,
         "stamp": stamped,
+        "path": dataset.path,
+        "root": dataset.root,
+        "account": list(map(astuple, dataset.account)),
         "format": dataset.format,
         "classes": dataset.classes,
         "problems": list(map(astuple, dataset.problems)),
@@ -54,7 +57,7 @@ def remember(dataset: Dataset, watched: list[str], stamped: str) -> None:
     arrays = [np.frombuffer(json.dumps(facts).encode(), np.uint8)]
     for split in dataset.splits.values():
         arrays += [split.sizes_wh, split.boxes, split.traits]  # type: ignore[list-item]
-    with replacing(_file(dataset.path)) as scratch:
+    with replacing(_file(place)) as scratch:
         np.savez(scratch, *arrays)
 
 
@@ -75,11 +78,13 @@ def recall(path: str) -> Dataset | None:
         splits[name] = Split(paths, ids, categories, sizes_wh, boxes, traits, pixel_range)
     problems = [Problem(*fields) for fields in facts["problems"]]
     return Dataset(
-        path,
+        facts["path"],
         facts["format"],
         facts["classes"],
         splits,
         problems,
         facts["notes"],
         facts["val_is_drawn"],
+        facts["root"],
+        [Tally(*fields) for fields in facts["account"]],
     )

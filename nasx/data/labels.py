@@ -1,7 +1,9 @@
 """Labels as a reader found them, before they are checked against the images."""
 
+import cmath
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -74,6 +76,32 @@ class RawDataset:
     fractions: bool = False  # boxes are shares of the image's sides, not pixels
     alphabetical: bool = False  # the classes have no order of their own, so they get sorted
     warnings: list[Problem] = field(default_factory=list)
+    label_files: set[str] = field(
+        default_factory=set
+    )  # that were read, besides the images' sources
+
+    @property
+    def images(self) -> list[RawImage]:
+        return [image for split in self.splits.values() for image in split.images]
+
+
+Corners = tuple[float, float, float, float]
+
+
+def enclosing(xs: Sequence[float], ys: Sequence[float]) -> Corners:
+    """The upright box around some points."""
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def rotated(corners: Corners, degrees: float, pivot: tuple[float, float] | None = None) -> Corners:
+    """The upright box around one that is turned clockwise, by default about its centre."""
+    x0, y0, x1, y1 = corners
+    if not degrees % 360 or x1 <= x0 or y1 <= y0:
+        return corners
+    x, y = pivot or ((x0 + x1) / 2, (y0 + y1) / 2)
+    turn = cmath.rect(1, math.radians(degrees))
+    points = [complex(x, y) + complex(a - x, b - y) * turn for a in (x0, x1) for b in (y0, y1)]
+    return enclosing([round(p.real, 9) for p in points], [round(p.imag, 9) for p in points])
 
 
 @lru_cache(maxsize=MAX_CLASSES)

@@ -7,31 +7,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.data import index_cache
+from nasx.data.account import Leftovers
 from nasx.data.checking import check_split
 from nasx.data.dataset import SPLITS, Dataset, Problem, Split
 from nasx.data.demo import DEMO, demo_folder
 from nasx.data.folders import Folders
 from nasx.data.labels import RawSplit
-from nasx.data.layout import read_labels
+from nasx.data.layout import Reading, read_labels
+from nasx.data.source import locate, parts_of
 from nasx.data.splitting import separate
 
 _log = logging.getLogger(__name__)
-
-
-def locate(path: str | Path) -> str:
-    """An absolute path, or DEMO, which no path can be mistaken for."""
-    if path == DEMO:
-        return DEMO
-    found = os.path.abspath(os.path.expanduser(path))
-    if not str(path) or not os.path.exists(found):
-        raise NasxError(f"There is no folder or file '{path}'. Check the path to the dataset.")
-    return found
 
 
 def load_dataset(path: str | Path, progress: Progress = SILENT) -> Dataset:
@@ -44,13 +37,14 @@ def load_dataset(path: str | Path, progress: Progress = SILENT) -> Dataset:
         return dataset
     progress.status(f"Reading {place}")
     folders = Folders()
-    dataset = index(place, folders)
+    dataset, reading, leftovers = index(place, folders)
     watched = sorted(folders.seen)
     stamped = index_cache.stamp(watched)
     dataset = separate(dataset, progress)
     dataset.problems.extend(_class_warnings(dataset))
+    dataset.account.extend(leftovers.account(reading, dataset))
     _log.info("Read %s as %s, from %d files and folders", place, dataset.format, len(watched))
-    index_cache.remember(dataset, watched, stamped)
+    index_cache.remember(place, dataset, watched, stamped)
     return dataset
 
 
@@ -68,7 +62,7 @@ def load_labels(path: str | Path, progress: Progress = SILENT) -> Dataset:
     try:
         return load_dataset(path, progress)
     except NasxError:
-        dataset = index(locate(path), Folders(), pictures=False)
+        dataset = index(locate(path), Folders(), pictures=False).dataset
         if any(os.path.exists(image) for image in dataset.split("all").paths):
             raise
         return dataset
@@ -86,10 +80,20 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
+class Index(NamedTuple):
+    """A dataset whose images have not been looked at, with what its account needs."""
+
+    dataset: Dataset
+    reading: Reading
+    leftovers: Leftovers
+
+
 @_without_garbage_collection()
-def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
+def index(place: str, folders: Folders, *, pictures: bool = True) -> Index:
     """Labels checked against the images' headers. No image is decoded."""
-    raw = read_labels(path, folders)
+    chosen, path = parts_of(place)
+    reading = read_labels(path, chosen, folders)
+    raw, leftovers = reading.labels, Leftovers.of(reading)
     problems = list(raw.warnings)
     splits: dict[str, Split] = {}
     for name in (name for name in SPLITS if name in raw.splits):
@@ -120,7 +124,9 @@ def index(path: str, folders: Folders, *, pictures: bool = True) -> Dataset:
         for split in splits.values():
             split.boxes["label"] = labels[split.boxes["label"]]
         raw.classes.sort()
-    return Dataset(path, raw.format, raw.classes, splits, problems)
+    dataset = Dataset(path, raw.format, raw.classes, splits, problems, root=reading.survey.root)
+    leftovers.check(reading, dataset)
+    return Index(dataset, reading, leftovers)
 
 
 def _any_image(split: RawSplit) -> bool:

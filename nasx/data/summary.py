@@ -1,12 +1,13 @@
 """What a user should know about a dataset before training on it."""
 
-import os
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from nasx.common.progress import Progress, count
+from nasx.data.account import USED
 from nasx.data.dataset import COCO_CAP, Dataset, Problem
 from nasx.data.letterbox import Letterbox
 from nasx.spec.model import ModelSpec
@@ -75,13 +76,26 @@ def describe_near_copies(near_copies: Mapping[str, int]) -> str | None:
     return f"Near copies of images in an earlier split flatter AP: {' and '.join(parts)}."
 
 
-def data_root(dataset: Dataset) -> str:
-    """The dataset's folder, also where it was given by a file."""
-    return dataset.path if os.path.isdir(dataset.path) else os.path.dirname(dataset.path)
+def account_lines(dataset: Dataset) -> list[str]:
+    """What became of each file under the dataset's folder."""
+    lines = []
+    for kind in ("image", "label file"):
+        tallies = [tally for tally in dataset.account if tally.kind == kind]
+        unused = [tally for tally in tallies if tally.fate != USED]
+        total = sum(tally.count for tally in tallies)
+        used = f"{total - sum(tally.count for tally in unused):,}" if unused else "all"
+        lines.append(f"{count(total, kind)} found, {used} used")
+        for tally in unused:
+            example = tally.example.removeprefix(f"{dataset.root}/")
+            lines += [f"  {tally.count:,} not: {tally.fate}", f"    such as {example}"]
+    return lines
 
 
 def announce(dataset: Dataset, image_sizes: Iterable[int | str], progress: Progress) -> None:
     """Say what is doubtful, before anything is trained or scored on it."""
-    problems = problem_lines(dataset.problems, data_root(dataset), examples=2)
-    for line in [*problems, *caveats(dataset, image_sizes)]:
-        progress.note(line)
+    problems = problem_lines(dataset.problems, dataset.root, examples=2)
+    remarks = ["\n".join(problems), *caveats(dataset, image_sizes)]
+    reminder = (
+        f"The data has warnings, as before. To see them: nasx data {shlex.quote(dataset.path)}"
+    )
+    progress.note_once(dataset.path, list(filter(None, remarks)), reminder)

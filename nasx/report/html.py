@@ -11,6 +11,7 @@ import jinja2
 
 from nasx.common.outputs import write_output
 from nasx.common.progress import count
+from nasx.data.source import parts_of
 from nasx.data.summary import describe_near_copies
 from nasx.report.advice import Adviser, commands_for
 from nasx.report.answer import answer, describe_missing_weights, describe_training
@@ -73,7 +74,7 @@ def _cautions(results: Results, study: Study) -> list[str]:
 def _discreet(text: str, results: Results) -> str:
     """An error's text without the folders and the login that it may name."""
     settings = results.settings
-    known = {settings.data: settings.data_name} | {
+    known = {parts_of(settings.data)[1]: settings.data_name} | {
         name: Path(name).name for name in settings.method.baselines
     }
     if settings.device.remote:

@@ -27,6 +27,7 @@ class SearchOptions(DeviceOptions):
 
     space: str | None = None
     data: str | None = None
+    format: str | None = None  # of `data`
     study: str | None = None
     trials: int | None = Field(default=None, ge=1)  # the study's total
     time: float | None = Field(default=None, gt=0)  # seconds, for this run

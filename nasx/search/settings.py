@@ -9,7 +9,7 @@ from nasx import __version__
 from nasx.common.errors import NasxError
 from nasx.common.gpus import gpu_batch, seat_bytes
 from nasx.data.dataset import Dataset
-from nasx.data.loading import locate
+from nasx.data.source import in_format, locate
 from nasx.data.summary import usual_box_share
 from nasx.devices.records import DeviceOptions, Setup
 from nasx.search.defaults import DEFAULT_DATA, defaults_for
@@ -27,9 +27,8 @@ _EPOCHS = 10  # what a larger set gets from that budget on, within twice the ste
 
 def choose_data(options: SearchOptions, stored: StudySettings | None) -> str:
     """The dataset that the options name, or else the study's own, or else the demo."""
-    if options.data is not None:
-        return locate(options.data)
-    return locate(stored.data if stored else DEFAULT_DATA)
+    usual = stored.data if stored else DEFAULT_DATA
+    return locate(in_format(usual if options.data is None else options.data, options.format) or "")
 
 
 def choose_space(options: SearchOptions, stored: StudySettings | None, data: str) -> Space:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nasx.common.errors import NasxError
-from nasx.data.loading import locate
+from nasx.data.source import locate
 from nasx.spec.candidate import Candidate
 from nasx.spec.trained import RECORD, TrainedModel
 

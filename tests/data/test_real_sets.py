@@ -25,6 +25,7 @@ def test_they_load_as_they_lie(shared, name, kind, classes, counts, left_out):
 def test_raccoon_gets_a_split_that_keeps_its_copies_together(shared):
     dataset = load_dataset(shared / "data" / "raccoon")
     assert (len(dataset.split("all")), len(dataset.split("all").boxes)) == (200, 217)
+    assert (dataset.format, len(dataset.split("test"))) == ("csv", 40)
     held = set(dataset.split("val").image_ids)
     for a, b in (11, 116), (52, 74), (65, 98), (83, 120):
         assert (f"raccoon-{a}" in held) == (f"raccoon-{b}" in held)

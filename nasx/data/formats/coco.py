@@ -9,31 +9,35 @@ from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.data.dataset import SPLITS, ImageId, Problem
 from nasx.data.folders import Folders, siblings, split_named
-from nasx.data.labels import MAX_CLASSES, RawBox, RawDataset, RawImage, RawSplit, class_name
+from nasx.data.formats.collector import without_whole_set
+from nasx.data.labels import (
+    MAX_CLASSES,
+    RawBox,
+    RawDataset,
+    RawImage,
+    RawSplit,
+    class_name,
+    rotated,
+)
 
-_OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info_unlabeled")
 _SAMPLE = 50  # images looked for when choosing their folder
 
 
-def coco_files(root: str, folders: Folders) -> dict[str, str]:
-    """The annotation file of each split in a folder; empty if it is not a COCO folder."""
+def coco_files(root: str, files: list[str]) -> dict[str, str]:
+    """The one of these annotation files that is each split's."""
     found: dict[str, list[str]] = {}
-    for file in folders.files(root, (".json",), depth=2):
-        if not os.path.basename(file).startswith(_OTHER_TASKS) and _looks_like_coco(file):
-            folders.seen.add(file)
-            found.setdefault(split_named(file[len(root) :]) or "", []).append(file)
-    if "train" in found:
-        found.pop("", None)  # the whole set, from which the splits were cut
+    for file in without_whole_set(files, root):
+        found.setdefault(split_named(file[len(root) :]) or "", []).append(file)
     chosen = {}
-    for split, files in found.items():
+    for split, own in found.items():
         for preferred in ("test-dev", "instances_"):
-            files = [file for file in files if preferred in os.path.basename(file)] or files
-        if len(files) > 1:
+            own = [file for file in own if preferred in os.path.basename(file)] or own
+        if len(own) > 1:
             raise NasxError(
-                f"{files[0]} and {files[1]} could both be the {split or 'train'} split. "
+                f"{own[0]} and {own[1]} could both be the {split or 'train'} split. "
                 "Pass the JSON file that you mean instead of the folder."
             )
-        chosen[split or "train"] = files[0]
+        chosen[split or "train"] = own[0]
     return chosen
 
 
@@ -49,22 +53,9 @@ def coco_files_beside(file: str, folders: Folders) -> tuple[str, dict[str, str]]
     return os.path.dirname(folder) if inner else folder, files
 
 
-def _looks_like_coco(file: str) -> bool:
-    """From its two ends alone, since other tools' JSON files lie about in datasets too."""
-    if os.path.basename(file).startswith(("instances_", "_annotations.coco")):
-        return True  # even if it is damaged, which must then be said
-    with open(file, "rb") as stream:
-        ends = stream.read(65536)
-        stream.seek(max(os.path.getsize(file) - 65536, 0))
-        ends += stream.read()
-    return any(key in ends.replace(b"\0", b"") for key in (b'"file_name"', b'"category_id"')) and (
-        b'"score"' not in ends or b'"categories"' in ends
-    )
-
-
 def read_coco(root: str, files: dict[str, str], folders: Folders) -> RawDataset:
     """The labels in `files`, which has an annotation file for each split."""
-    dataset = RawDataset("coco", [], {})
+    dataset = RawDataset("coco", [], {}, label_files={*files.values()})
     labels: dict[tuple[str, int], int] = {}
     ids: dict[str, dict[int, ImageId]] = {}
     for name in (split for split in SPLITS if split in files):
@@ -200,7 +191,11 @@ def _add_boxes(
                 x, y, w, h = map(float, entry["bbox"])
                 area = float(entry.get("area") or math.nan)
                 crowd = _key(entry.get("iscrowd")).lower() in ("1", "true")
-                image.boxes.append(RawBox(x, y, x + w, y + h, label, None, value, area, crowd))
+                corners, attributes = (x, y, x + w, y + h), entry.get("attributes")
+                # CVAT gives a rotated box as it was before its turn.
+                if isinstance(attributes, dict) and attributes.get("rotation"):
+                    corners, area = rotated(corners, float(attributes["rotation"])), math.nan
+                image.boxes.append(RawBox(*corners, label, None, value, area, crowd))
                 continue
             except (KeyError, TypeError, ValueError):
                 cause = "bbox must be four numbers (x, y, width, height), and area one"

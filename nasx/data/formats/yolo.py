@@ -11,6 +11,7 @@ from nasx.common.files import read_text
 from nasx.data.checking import is_many
 from nasx.data.dataset import Problem
 from nasx.data.folders import PICTURE_SUFFIXES, Folders, stem
+from nasx.data.formats.yolo_config import YoloConfig
 from nasx.data.labels import (
     MAX_CLASSES,
     MAX_LABEL_BYTES,
@@ -18,12 +19,12 @@ from nasx.data.labels import (
     RawDataset,
     RawImage,
     RawSplit,
+    enclosing,
     number,
 )
-from nasx.data.yolo_config import YoloConfig
 
 _UNNAMED = "the class id is past the class names"
-_NOT_LABELS = {"classes", "train", "val", "valid", "test"}
+_NOT_LABELS = {"classes", "train", "val", "valid", "validation", "test"}
 _LABEL_START = re.compile(rb"\W*\d+\s+[\d.]")
 
 
@@ -143,12 +144,22 @@ def _box(words: list[str], classes: int, line: int, row: str) -> RawBox:
         label, *values = map(number if "," in row else float, words)
     except ValueError:
         raise NasxError("a row must be numbers with spaces between them") from None
+    if len(values) == 5 and words[-1].isdecimal():
+        del values[4]  # CVAT adds the id of a track.
+    if len(values) == 6 and words[-1].isdecimal() and _is_inside(*values[:4]):
+        raise NasxError(
+            "a box with a confidence and a track id, which a model wrote; if it is a label, remove "
+            "its last two columns"
+        )
     if len(values) == 4:
         x, y, w, h = values
         corners = x - w / 2, y - h / 2, x + w / 2, y + h / 2
     elif len(values) >= 6 and len(values) % 2 == 0:
-        xs, ys = values[::2], values[1::2]
-        corners = min(xs), min(ys), max(xs), max(ys)
+        corners = enclosing(values[::2], values[1::2])
+    elif len(values) == 5:
+        raise NasxError(
+            "a box with a confidence, which a model wrote; if it is a label, remove that"
+        )
     else:
         raise NasxError("a row must be 'class x y width height', or a class and a polygon")
     if max(values) >= 2:
@@ -158,6 +169,10 @@ def _box(words: list[str], classes: int, line: int, row: str) -> RawBox:
     if label >= classes:
         raise NasxError(_UNNAMED)
     return RawBox(*corners, int(label), line, row[:80])
+
+
+def _is_inside(x: float, y: float, width: float, height: float) -> bool:
+    return max(abs(x - 0.5) + width / 2, abs(y - 0.5) + height / 2) <= 0.52
 
 
 def _refuse_keypoints(files: list[str]) -> None:

@@ -2,15 +2,17 @@
 
 import difflib
 import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from nasx.common.errors import NasxError
 from nasx.common.files import MB, read_text
 from nasx.common.yamlfile import read_yaml
 from nasx.data.dataset import SPLITS, Problem
-from nasx.data.folders import PICTURE_SUFFIXES, Folders, siblings, split_named
+from nasx.data.folders import PICTURE_SUFFIXES, Folders, siblings, split_called, split_named, stem
 from nasx.data.labels import MAX_CLASSES, class_name
 
 _NOTHING: tuple[object, ...] = (None, "", "null", "Null", "NULL", "~", "None", [])
@@ -30,17 +32,62 @@ class YoloConfig:
 
 def from_folder(root: str, folders: Folders) -> YoloConfig:
     """For a dataset that has no data.yaml."""
+    settings = _darknet_settings(root, folders)
+    lists = settings or _lists_near(root, folders)
+    names = _names_in(lists.pop("names"), folders) if "names" in lists else None
     images: dict[str, list[str]] = defaultdict(list)
-    for name, file in folders.listing(root)[0].items():
-        if name.lower() in ("train.txt", "val.txt", "valid.txt", "test.txt"):
-            images[split_named(name) or "train"] = _images_at(file, root, folders)
-    if "train" not in images:
-        images.clear()
+    for split, file in lists.items():
+        images[split] = list(dict.fromkeys(_images_at(file, root, folders)))
+    if not images:
         found = folders.pictures(root)
         # Pictures beside an images folder are previews and plots, not data.
         for path in [p for p in found if "/images/" in p[len(root) :].lower()] or found:
             images[split_named(os.path.dirname(path)[len(root) :]) or "train"].append(path)
-    return YoloConfig(dict(images), _names_near(root, folders))
+    return YoloConfig(dict(images), names or _names_near(root, folders))
+
+
+def _darknet_settings(root: str, folders: Folders) -> dict[str, str]:
+    """The files that obj.data names: each split's list, and the class names."""
+    found = {}
+    for file in folders.files(root, (".data",), depth=2):
+        folders.seen.add(file)
+        if os.path.getsize(file) > MB or not re.search(
+            rb"(?im)^\W*train *=", Path(file).read_bytes()
+        ):
+            continue
+        places = {}
+        for key, entry in re.findall(r"(?m)^[ \t]*(\w+) *= *(.*\S)", read_text(file, MB)):
+            name = "names" if key.lower() == "names" else split_called(key)
+            homes = os.path.dirname(file), root
+            tries = (_resolve(entry, "", home, folders) for home in homes) if name else ()
+            place = next(filter(None, tries), None)
+            if name and place:
+                places[name] = place
+        # A copy that came with Darknet itself names files that are not here.
+        if "train" in places:
+            found[file] = places
+    for file, places in found.items():
+        first = next(iter(found))
+        if places != found[first]:
+            raise NasxError(f"{first} and {file} both describe data. Remove the one not meant.")
+    return next(iter(found.values()), {})
+
+
+def _lists_near(root: str, folders: Folders) -> dict[str, str]:
+    """The lists of images, from the nearest folder that has one for train."""
+    for folder in folders.walk(root, 2):
+        files = folders.files(folder, (".txt",), depth=0)
+        lists = {
+            split_called(stem(file)): file for file in files if stem(file).lower() != "trainval"
+        }
+        if "train" in lists and (folder == root or _lists_pictures(lists["train"])):
+            return {split: file for split, file in lists.items() if split}
+    return {}
+
+
+def _lists_pictures(file: str) -> bool:
+    with open(file, "rb") as stream:
+        return stream.readline(4096).decode("latin-1").strip().lower().endswith(PICTURE_SUFFIXES)
 
 
 def from_yaml(file: str, folders: Folders) -> YoloConfig:
@@ -133,17 +180,24 @@ def _images_at(place: str, root: str, folders: Folders) -> list[str]:
         return [place]
     folders.seen.add(place)
     here, images = os.path.dirname(place), []
-    resolved: dict[str, str] = {}
+    resolved: dict[str, list[str]] = {}
     for line in read_text(place, 500 * MB).splitlines():
         line = line.strip().strip('"').replace("\\", "/")
         if line and not line.startswith("#"):
             folder, name = os.path.split(line)
             if folder not in resolved:
-                found = _resolve(folder, "", here, folders) or _resolve(folder, "", root, folders)
-                resolved[folder] = found or folder
-            path = f"{resolved[folder]}/{name}"
-            images.append(folders.find(path) or path)
+                resolved[folder] = _places_for(folder, [here, root, os.path.dirname(here)], folders)
+            paths = [f"{each}/{name}" for each in resolved[folder]]
+            images.append(next(filter(None, map(folders.find, paths)), paths[0]))
     return images
+
+
+def _places_for(folder: str, homes: list[str], folders: Folders) -> list[str]:
+    """Where a list's folder is, or else the places beside the list and above it."""
+    found = [place for home in homes if (place := _resolve(folder, "", home, folders))]
+    if found and folder:
+        return found[:1]
+    return [os.path.join(homes[0], folder).rstrip("/"), *homes]
 
 
 def _names(values: dict[str, Any], file: str, folders: Folders) -> list[str] | None:

@@ -10,7 +10,8 @@ from nasx.common.errors import NasxError
 from nasx.common.files import read_bytes, read_text
 from nasx.data.checking import is_many
 from nasx.data.dataset import SPLITS, Problem
-from nasx.data.folders import Folders, normal, split_named, stem
+from nasx.data.folders import Folders, normal, split_called, split_named, stem
+from nasx.data.formats.collector import Pictures
 from nasx.data.labels import (
     MAX_LABEL_BYTES,
     RawBox,
@@ -19,23 +20,25 @@ from nasx.data.labels import (
     RawSplit,
     class_name,
     number,
+    rotated,
 )
 
+_Entries = dict[str, tuple[str, int]]  # for each name in a list, its file and its line
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _PARSER = etree.XMLParser(
     resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
 )
 
 
-def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
+def read_voc(root: str, images: list[str], xml_files: list[str], folders: Folders) -> RawDataset:
     """The labels in `xml_files`, in the splits of their lists or else of their folders."""
-    images = folders.pictures(root)
     described = {stem(file) for file in xml_files}
-    reader = _Reader(root, _by_stem(images), described, {})
+    reader = _Reader(Pictures(root, images), described, {})
     splits: dict[str, RawSplit] = defaultdict(RawSplit)
     folders.seen.update(xml_files)
     lists = [f for f in folders.walk(root, 4) if f.lower().endswith("/imagesets/main")]
-    listed = _listed(lists, xml_files, folders, splits)
+    repairs: list[Problem] = []
+    listed = _listed(lists, xml_files, folders, splits, repairs)
     assigned = listed or [
         (split_named(os.path.dirname(file)[len(root) :]) or "train", file) for file in xml_files
     ]
@@ -47,16 +50,15 @@ def read_voc(root: str, xml_files: list[str], folders: Folders) -> RawDataset:
         used |= {problem.file for problem in split.bad_images}
         for image in split.images:
             used |= {image.path, image.source}
-    dataset = RawDataset("voc", list(reader.labels), dict(splits), alphabetical=True)
+    dataset = RawDataset(
+        "voc", list(reader.labels), dict(splits), alphabetical=True, warnings=repairs
+    )
     bare = [path for path in images if path not in used and stem(path) not in described]
     dataset.warnings += [Problem("left out", "the image has no XML file", path) for path in bare]
     # Lists say which images are meant. Without them, so many bare images point to lost labels.
     if not listed:
         for name, split in splits.items():
             split.refusal = _lost_labels(name, split, bare)
-    for path in xml_files:
-        if path not in used:
-            dataset.warnings.append(Problem("left out", "not in any ImageSets/Main list", path))
     return dataset
 
 
@@ -74,43 +76,64 @@ def _lost_labels(name: str, split: RawSplit, bare: list[str]) -> str | None:
     )
 
 
-def _by_stem(paths: list[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for path in paths:
-        found[stem(path)].append(path)
-    return found
-
-
 def _listed(
-    list_folders: list[str], xml_files: list[str], folders: Folders, splits: dict[str, RawSplit]
+    list_folders: list[str],
+    xml_files: list[str],
+    folders: Folders,
+    splits: dict[str, RawSplit],
+    repairs: list[Problem],
 ) -> list[tuple[str, str]]:
     """Split and XML file for every name in the ImageSets/Main lists, year by year."""
     assigned = []
     for folder in list_folders:
         year = os.path.dirname(os.path.dirname(folder)) + "/"
-        own = {stem(file): file for file in xml_files if file.startswith(year)}
-        lists = {name: folders.find(f"{folder}/{name}.txt") for name in SPLITS}
-        lists["val"] = lists["val"] or folders.find(f"{folder}/valid.txt")
-        if not (lists["train"] and lists["val"]):
-            lists["train"] = folders.find(f"{folder}/trainval.txt") or lists["train"]
-        for split, file in lists.items():
-            if not file:
-                continue
-            folders.seen.add(file)
-            for line, text in enumerate(read_text(file, MAX_LABEL_BYTES).splitlines(), 1):
-                name = normal(text.strip())
-                if xml := own.get(name) or own.get(stem(name.replace("\\", "/"))):
-                    assigned.append((split, xml))
-                elif name:
+        own = _by_name([file for file in xml_files if file.startswith(year)], year)
+        for split, entries in _lists_in(folder, folders, repairs).items():
+            for name, (file, line) in entries.items():
+                found = own.get(name) or own.get(name.rpartition(".")[0]) or own.get(stem(name))
+                assigned += [(split, xml) for xml in found or ()]
+                if not found:
                     problem = Problem("left out", "no XML file of that name", file, line, name)
                     splits[split].bad_images.append(problem)
     return assigned
 
 
+def _by_name(xml_files: list[str], year: str) -> dict[str, list[str]]:
+    """By stem and, for those in a subfolder of Annotations, by their path from there as well."""
+    found = defaultdict(list)
+    for file in xml_files:
+        inner = normal(file[len(year) :]).partition("/")[2].rpartition(".")[0]
+        for name in {stem(file), inner} - {""}:
+            found[name].append(file)
+    return found
+
+
+def _lists_in(folder: str, folders: Folders, repairs: list[Problem]) -> dict[str, _Entries]:
+    lists: dict[str, _Entries] = {name: {} for name in (*SPLITS, "trainval")}
+    for file in folders.files(folder, (".txt",), depth=0):
+        split = "trainval" if stem(file).lower() == "trainval" else split_called(stem(file))
+        if not split:
+            continue
+        folders.seen.add(file)
+        for line, text in enumerate(read_text(file, MAX_LABEL_BYTES).splitlines(), 1):
+            name = normal(text.strip()).replace("\\", "/")
+            if name in lists[split]:
+                cause = "the image is listed twice, and counts once"
+                repairs.append(Problem("repaired", cause, file, line, name))
+            elif name:
+                lists[split][name] = file, line
+    # Whatever trainval.txt has that is not for validation is for training.
+    rest = {name: at for name, at in lists.pop("trainval").items() if name not in lists["val"]}
+    if lists["val"]:
+        lists["train"] |= rest
+    else:
+        lists["train"] = rest | lists["train"]
+    return lists
+
+
 @dataclass
 class _Reader:
-    root: str
-    images: dict[str, list[str]]
+    pictures: Pictures
     described: set[str]  # the names that have an XML file of their own
     labels: dict[str, int]
 
@@ -126,7 +149,7 @@ class _Reader:
             problem = Problem("left out", "not valid XML", file, error.lineno, error.msg)
             split.bad_images.append(problem)
             return
-        except NasxError as error:
+        except (LookupError, NasxError) as error:
             split.bad_images.append(Problem("left out", str(error).rstrip("."), file))
             return
         size = _children(_children(tree).get("size"))
@@ -145,24 +168,12 @@ class _Reader:
 
     def _image_for(self, file: str, named: str) -> str:
         """The XML's own name wins: <filename> is often stale after a renaming."""
-        found = self.images.get(stem(file)) or self.images.get(stem(stem(file)))
-        named = normal(named.strip().replace("\\", "/").rpartition("/")[2])
-        if not found and (stem(named) or named) not in self.described:
-            found = self.images.get(stem(named) or named)
-        if not found:
-            raise NasxError("the image is missing")
-        if len(found) == 1:
-            return found[0]
-        inner = set(file[len(self.root) :].split("/")[:-1])
-
-        def nearness(path: str) -> tuple[int, bool]:
-            shared = inner & set(path[len(self.root) :].split("/")[:-1])
-            return len(shared), normal(path).endswith(f"/{named}")
-
-        first, second = sorted(found, key=nearness, reverse=True)[:2]
-        if nearness(first) == nearness(second):
-            raise NasxError(f"it could describe {first} or {second}")
-        return first
+        by_stem = self.pictures.by_stem
+        found = by_stem.get(stem(file)) or by_stem.get(stem(stem(file)))
+        last = normal(named.strip().replace("\\", "/").rpartition("/")[2])
+        if not found and (stem(last) or last) not in self.described:
+            found = self.pictures.named(last)
+        return self.pictures.likeliest(found or [], file, last)
 
     def _box(self, element: etree._Element, file: str) -> RawBox | Problem:
         tags = _children(element)
@@ -180,8 +191,18 @@ class _Reader:
         label = self.labels.setdefault(name, len(self.labels))
         # VOC counts pixels from 1 and includes both ends. Equal ends are a stray click.
         x0, y0 = x0 - (x1 > x0), y0 - (y1 > y0)
+        if "attributes" in tags:
+            try:
+                x0, y0, x1, y1 = rotated((x0, y0, x1, y1), _rotation(tags["attributes"]))
+            except ValueError:
+                return Problem("left out", "the rotation is not a number", file, line, value)
         difficult = _text(tags, "difficult").lower() in ("1", "1.0", "true")
         return RawBox(x0, y0, x1, y1, label, line, value, difficult=difficult)
+
+
+def _rotation(attributes: etree._Element) -> float:
+    """CVAT gives a rotated box as it was before its turn."""
+    return number(attributes.findtext("attribute[name='rotation']/value") or "0")
 
 
 def _children(element: etree._Element | None) -> dict[str, etree._Element]:
