@@ -16,6 +16,7 @@ from nasx.study.trial import Promoted, Stage, Trial
 from nasx.study.view import StudyView
 
 _LONGER = 3  # With time enough, a finalist's schedule is at least so many times the search's.
+_MOST_USUAL = 4  # times the usual full training, that a finalist for a goal gets if there is time
 _SPARE = 1.1  # on the estimated time of a finalist
 # A trial that is new to the data has the most to gain, so its score is multiplied by this.
 _NEW_TO_DATA = 2.0
@@ -91,6 +92,9 @@ class PromotionSource:
             candidate = _shrunk(candidate, view.max_latency_ms / parent.latency_ms)
         usual = short.recipe.full_epochs(view.settings.images["train"])
         epochs = max(usual, _LONGER * (short.recipe.epochs or 0))
+        if self._budget.seconds and (view.settings.has_goal or view.yours):
+            # One model answers such a question, so the time is better spent on it than on trials.
+            epochs = max(epochs, _MOST_USUAL * usual)
         needed_s = self._training_seconds(candidate.changed({"recipe.epochs": epochs}))
         if needed_s > seconds:
             epochs = round(epochs * seconds / needed_s)
