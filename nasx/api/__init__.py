@@ -7,6 +7,7 @@ from nasx.api.comparing import Comparison, compare
 from nasx.api.datasets import DataReport, check_data
 from nasx.api.evaluation import Evaluation, evaluate
 from nasx.api.exporting import Exported, export
+from nasx.api.housekeeping import StudySummary, list_studies, remove_study
 from nasx.api.inspecting import Inspection, inspect
 from nasx.api.prediction import Box, Prediction, VideoPrediction, predict
 from nasx.api.profiling import Profile, profile
@@ -19,8 +20,8 @@ from nasx.api.verifying import Verification, verify
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.devices.records import DeviceOptions
+from nasx.report.notebook import Results
 from nasx.search.options import SearchOptions
-from nasx.study.results import Results
 
 __all__ = [
     "Box",
@@ -38,6 +39,7 @@ __all__ = [
     "Reproduction",
     "Results",
     "SearchOptions",
+    "StudySummary",
     "Trained",
     "Verification",
     "VideoPrediction",
@@ -46,10 +48,12 @@ __all__ = [
     "evaluate",
     "export",
     "inspect",
+    "list_studies",
     "pareto",
     "plan",
     "predict",
     "profile",
+    "remove_study",
     "replay",
     "reproduce",
     "search",

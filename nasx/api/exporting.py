@@ -14,6 +14,7 @@ from nasx.data.seen import without_seen
 from nasx.data.source import parts_of
 from nasx.devices.records import DeviceOptions, Precision
 from nasx.lookup.model import ImageSize, Model, resolve
+from nasx.spec.base import FLAGS
 from nasx.spec.provenance import Provenance
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def export(
         raise NasxError(
             f"--tolerance is a loss of AP from 0 to 1, such as 0.01, not {tolerance:g}."
         )
-    device = (device or DeviceOptions()).changed({"batch": batch}, "export")
+    device = (device or DeviceOptions()).changed({"batch": batch}, FLAGS)
     found = resolve(model, image_size)
     found.check_finished()
 

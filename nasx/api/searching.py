@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from nasx.common.log import LoggedProgress, recording
 from nasx.common.progress import SILENT, Progress
+from nasx.report.notebook import Results
 from nasx.search.options import SearchOptions
 from nasx.search.plan import Plan
 from nasx.spec.space import Space, builtin_spaces, load_space
 from nasx.study.folder import Study
-from nasx.study.results import Results
 
 if TYPE_CHECKING:
     from nasx.search.session import Session

@@ -8,8 +8,9 @@ from pathlib import Path
 from nasx.api.datasets import REPORTS
 from nasx.common.errors import NasxError
 from nasx.common.files import digest
+from nasx.report.notebook import Results
 from nasx.study.folder import Study
-from nasx.study.results import Results
+from nasx.study.view import latency_limit_ms
 
 _TAKEN = ("papers", "datasets", "replay")  # folders in reports/ that other commands write
 
@@ -31,7 +32,7 @@ def pareto(
             raise NasxError(f"--{flag} must be above 0, not {value:g}.")
     if not 0 <= overhead_ms < math.inf:
         raise NasxError(f"--overhead-ms must be 0 or more, not {overhead_ms:g}.")
-    budget_ms = min(filter(None, [max_latency_ms, min_fps and 1000 / min_fps]), default=None)
+    budget_ms = latency_limit_ms(max_latency_ms, min_fps)
     results = Results.read(Study.open(study), x, budget_ms)
     if not overhead_ms:
         return results
@@ -42,13 +43,8 @@ def pareto(
             f"--overhead-ms {overhead_ms:g} leaves nothing of {results.max_latency_ms:.4g} ms."
         )
 
-    def less(view: Results) -> Results:
-        if not view.max_latency_ms:
-            return view
-        left_ms = view.max_latency_ms - overhead_ms
-        return replace(view, max_latency_ms=left_ms, overhead_ms=overhead_ms)
-
-    return replace(less(results), other_devices=tuple(map(less, results.other_devices)))
+    others = tuple(other.less(overhead_ms) for other in results.other_devices)
+    return replace(results.less(overhead_ms), other_devices=others)
 
 
 def write_report(

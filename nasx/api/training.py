@@ -11,6 +11,7 @@ from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
 from nasx.data.source import locate
 from nasx.lookup.model import ImageSize, Model, resolve
+from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
 from nasx.spec.presets import PRESETS
 from nasx.spec.recipes import FINETUNE, SHORT
@@ -125,7 +126,7 @@ def _candidate(model: Model, changes: Changes, *, fine_tuning: bool) -> Candidat
         candidate = Candidate.read(model.spec_file, fine_tuning=True)
     elif fine_tuning and candidate.recipe == SHORT:
         candidate = candidate.model_copy(update={"recipe": FINETUNE})
-    return candidate.changed(changes, "train")
+    return candidate.changed(changes, FLAGS)
 
 
 def _data(model: Model, given: str | Path | None) -> str:

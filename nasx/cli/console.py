@@ -6,11 +6,12 @@ import sys
 import time
 from collections.abc import Sequence
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from nasx.common.files import cache_folder, digest
 from nasx.common.progress import Progress
 
+_BAR_CELLS = 40
 _LOG_SECONDS = 30  # between two statuses in a log file
 
 
@@ -48,19 +49,23 @@ class Terminal(Progress):
 
     def __init__(self) -> None:
         from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
 
         self._console = Console(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
         # It starts with the first status, so that it cannot draw over ssh's password prompt.
-        self._spinner = self._console.status("")
+        self._live = Live(console=self._console, transient=True)
+        self._spinner = Spinner("dots")
+        self._overall: list[Any] = []  # what stands under the spinner
         self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        self._spinner.stop()
+        self._live.stop()
 
     def note(self, text: str) -> None:
         self._console.print(plain(text))
@@ -79,7 +84,22 @@ class Terminal(Progress):
         from rich.text import Text
 
         if self._console.is_terminal:
-            self._spinner.update(Text(plain(text)))
-            self._spinner.start()
+            self._spinner.update(text=Text(plain(text)))
+            self._redraw()
         elif time.monotonic() - self._logged > _LOG_SECONDS:
             self.note(text)
+
+    def overall(self, share: float, text: str) -> None:
+        from rich.text import Text
+
+        filled = round(share * _BAR_CELLS)
+        bar = f"[{'#' * filled}{'-' * (_BAR_CELLS - filled)}] {share:.0%}"
+        self._overall = [Text(bar), Text(plain(text))]
+        if self._live.is_started:
+            self._redraw()
+
+    def _redraw(self) -> None:
+        from rich.console import Group
+
+        self._live.update(Group(self._spinner, *self._overall))
+        self._live.start()

@@ -58,11 +58,12 @@ def export(
     """Write a model as ONNX, or as a folder for the program that will run it."""
     from nasx import api
     from nasx.data.source import in_format
+    from nasx.spec.base import FLAGS
     from nasx.spec.provenance import provenance_as_json
 
     data = in_format(data, format)
     flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
-    device = api.DeviceOptions.parse(flags | {"precision": None}, "export")
+    device = api.DeviceOptions.parse(flags | {"precision": None}, FLAGS)
     with Terminal() as progress:
         done = api.export(
             model,

@@ -3,9 +3,11 @@
 import io
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from nasx import __version__
 from nasx.cli import (
     data,
     evaluate,
@@ -18,10 +20,11 @@ from nasx.cli import (
     reproduce,
     search,
     spaces,
+    studies,
     train,
     verify,
 )
-from nasx.cli.console import complain
+from nasx.cli.console import complain, show
 from nasx.cli.logs import explain_unexpected
 from nasx.common.errors import NasxError
 
@@ -29,7 +32,6 @@ app = typer.Typer(
     help="Find the best object detector for your dataset and edge board.\n\n"
     "Start with `nasx search`, which runs a demo without --data.",
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -37,6 +39,7 @@ app = typer.Typer(
 for command in (
     search.search,
     pareto.pareto,
+    studies.studies,
     profile.profile,
     train.train,
     evaluate.evaluate,
@@ -50,6 +53,22 @@ for command in (
     reproduce.reproduce,
 ):
     app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"nasx {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -62,12 +62,13 @@ def profile(
     """Measure latency here, or on a board over SSH."""
     from nasx import api
     from nasx.report.tables import device_json
+    from nasx.spec.base import FLAGS
 
     flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
     with Terminal() as progress:
         found = api.profile(
             models or [],
-            api.DeviceOptions.parse(flags, "profile"),
+            api.DeviceOptions.parse(flags, FLAGS),
             study=study,
             image_size=image_size,
             classes=classes,

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from nasx.cli import options as o
 from nasx.cli.console import Terminal, show, show_json, show_table
+from nasx.common.progress import count
 
 
 def replay(
@@ -45,6 +46,6 @@ def replay(
     heading = f"Hypervolume as a share of that of all {found.table_rows:,} rows"
     if max_latency:
         heading = f"AP short of the best row within {max_latency:g} ms"
-    show(f"{heading}, over {seeds} seeds", "")
+    show(f"{heading}, over {count(seeds, 'seed')}", "")
     show_table(rows, left=0)
     show("", f"Wrote {found.plot}")

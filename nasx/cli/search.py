@@ -120,6 +120,7 @@ def search(
     from nasx import api
     from nasx.cli.front import show_next_steps, show_results
     from nasx.report.tables import results_json
+    from nasx.spec.base import FLAGS
 
     flags = context.params | {"config": None, "baseline": baseline, "parents": parents}
     # A switch that is left out must not undo what a study file says.
@@ -127,7 +128,7 @@ def search(
     base = api.SearchOptions.read(config) if config else api.SearchOptions()
     options = base.changed(
         {k: v for k, v in flags.items() if k in api.SearchOptions.model_fields and v is not None},
-        "search",
+        FLAGS,
     )
     try:
         with Terminal() as progress:

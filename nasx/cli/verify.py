@@ -36,11 +36,12 @@ def verify(
     from nasx import api
     from nasx.data.source import in_format
     from nasx.report.tables import device_json
+    from nasx.spec.base import FLAGS
 
     data = in_format(data, format) or data
     flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
     with Terminal() as progress:
-        device = api.DeviceOptions.parse(flags, "verify")
+        device = api.DeviceOptions.parse(flags, FLAGS)
         found = api.verify(file, data, device, images=images, progress=progress)
     if json:
         figures = {

@@ -29,6 +29,9 @@ class LoggedProgress(Progress):
             logging.getLogger(NOTES).info("%s", text)
         self._progress.note_once(subject, notes, reminder)
 
+    def overall(self, share: float, text: str) -> None:
+        self._progress.overall(share, text)
+
     def status(self, text: str) -> None:
         self._progress.status(text)
 

@@ -15,6 +15,9 @@ class Progress:
     def status(self, text: str) -> None:
         """What is happening now. It replaces the last status."""
 
+    def overall(self, share: float, text: str) -> None:
+        """How much of a long job is done, from 0 to 1, and how it stands."""
+
 
 SILENT = Progress()
 

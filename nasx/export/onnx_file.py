@@ -15,6 +15,10 @@ class OtherSize(NasxError):
     """A file cannot take the input size that is asked for."""
 
 
+class OpenSize(NasxError):
+    """A file needs an input size, and has been given none."""
+
+
 def read_onnx(path: Path) -> onnx.ModelProto:
     """The model as the file has it."""
     try:
@@ -44,14 +48,16 @@ def load_onnx(
         wanted = {0: 1} | (dict(enumerate(sides, 2)) if len(dims) == 4 else {})
         for axis, dim in enumerate(dims):
             if dim.dim_value <= 0 and axis not in wanted:
-                remedy = "Give --image-size" if axis >= 2 else "Export it with fixed shapes"
-                raise NasxError(f"Axis {axis} of {path}'s input '{entry.name}' is open. {remedy}.")
+                cause = f"Axis {axis} of {path}'s input '{entry.name}' is open."
+                if axis >= 2:
+                    raise OpenSize(f"{cause} Give --image-size.")
+                raise NasxError(f"{cause} Export it with fixed shapes.")
             if dim.dim_value <= 0:
                 dim.dim_value = wanted[axis]
             elif axis == 0 and len(dims) == 4 and dim.dim_value != 1:
                 raise NasxError(f"{path} takes batches of {dim.dim_value}. Export it for batch 1.")
             elif input_wh and axis >= 2 and dim.dim_value != wanted.get(axis, dim.dim_value):
-                raise OtherSize(f"{path} has a fixed input size. Leave out --image-size.")
+                raise OtherSize(f"{path} has a fixed input size.")
     return model
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError, suggest
-from nasx.common.progress import SILENT, Progress
+from nasx.common.progress import SILENT, Progress, count
 from nasx.data.labels import MAX_CLASSES
+from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_FILES
 from nasx.spec.presets import PRESETS
@@ -108,7 +109,9 @@ class Model:
         if classes is not None and not 1 <= classes <= MAX_CLASSES:
             raise NasxError(f"--classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
         if self.classes and classes not in (None, len(self.classes)):
-            raise NasxError(f"{self.name} has {len(self.classes)} classes. Leave out --classes.")
+            raise NasxError(
+                f"{self.name} has {count(len(self.classes), 'class')}. Leave out --classes."
+            )
         from nasx.models.detector import untrained
         from nasx.training.weights import load_detector
 
@@ -161,18 +164,18 @@ def resolve(name: str | Path, image_size: ImageSize = None) -> Model:
 def resolve_sized(name: str) -> Model:
     """`name` is a MODEL, or MODEL@SIZE."""
     sized = None if Path(name).exists() else _WITH_SIZE.fullmatch(name)
-    return resolve(sized[1], sized[2]) if sized else resolve(name)
+    return _resized(_find(sized[1]), sized[2], name) if sized else resolve(name)
 
 
-def _resized(model: Model, image_size: int | str) -> Model:
-    sized = (model.candidate or Candidate()).changed({"image_size": image_size}, "--image-size")
+def _resized(model: Model, image_size: int | str, source: str = FLAGS) -> Model:
+    sized = (model.candidate or Candidate()).changed({"image_size": image_size}, source)
     if model.onnx_file:
         from nasx.export.onnx_file import OtherSize, load_onnx
 
         try:
             load_onnx(model.onnx_file, sized.input_wh)
         except OtherSize:
-            return _resized(model.as_network("change the fixed input size of"), image_size)
+            return _resized(model.as_network("change the fixed input size of"), image_size, source)
         return replace(model, onnx_wh=sized.input_wh)
     if model.trained:
         sized = sized.shaped(model.trained.facts["aspect"])

@@ -11,6 +11,7 @@ from nasx.data.summary import SMALLEST_PX
 from nasx.metrics.misreads import LEAST_SCORE
 from nasx.metrics.pareto import knee
 from nasx.report.noise import Noise
+from nasx.report.words import milliseconds, model_name
 from nasx.spec.recipe import Recipe
 from nasx.study.results import Results
 from nasx.study.trial import Baseline, Trial
@@ -41,17 +42,27 @@ def commands_for(study: str, trial: Trial) -> list[str]:
 class Adviser:
     """Draws the conclusions from one device's results."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, noise: Noise | None = None) -> None:
+        """Advisers for several budgets can share one `noise`, which reads files."""
         self.results, self.metric = results, METRICS[results.settings.metric]
-        self.noise = Noise(results)
+        self.noise = noise or Noise(results)
+
+    def name(self, trial: Trial) -> str:
+        return model_name(trial, self.results.settings)
 
     def title(self, trial: Trial) -> str:
-        """What to call a trial. A baseline goes without its folders, as reports are passed on."""
-        if isinstance(trial.origin, Baseline):
-            name = Path(trial.origin.name).name
-            namesakes = [t for t in self.results.trials if Path(t.name or "").name == name]
-            return name if len(namesakes) == 1 else f"{name} (trial {trial.trial})"
-        return f"trial {trial.trial} (from {trial.name})" if trial.name else f"trial {trial.trial}"
+        """What to call a trial in a sentence."""
+        name = self.name(trial)
+        if not isinstance(trial.origin, Baseline):
+            return f"trial {trial.trial} ({name})"
+        namesakes = [t for t in self.results.trials if Path(t.name or "").name == name]
+        return name if len(namesakes) == 1 else f"{name} (trial {trial.trial})"
+
+    @cached_property
+    def yours(self) -> Trial | None:
+        """The model that the user ships at present, if it detects anything."""
+        given = [self.results.yours, *self.results.baselines]
+        return next((t for t in given if t and t.given and self.has_learnt(t)), None)
 
     def has_learnt(self, trial: Trial) -> bool:
         return self.results.score(trial) >= LEAST_SCORE
@@ -74,19 +85,21 @@ class Adviser:
         if yours and not accepts_loss and not (advice and self._as_good(advice.trial, yours)):
             equals = [trial for trial in self.choices if self._as_good(trial, yours)]
             if equals and equals[0] is not yours:
-                reason = f"It is the cheapest that is not clearly worse than {self.title(yours)}"
+                reason = (
+                    f"It is the {self._cheapest} that is not clearly worse than {self.title(yours)}"
+                )
                 advice = Recommendation(equals[0], reason)
             else:
                 advice = Recommendation(
-                    yours, f"Every cheaper model has a clearly lower {self.metric}"
+                    yours, f"Every {self._cheaper} model has a clearly lower {self.metric}"
                 )
         if not advice:
             return None
         reason = f"{advice.reason}."
         twin = self.noise.ties(self.choices).get(advice.trial.trial)
         if twin:
-            cost = f"{self.results.cost(twin):.3g} {COSTS[self.results.x].short}"
-            reason += f" The validation set cannot tell it from {self.title(twin)}, at {cost}."
+            reason += f" The validation images cannot tell it from {self.title(twin)}, which is "
+            reason += f"{self._cheaper}."
         return Recommendation(advice.trial, reason)
 
     def cheapest_equal(self, best: Trial) -> Trial:
@@ -117,6 +130,14 @@ class Adviser:
         """A few sentences for each baseline."""
         return [self._verdict(baseline) for baseline in self.results.baselines]
 
+    @property
+    def _cheaper(self) -> str:
+        return COSTS[self.results.x].less
+
+    @property
+    def _cheapest(self) -> str:
+        return COSTS[self.results.x].least
+
     def _from_front(self) -> Recommendation:
         results, choices = self.results, self.choices
         if results.max_latency_ms:
@@ -128,38 +149,44 @@ class Adviser:
         alike = in_full if results.finalists and in_full else choices
         trial = alike[knee([(math.log(results.cost(t) or 1), results.score(t)) for t in alike])]
         if trial is not alike[-1]:
+            gain = results.score(alike[-1]) - results.score(trial)
+            price = (results.cost(alike[-1]) or 1) / (results.cost(trial) or 1)
             return Recommendation(
                 trial,
-                f"It is the knee of the front: past it, {self.metric} comes at a higher price",
+                f"It is the best bargain. The most accurate model gains {gain:.3f} {self.metric}, "
+                f"for {price:.1f} times the {COSTS[results.x].name}",
             )
         if len(alike) == 1 and len(choices) > 1:
-            return Recommendation(trial, "It is the only one on the front with a long training")
+            return Recommendation(trial, "Of the best models, it alone had a long training")
         if len(alike) == 1:
-            return Recommendation(trial, "No other model is more accurate, or cheaper and of use")
+            return Recommendation(
+                trial, f"No other model is more accurate, or {self._cheaper} and of use"
+            )
         loss = results.score(trial) - results.score(alike[-2])
         return Recommendation(
             trial,
-            f"It is the most accurate. Every cheaper model loses at least {loss:.3f} {self.metric}",
+            f"It is the most accurate. Every {self._cheaper} model loses at least {loss:.3f} "
+            f"{self.metric}",
         )
 
     def _within_limit(self) -> Recommendation:
-        results, best = self.results, self.choices[-1]
-        limit = f"within {results.max_latency_ms:.4g} ms"
-        if results.overhead_ms:
-            limit += f", which is what your pipeline's {results.overhead_ms:g} ms leave"
+        """Its reason names no figure, so that it holds for every budget with the same choices."""
+        best, limit = self.choices[-1], "within the budget"
         pick = self.cheapest_equal(best)
         if pick is best:
             return Recommendation(best, f"It has the best {self.metric} {limit}")
         return Recommendation(
             pick,
-            f"It is the cheapest that the validation set cannot tell from {self.title(best)}, "
-            f"which has the best {self.metric} {limit}",
+            f"It is the {self._cheapest} that the validation images cannot tell from "
+            f"{self.title(best)}, which has the best {self.metric} {limit}",
         )
 
     def _with_least_score(self, least: float) -> Recommendation:
         enough = [trial for trial in self.choices if self.results.score(trial) >= least]
         if enough:
-            return Recommendation(enough[0], f"It is the cheapest with {self.metric} {least:g}")
+            return Recommendation(
+                enough[0], f"It is the {self._cheapest} with {self.metric} {least:g}"
+            )
         return Recommendation(self.choices[-1], "It is the most accurate")
 
     def _best_given(self) -> Trial | None:
@@ -199,10 +226,10 @@ class Adviser:
     def _verdict(self, baseline: Trial) -> str:
         start = (
             f"{self.title(baseline)} has {self.metric} {self.results.score(baseline):.3f} at "
-            f"{baseline.latency_ms:.2f} ms."
+            f"{milliseconds(baseline.latency_ms)} ms."
         )
         if self.has_learnt(baseline):
-            return " ".join([start, self._comparison(baseline), *_cautions(baseline)])
+            return " ".join([start, self._comparison(baseline), *cautions_on(baseline)])
         cause = (
             "Check that it is for this data, and that it takes RGB in 0..1, letterboxed."
             if baseline.given
@@ -237,17 +264,17 @@ class Adviser:
         return f"{found}, so at that latency {end}."
 
 
-def _cautions(baseline: Trial) -> list[str]:
+def cautions_on(baseline: Trial, subject: str = "It") -> list[str]:
     """What makes a baseline's score too low or too high."""
     origin, cautions = baseline.origin, []
     assert isinstance(origin, Baseline)
     if origin.missing_classes:
         cautions.append(
-            f"It lacks these classes, which count as 0: {', '.join(origin.missing_classes)}."
+            f"{subject} lacks these classes, which count as 0: {', '.join(origin.missing_classes)}."
         )
     if origin.may_have_seen_val:
         cautions.append(
-            "nasx drew the validation split, so it may have trained on those images. That would "
-            "flatter it, and every model that descends from it."
+            f"{subject} may have trained on the validation images, since nasx drew them. That "
+            "would flatter it, and every model that descends from it."
         )
     return cautions

@@ -41,11 +41,14 @@ class Panel:
     y: str
     about: str
     series: list[Series] = field(default_factory=list)
+    budget: float | None = None  # on the x axis
 
 
-def plot_panels(stem: Path, title: str, panels: Sequence[Panel]) -> list[Path]:
+def plot_panels(
+    stem: Path, title: str, panels: Sequence[Panel], formats: Sequence[str] = FORMATS
+) -> list[Path]:
     """Side by side, each with axes of its own: what shares a panel can be compared."""
-    files = [stem.with_name(stem.name + ending) for ending in FORMATS]
+    files = [stem.with_name(stem.name + ending) for ending in formats]
     with figure_file(files, 0.8 + 6.7 * len(panels), 5.2) as figure:
         figure.suptitle(textwrap.fill(title, 70 * len(panels)))
         drawn = list(zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True))
@@ -72,6 +75,10 @@ def _draw(axes: Axes, panel: Panel) -> None:
         for x, ends in zip(xs, series.intervals, strict=False):
             if ends:
                 axes.vlines(x, ends[0], ends[1], series.colour, linewidth=1, alpha=0.4)
+    names = [textwrap.shorten(series.name, 44) for series in shown]
+    if panel.budget:
+        handles.append(axes.axvline(panel.budget, color="black", linestyle="--", linewidth=1))
+        names.append(f"Budget, {panel.budget:.4g} ms")
     axes.set(xscale="log", xlabel=panel.x, ylabel=panel.y)
     axes.margins(0.1, 0.1)
     axes.set_ylim(bottom=max(axes.get_ylim()[0], -0.01))
@@ -82,7 +89,6 @@ def _draw(axes: Axes, panel: Panel) -> None:
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid()
     axes.set_title(textwrap.fill(panel.about, 100), fontsize=8, color="#555555")
-    names = [textwrap.shorten(series.name, 44) for series in shown]
     columns = 3 if max(map(len, names), default=0) < 26 else 2
     axes.legend(
         handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=columns, fontsize=9

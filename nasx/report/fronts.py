@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nasx.common.progress import count
 from nasx.report.advice import Adviser
-from nasx.report.curves import Panel, Series, plot_panels
+from nasx.report.curves import FORMATS, Panel, Series, plot_panels
 from nasx.report.plots import BLUE, COLOURS, GREEN, GREY, MARKERS, ORANGE
 from nasx.report.published import beside_study
 from nasx.study.results import Results
@@ -23,9 +24,15 @@ def comparable(studies: Sequence[Results], x: str) -> list[list[Results]]:
     return list(groups.values())
 
 
-def plot_fronts(stem: Path, studies: Sequence[Results], x: str, published: bool) -> list[Path]:
+def plot_fronts(
+    stem: Path,
+    studies: Sequence[Results],
+    x: str,
+    published: bool,
+    formats: Sequence[str] = FORMATS,
+) -> list[Path]:
     """No files if no study has a front against `x`."""
-    groups = comparable([results for results in studies if results.against(x).front], x)
+    groups = comparable([results for results in studies if results.unlimited().against(x).front], x)
     panels = [_panel(group, x, alone=len(studies) == 1) for group in groups]
     if published and groups and (found := beside_study(groups[0][0], x)):
         if found[1]:
@@ -33,7 +40,8 @@ def plot_fronts(stem: Path, studies: Sequence[Results], x: str, published: bool)
         else:
             panels.append(found[0])
     names = ", ".join(results.study for results in studies)
-    return plot_panels(stem, f"{names}: AP against {COSTS[x].name}", panels) if panels else []
+    title = f"{names}: AP against {COSTS[x].name}"
+    return plot_panels(stem, title, panels, formats) if panels else []
 
 
 def _panel(group: list[Results], x: str, alone: bool) -> Panel:
@@ -51,12 +59,16 @@ def _panel(group: list[Results], x: str, alone: bool) -> Panel:
         series = [
             one for place, adviser in enumerate(advisers) for one in _fronts_only(adviser, place)
         ]
-    return Panel(cost.label, f"Validation {metric}", f"{about}. Bars: 95% intervals", series)
+    budget = group[0].max_latency_ms if alone and x == "latency" else None
+    about += ". Bars: 95% intervals"
+    return Panel(cost.label, f"Validation {metric}", about, series, budget)
 
 
 def _whole_study(adviser: Adviser) -> list[Series]:
     results = adviser.results
-    on_front = {trial.trial for trial in results.front}
+    whole = results.unlimited()
+    too_slow = [trial for trial in whole.front if not results.within_limit(trial)]
+    on_front = {trial.trial for trial in results.front + too_slow}
     rest = [t for t in results.sampled if results.cost(t) and t.trial not in on_front]
     complete = [trial for trial in rest if trial.complete]
     pruned = [trial for trial in rest if trial.status is Status.PRUNED]
@@ -65,9 +77,8 @@ def _whole_study(adviser: Adviser) -> list[Series]:
         Series("Other trials", _points(results, complete), GREY, hollow=True),
         Series("Stopped early", _points(results, pruned), GREY, "x"),
         _labelled(adviser, "Pareto front, by trial", results.front, BLUE, "o", "steps-post"),
-        _labelled(
-            adviser, "Finalists, trained in full", results.finalists, GREEN, "D", "steps-post"
-        ),
+        replace(_labelled(adviser, "Front, over the budget", too_slow, BLUE, "o", ""), hollow=True),
+        _labelled(adviser, "Finalists, trained in full", whole.finalists, GREEN, "D", "steps-post"),
         _labelled(adviser, "Baselines", baselines, ORANGE, "s", ""),
     ]
 

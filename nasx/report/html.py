@@ -4,6 +4,7 @@ The page is made to be passed on, so it holds none of the user's pictures, paths
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,34 +15,45 @@ from nasx.common.progress import count
 from nasx.data.source import parts_of
 from nasx.data.summary import describe_near_copies
 from nasx.report.advice import Adviser, commands_for
-from nasx.report.answer import answer, describe_missing_weights, describe_training
-from nasx.report.effects import FEWEST, effects, growth, outlook
+from nasx.report.answer import (
+    Verdict,
+    describe_goal,
+    describe_missing_weights,
+    describe_training,
+    verdict,
+    verdicts_by_budget,
+)
+from nasx.report.effects import what_mattered
+from nasx.report.outlook import outlook
+from nasx.report.words import axis_words, milliseconds, training_words, value_words
 from nasx.spec.provenance import describe_provenance
 from nasx.study.folder import Study
 from nasx.study.results import Results
 from nasx.study.trial import Trial
-from nasx.study.view import COSTS, METRICS
+from nasx.study.view import COSTS
 
+_MOST_DETAILED = 200  # trials. In a larger study, only the fronts have their pictures.
+_NO_TIME_MS = 1e-9
 _FOLDERS = re.compile(r"(?<![\w<])[~.]*/(?:[^\s/]+/)+")
 
 
 def write_page(path: Path, results: Results, samples: list[str]) -> None:
     """`samples` are the sample pictures' paths from the page. It shows those that are there."""
     study, settings = Study(results.study), results.settings
-    whole = [view.unlimited() for view in (results, *results.other_devices)]
-    views = [_view(view) for view in whole]
-    shown = {n for view in views for front in view["fronts"].values() for n in front}
     adviser = Adviser(results)
-    curve = growth(whole[0])
+    views = [_view(Adviser(each, adviser.noise)) for each in (results, *results.other_devices)]
+    on_fronts = {n for view in views for front in view["fronts"].values() for n in front}
+    is_small = len(results.trials) <= _MOST_DETAILED
     data = {
-        "metric": METRICS[settings.metric],
+        "metric": adviser.metric,
         "classes": settings.classes,
         "x": results.x,
-        "budget_ms": results.max_latency_ms and results.max_latency_ms + results.overhead_ms,
         "overhead_ms": results.overhead_ms,
-        "trials": {t.trial: _trial(t, adviser, study, t.trial in shown) for t in results.trials},
+        "trials": {
+            t.trial: _trial(t, adviser, study, is_small or t.trial in on_fronts or not t.sampled)
+            for t in results.trials
+        },
         "views": views,
-        "growth": curve,
         "samples": samples,
     }
     loader = jinja2.PackageLoader("nasx.report", "page")
@@ -52,9 +64,8 @@ def write_page(path: Path, results: Results, samples: list[str]) -> None:
     page = environment.get_template("page.html").render(
         results=results,
         data=data,
-        answer=answer(adviser),
-        fewest=FEWEST,
-        outlook=outlook(curve),
+        goal=describe_goal(settings),
+        outlook=outlook(adviser),
         latency_error=results.latency_error() if results.is_own_device else None,
         cautions=_cautions(results, study),
         method=_method(results),
@@ -84,11 +95,11 @@ def _discreet(text: str, results: Results) -> str:
     return _FOLDERS.sub("", text)
 
 
-def _trial(trial: Trial, adviser: Adviser, study: Study, on_a_front: bool) -> dict[str, Any]:
+def _trial(trial: Trial, adviser: Adviser, study: Study, is_detailed: bool) -> dict[str, Any]:
     results, folder = adviser.results, study.trial_folder(trial.trial)
     metric, history = results.settings.metric, folder.history()
     scores = [(row.epoch, getattr(row, metric)) for row in history]
-    details = folder.details() if on_a_front or not trial.sampled else None
+    details = folder.details() if is_detailed else None
     return {
         "trial": trial.trial,
         "role": trial.role,
@@ -96,50 +107,60 @@ def _trial(trial: Trial, adviser: Adviser, study: Study, on_a_front: bool) -> di
         "reason": trial.reason and _discreet(trial.reason, results),
         "test_score": trial.test_score,
         "weights": trial.weights_from is not None and describe_provenance(trial.weights_from),
+        "int8_score": trial.int8_score,
+        "name": adviser.name(trial),
         "title": adviser.title(trial),
         "given": trial.given,
-        "epochs": None if trial.given else trial.epochs_shown,
+        "effort": training_words(trial) if trial.trained else None,
         "training": trial.trained and not trial.given and describe_training(trial),
         "replaced": trial.role == "baseline" and trial not in results.entered_baselines,
-        "values": list(trial.params.items()),
+        "values": [(axis_words(axis), value_words(value)) for axis, value in trial.params.items()],
         "score": getattr(trial, metric),
         "interval": adviser.noise.interval(trial),
         "spec": folder.spec_text(),
         "losses": [round(row.loss, 4) for row in history],
         "scores": [(epoch, score) for epoch, score in scores if score is not None],
-        "commands": commands_for(study.name, trial),
+        "commands": commands_for(study.name, trial) if trial.score(metric) else [],
         "details": details and details.model_dump(exclude={"resamples"}),
     }
 
 
-def _view(results: Results) -> dict[str, Any]:
+def _view(adviser: Adviser) -> dict[str, Any]:
     """What depends on the device."""
-    adviser, by_latency = Adviser(results), Adviser(results.against("latency"))
-    advice = adviser.recommendation
+    limited, noise = adviser.results, adviser.noise
+    results = limited.unlimited()
     fronts: dict[str, list[Trial]] = {}
     for x in COSTS:
         against = results.against(x)
         fronts |= {x: against.front, f"finalists {x}": against.finalists}
+
+    def shown(found: Verdict) -> dict[str, Any]:
+        return vars(found) | {"lines": [_discreet(line, results) for line in found.lines]}
+
+    def verdict_within(limit_ms: float | None) -> dict[str, Any]:
+        return shown(verdict(Adviser(replace(results, max_latency_ms=limit_ms), noise)))
+
     return {
         "device": results.device.anonymous,
+        "budget_ms": limited.max_latency_ms and limited.max_latency_ms + limited.overhead_ms,
+        "yours": adviser.yours and adviser.yours.trial,
         "trials": {
             t.trial: {x: cost.of(t) for x, cost in COSTS.items()}
+            | {"ms": t.latency_ms and milliseconds(t.latency_ms)}
             | {"state": t.state, "spread": t.measurement and t.measurement.spread}
             | {"flags": t.measurement.flags if t.measurement else []}
             for t in results.trials
         },
         "fronts": {x: [t.trial for t in front] for x, front in fronts.items()},
         "ties": {
-            x: {number: twin.trial for number, twin in adviser.noise.ties(front).items()}
+            x: {number: twin.trial for number, twin in noise.ties(front).items()}
             for x, front in fronts.items()
         },
-        "choices": [trial.trial for trial in by_latency.choices],
-        # What to ship under each budget, by the slowest choice that the budget allows.
-        "picks": {t.trial: by_latency.cheapest_equal(t).trial for t in by_latency.choices},
-        "advice": advice and {"trial": advice.trial.trial, "reason": advice.reason},
-        "nothing_learnt": adviser.nothing_learnt(),
+        "unlimited": verdict_within(None),
+        "too_tight": verdict_within(_NO_TIME_MS),
+        "steps": [(ms, milliseconds(ms), shown(each)) for ms, each in verdicts_by_budget(adviser)],
         "verdicts": adviser.verdicts(),
-        "effects": list(map(vars, effects(results))),
+        "mattered": what_mattered(results),
     }
 
 

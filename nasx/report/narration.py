@@ -1,11 +1,12 @@
 """A running search in words: its plan, and a note or a status for each piece of news."""
 
 import math
-import textwrap
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from nasx.common.progress import Progress, count, duration
 from nasx.report.answer import describe_goal
+from nasx.report.words import milliseconds, model_name
 from nasx.search import events
 from nasx.search.budget import finalists_share
 from nasx.search.defaults import defaults_for
@@ -22,17 +23,21 @@ _SHORTAGES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Narrator:
     """A search's listener, which tells a `Progress` what happens."""
 
     progress: Progress
     study: Study
+    _started: float = field(default_factory=time.monotonic)
+    _plan: Plan | None = None
+    _view: StudyView | None = None  # as of the last trial to end
 
     def __call__(self, news: events.News) -> None:
         note, status = self.progress.note, self.progress.status
         match news:
             case events.Planned(plan):
+                self._plan = plan
                 note("\n".join(["", *plan_lines(plan), ""]))
             case events.DamageFound(files):
                 for file in files:
@@ -50,11 +55,11 @@ class Narrator:
             case events.TrainingStatus():
                 status(_training_status(news))
             case events.TrialEnded(trial, view):
+                self._view = view
                 note(_ending(trial, view))
-                if any(point.trial == trial.trial for point in view.front):
-                    note(_front_so_far(view))
-                    if view.yours and view.front[-1].trial == trial.trial:
-                        note(_best_so_far(trial, view.yours, view))
+                best = _best(view)
+                if best and best.trial == trial.trial:
+                    note(f"  {_best_so_far(trial, view)}")
             case events.TrainingFailed(logged=True):
                 note(f"  That error was unexpected. Its traceback is in {self.study.log}.")
             case events.WorkerReplaced(number, reason):
@@ -73,6 +78,25 @@ class Narrator:
                 status(f"Trial {number}: scoring on the test split")
             case events.FinalScoringFailed(number, reason):
                 note(f"Trial {number} has no test score: {reason}")
+        if self._plan:
+            self._tell_overall(self._plan, self._view)
+
+    def _tell_overall(self, plan: Plan, view: StudyView | None) -> None:
+        """The budget that is nearest to its end decides."""
+        budget, goal, best = plan.budget, describe_goal(plan.settings), view and _best(view)
+        spent_s = budget.spent_s + time.monotonic() - self._started
+        done = plan.finished_trials
+        if view:
+            done = sum(trial.counts and not trial.in_progress for trial in view.trials)
+        trials = budget.trials or plan.finished_trials + plan.expected_trials
+        share = spent_s / budget.seconds if budget.seconds else 0.0
+        if trials and (budget.trials or not budget.seconds):
+            # The finalists come after the last trial.
+            share = max(share, done / (trials + plan.settings.finalists_wanted))
+        lines = [f"Goal: {goal}"] if goal else []
+        if view and best:
+            lines.append(_best_so_far(best, view))
+        self.progress.overall(min(share, 1.0), "\n".join(lines))
 
 
 def plan_lines(plan: Plan) -> list[str]:
@@ -191,26 +215,28 @@ def _training_status(news: events.TrainingStatus) -> str:
 
 def _ending(trial: Trial, view: StudyView) -> str:
     if trial.trained:
-        latency = f"{trial.latency_ms:.2f} ms" if trial.latency_ms else "not timed yet"
+        latency = f"{milliseconds(trial.latency_ms)} ms" if trial.latency_ms else "not timed yet"
         untrained = {Stage.AS_GIVEN: "as it was given", Stage.INHERITED: "with no training"}
         effort = untrained.get(trial.stage, f"trained in {duration(trial.seconds or 0)}")
         outcome = f"{METRICS[view.settings.metric]} {view.score(trial):.3f}, {latency}, {effort}"
     else:
         outcome = f"{trial.state.replace('_', ' ')}: {trial.reason}"
-    values = ", ".join(f"{name} {value}" for name, value in trial.params.items())
-    about = values if trial.sampled else f"{trial.role}: {trial.name}"
+    name = model_name(trial, view.settings)
+    about = name if trial.sampled else f"{trial.role}: {name}"
     return f"Trial {trial.trial}: {outcome}\n  {about}"
 
 
-def _best_so_far(trial: Trial, yours: Trial, view: StudyView) -> str:
-    speed = (yours.latency_ms or 0) / (trial.latency_ms or 1)
-    change = view.score(trial) - view.score(yours)
-    metric = METRICS[view.settings.metric]
-    line = f"  Best so far: {speed:.2f} times your speed, at {change:+.3f} {metric}"
-    return line if trial.ready else f"{line}, after only a short training"
+def _best(view: StudyView) -> Trial | None:
+    """The most accurate that the search has found within its goal."""
+    return max(view.front[-1:] + view.finalists[-1:], key=view.score, default=None)
 
 
-def _front_so_far(view: StudyView) -> str:
-    points = " ".join(f"{view.score(trial):.2f}@{view.cost(trial):.2f}" for trial in view.front)
-    line = f"  Front so far ({METRICS[view.settings.metric]}@{COSTS[view.x].name}): {points}"
-    return textwrap.fill(line, 80, subsequent_indent="    ")
+def _best_so_far(trial: Trial, view: StudyView) -> str:
+    metric, yours = METRICS[view.settings.metric], view.yours
+    line = f"{metric} {view.score(trial):.3f} at {milliseconds(trial.latency_ms)} ms"
+    if yours:
+        speed = (yours.latency_ms or 0) / (trial.latency_ms or 1)
+        change = view.score(trial) - view.score(yours)
+        line = f"{speed:.2f} times your speed, at {change:+.3f} {metric}"
+    caveat = "" if trial.ready else ", after only a short training"
+    return f"Best so far: trial {trial.trial}, {line}{caveat}"

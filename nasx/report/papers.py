@@ -8,6 +8,7 @@ from statistics import mean
 import pandas
 
 from nasx.common.outputs import check_writable, claim, write_output
+from nasx.common.progress import count
 from nasx.report.curves import FORMATS, plot_panels
 from nasx.report.published import BOARDS, Published, published, yoga_panel, yolo_ret_panel
 from nasx.report.tables import markdown_table, markdown_text, write_csv
@@ -156,7 +157,9 @@ def study_table(results: Results) -> list[list[str]]:
 def write_study_page(file: Path, results: Results) -> None:
     """Write `study_table` as a Markdown page."""
     epochs = (
-        f"{results.settings.epochs} epochs" if results.settings.epochs else "each recipe's epochs"
+        count(results.settings.epochs, "epoch")
+        if results.settings.epochs
+        else "each recipe's epochs"
     )
     about = f"Scores are in percent, after {epochs}. Latency is on {results.device}."
     heading = f"# {markdown_text(results.study)} beside the papers\n\n{markdown_text(about)}\n\n"

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from nasx.common.files import replacing
 from nasx.common.outputs import writing_output
+from nasx.common.progress import count
 from nasx.data.images import Pixels
 from nasx.spec.model import STRIDES
 
@@ -56,7 +57,7 @@ def plot_replay(
     trials = np.arange(len(middle)) + 1
     with figure_file([path], 7.5, 4.6) as figure:
         axes = figure.subplots()
-        axes.plot(trials, middle, ".-", color=BLUE, label=f"Median of {len(curves)} seeds")
+        axes.plot(trials, middle, ".-", color=BLUE, label=f"Median of {count(len(curves), 'seed')}")
         axes.fill_between(
             trials, low, high, color=BLUE, alpha=0.15, lw=0, label="Lowest to highest"
         )

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from nasx.common.outputs import writing_output
 from nasx.devices.records import Setup
 from nasx.report.advice import Adviser, commands_for
-from nasx.report.answer import answer
+from nasx.report.answer import answer, verdict
+from nasx.report.words import milliseconds, training_words
 from nasx.study.results import Results, trial_json
-from nasx.study.trial import Trial
+from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ def results_json(results: Results) -> dict[str, Any]:
         and {
             "trial": advice.trial.trial,
             "reason": advice.reason,
+            "name": adviser.name(advice.trial),
+            "warning": verdict(adviser).warning,
             "commands": commands_for(results.study, advice.trial),
         },
         "answer": answer(adviser),
@@ -57,6 +60,40 @@ def results_json(results: Results) -> dict[str, Any]:
         "trials": list(map(trial_json, results.trials)),
         "other_devices": list(map(results_json, results.other_devices)),
     }
+
+
+def overview_table(adviser: Adviser) -> list[list[str]]:
+    """The front, the finalists and the baselines, the cheapest first. Their names come last."""
+    results = adviser.results
+    trials = [*results.front, *results.finalists, *results.baselines]
+    trials.sort(key=lambda trial: results.cost(trial) or 0)
+    ties = adviser.noise.ties(results.front) | adviser.noise.ties(results.finalists)
+
+    def figure(value: float | None) -> str:
+        return "" if value is None else f"{value:.3f}"
+
+    def latency(trial: Trial) -> str:
+        mark = "*" if trial.measurement and trial.measurement.flags else ""
+        return milliseconds(trial.latency_ms) + mark
+
+    def name(trial: Trial) -> str:
+        if not isinstance(trial.origin, Baseline):
+            return adviser.name(trial)
+        return f"{'yours' if trial.given else 'baseline'}: {adviser.name(trial)}"
+
+    scores = [f"{'~' if t.trial in ties else ''}{results.score(t):.3f}" for t in trials]
+    columns = {
+        "trial": [str(trial.trial) for trial in trials],
+        adviser.metric: scores,
+        "INT8": [figure(trial.int8_score) for trial in trials],
+        "test": [figure(trial.test_score) for trial in trials],
+        COSTS[results.x].short: [f"{results.cost(trial) or 0:.3g}" for trial in trials],
+        "ms": list(map(latency, trials)),
+        "training": list(map(training_words, trials)),
+        "model": list(map(name, trials)),
+    }
+    filled = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
+    return list(map(list, zip(*filled, strict=True)))
 
 
 def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
@@ -84,7 +121,7 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
                 str(trial.trial),
                 f"~{first}" if trial.trial in ties else first,
                 *others,
-                f"{measured.latency_ms:.2f}{'*' if measured.flags else ''}",
+                f"{milliseconds(measured.latency_ms)}{'*' if measured.flags else ''}",
                 "" if measured.spread is None else f"{measured.spread:.0%}",
                 *(f"{figure:.3f}" if figure < 10 else f"{figure:.1f}" for figure in figures),
                 trial.input_size,

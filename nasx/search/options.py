@@ -11,6 +11,7 @@ from nasx.common.yamlfile import read_yaml
 from nasx.devices.records import DeviceOptions
 from nasx.search.sampling.samplers import SAMPLERS
 from nasx.spec.space import Metric, Objective
+from nasx.study.view import latency_limit_ms
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:rs?|ours?)?|d(?:ays?)?) *"
@@ -138,9 +139,7 @@ class SearchOptions(DeviceOptions):
 
     @property
     def max_latency_ms(self) -> float | None:
-        """The stricter of --max-latency and --min-fps."""
-        limits = [self.max_latency, self.min_fps and 1000 / self.min_fps]
-        return min(filter(None, limits), default=None)
+        return latency_limit_ms(self.max_latency, self.min_fps)
 
     @property
     def device(self) -> DeviceOptions:

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, mod
 
 from nasx.common.errors import NasxError, suggest
 
+FLAGS = "the options"  # As the source of an error, it has the field named by its flag.
+
 
 class Settings(BaseModel):
     """The base of everything that users write in YAML or give as flags."""
@@ -43,7 +45,12 @@ class Settings(BaseModel):
             message = first["msg"].removeprefix("Value error, ")
             if first["type"] not in ("value_error", "missing"):
                 message += f", not {first['input']!r}"
-            text = ": ".join(filter(None, [str(source), field, message]))
+            place = [str(source), field]
+            if source == FLAGS:
+                names = [name for name in field.split(".") if name.isidentifier()]
+                names = [name for name in names if name not in ("recipe", "int", "str")]
+                place = [f"--{name.replace('_', '-')}" for name in names[:1]]
+            text = ": ".join(filter(None, [*place, message]))
             raise NasxError(text if text.endswith((".", "?")) else f"{text}.") from error
 
     @classmethod

@@ -2,7 +2,8 @@
 
 import itertools
 import json
-from contextlib import AbstractContextManager
+import shutil
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -72,6 +73,32 @@ class Study:
         """For the one search that may write trials."""
         busy = f"Another search is running on the study '{self.name}'."
         return exclusively(self.folder / _LOCK, busy)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a search is running on it."""
+        try:
+            with self.locked():
+                return False
+        except NasxError:
+            return True
+        except OSError:
+            # Nobody can be searching in a folder that cannot be written.
+            return False
+
+    def size_bytes(self) -> int:
+        total = 0
+        for file in self.folder.rglob("*"):
+            # A running search's scratch files come and go.
+            with suppress(FileNotFoundError):
+                total += file.lstat().st_size
+        return total
+
+    def remove(self) -> None:
+        if self.folder.is_symlink():
+            raise NasxError(f"{self.folder} is a link. Remove it, or what it leads to, yourself.")
+        with self.locked():
+            shutil.rmtree(self.folder)
 
     def check_free(self) -> None:
         """Refuse to start a study in a folder that holds someone else's files."""

@@ -1,4 +1,4 @@
-"""A study's results, as the API returns them."""
+"""A study's results, on each device that it was timed on."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -62,8 +62,8 @@ class Results(StudyView):
     overhead_ms: float = 0.0  # of the user's pipeline; it is already taken off the limit
     damaged: tuple[Path, ...] = ()  # the study's files that had to be passed over
 
-    @staticmethod
-    def read(study: Study, x: str | None = None, max_latency_ms: float | None = None) -> "Results":
+    @classmethod
+    def read(cls, study: Study, x: str | None = None, max_latency_ms: float | None = None) -> Self:
         """On the study's own device, with a view for each other device that it was timed on."""
         settings = study.settings()
         cost = x or own_cost(settings)
@@ -86,8 +86,12 @@ class Results(StudyView):
         devices.pop(settings.device.key, None)
         # The search's own latency limit was for its own device.
         own = on(settings.device, None)
-        return replace(
-            own,
+        return cls(
+            study=study.name,
+            settings=settings,
+            device=own.device,
+            trials=own.trials,
+            x=cost,
             max_latency_ms=max_latency_ms or goal_latency_ms(settings, own.trials),
             other_devices=tuple(on(device, max_latency_ms) for device in devices.values()),
             damaged=tuple(study.damaged_files(trials)),
@@ -102,6 +106,14 @@ class Results(StudyView):
         """How many trials are in each state."""
         states = Counter(trial.state.replace("_", " ") for trial in self.trials)
         return ", ".join(f"{number} {state}" for state, number in states.items()) or "no trials"
+
+    def less(self, overhead_ms: float) -> Self:
+        """With the time of the user's pipeline taken off its limit, if it has one."""
+        if not self.max_latency_ms:
+            return self
+        return replace(
+            self, max_latency_ms=self.max_latency_ms - overhead_ms, overhead_ms=overhead_ms
+        )
 
     def unlimited(self) -> Self:
         return replace(self, max_latency_ms=None, overhead_ms=0.0)

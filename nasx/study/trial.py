@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field
 
+from nasx.common.progress import count
 from nasx.devices.records import Measurement, Record
 from nasx.spec.axis import Params
 from nasx.spec.provenance import Provenance
@@ -275,7 +276,7 @@ class Trial(Record):
             case Baseline(name=name):
                 return name
             case Promoted(parent=parent):
-                return f"trial {parent}, {self.epochs_done or self.epochs} epochs"
+                return f"trial {parent}, {count(self.epochs_shown, 'epoch')}"
         return None
 
     def _moved_to(self, status: Status, **changes: object) -> Self:

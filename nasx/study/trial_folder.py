@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from nasx.common.errors import NasxError
 from nasx.common.files import write_bytes
@@ -15,6 +15,7 @@ from nasx.spec.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC, Tra
 
 TRIAL, DETAILS, ONNX = "trial.json", "details.json", "model.onnx"
 _T = TypeVar("_T")
+SampleBox = tuple[int, float, float, float, float, float]  # label, score, and corners as shares
 
 
 class Details(Record):
@@ -22,8 +23,13 @@ class Details(Record):
 
     ap_per_class: list[float | None]
     resamples: list[float]  # the study's metric on the same resampled images for every trial
-    # For each of the study's sample images: label, score and corners as shares of the image.
-    samples: list[list[tuple[int, float, float, float, float, float]]]
+    samples: list[list[SampleBox]]  # for each of the study's sample images, what it detects
+    # Format 2 has none of the following, and only the surest few detections.
+    false_alarms: list[list[int]] = Field(default_factory=list)  # their places in `samples`
+    misses: list[list[SampleBox]] = Field(default_factory=list)
+    confidence: float | None = None  # the threshold of those three
+    precision: float | None = None  # at that threshold, on the whole validation split
+    recall: float | None = None
 
 
 class EpochRow(Record):

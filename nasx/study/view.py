@@ -19,6 +19,8 @@ class Cost:
     short: str  # for a column's heading
     of: Callable[[Trial], float | None]
     measured: bool = False  # on the device
+    less: str = "smaller"  # A model with less of it is this.
+    least: str = "smallest"
 
     @property
     def label(self) -> str:
@@ -26,7 +28,7 @@ class Cost:
 
 
 COSTS = {
-    "latency": Cost("latency", "ms", "ms", lambda t: t.latency_ms, measured=True),
+    "latency": Cost("latency", "ms", "ms", lambda t: t.latency_ms, True, "faster", "fastest"),
     "params": Cost(
         "parameters", "millions", "Mparam", lambda t: t.parameters and t.parameters / 1e6
     ),
@@ -38,6 +40,8 @@ COSTS = {
         "mJ",
         lambda t: t.measurement.energy_mj if t.measurement else None,
         measured=True,
+        less="thriftier",
+        least="thriftiest",
     ),
 }
 METRICS = {"ap": "AP", "ap50": "AP50", "voc_ap50": "VOC AP50"}
@@ -53,6 +57,11 @@ def first_baseline(settings: StudySettings, trials: list[Trial]) -> Trial | None
     named = {t.origin.name: t for t in trials if isinstance(t.origin, Baseline)}
     names = [name for name in settings.method.baselines if name in named]
     return next((named[name] for name in [*names, *named]), None)
+
+
+def latency_limit_ms(max_latency_ms: float | None, min_fps: float | None) -> float | None:
+    """The stricter of --max-latency and --min-fps."""
+    return min(filter(None, [max_latency_ms, min_fps and 1000 / min_fps]), default=None)
 
 
 def goal_latency_ms(settings: StudySettings, trials: list[Trial]) -> float | None:

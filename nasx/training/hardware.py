@@ -10,6 +10,7 @@ import torch
 
 from nasx.common.errors import NasxError
 from nasx.common.gpus import cpu_is_asked_for, remedy
+from nasx.common.progress import count
 
 
 class UnusableGpu(NasxError):
@@ -43,7 +44,8 @@ def device_name(device: torch.device) -> str:
     """The device as users know it."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
+    threads = count(torch.get_num_threads(), "thread")
+    return "Apple GPU" if device.type == "mps" else f"CPU, {threads}"
 
 
 def gpu_bytes(device: torch.device) -> int:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nasx.common.errors import NasxError
-from nasx.common.progress import SILENT, Progress
+from nasx.common.progress import SILENT, Progress, count
 from nasx.data.dataset import Dataset, Split
 from nasx.data.images import Pixels
 from nasx.data.letterbox import Letterbox
@@ -144,7 +144,7 @@ class Predictor:
             return self.habits.read(paired)
 
         frames = self.frames(split, progress)
-        progress.status(f"Detecting in {len(split):,} images")
+        progress.status(f"Detecting in {count(len(split), 'image')}")
         return self.habits.kept(detect(network, frames, self.device, self.nms_iou))
 
     def _check_box_format(self, split: Split, pairs: ClassPairs, detections: Detections) -> None:

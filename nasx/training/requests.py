@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nasx.common.errors import NasxError
 from nasx.data.source import locate
+from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
 from nasx.spec.trained import RECORD, TrainedModel
 
@@ -64,7 +65,7 @@ def resumed_request(
         )
     if asked.inheriting(begun).architecture() != begun.architecture():
         raise NasxError(f"{folder} holds another network than the one named. Check --out.")
-    repeated = begun.changed(changes, "train").shaped(facts["aspect"])
+    repeated = begun.changed(changes, FLAGS).shaped(facts["aspect"])
     repeated = repeated.with_batch(begun.recipe.batch_size)
     # A named recipe leaves these to be settled, as they were when the training began.
     settled = {

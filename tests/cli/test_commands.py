@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from nasx import __version__
 from nasx.cli.main import main
+from nasx.study.settings import Budget
 from tests.support import scenes
 from tests.support.studies import trial, write_study
 
@@ -31,7 +33,13 @@ def nasx(capfd, monkeypatch):
         ("search --space yoga_scalng", "Did you mean 'yoga_scaling'?"),
         ("search --data nowhere", "no folder or file 'nowhere'"),
         ("search --time 20", "with a unit"),
-        ("search --trials 0", "trials"),
+        ("search --trials 0", "--trials: "),
+        ("search --max-latency 0", "--max-latency: "),
+        ("data . --format xml", "no --format xml"),
+        ("export yoga-n --for deepstrem", "Did you mean 'deepstream'?"),
+        ("export yoga-n --batch 99", "--batch: "),
+        ("verify yoga-n --data .", "not an ONNX file"),
+        ("studies --remove run1", "Add --yes"),
         ("search --study ../x", "cannot be a study's name"),
         ("pareto --study run2", "Did you mean 'run1'?"),
         ("pareto --x latncy", "Did you mean 'latency'?"),
@@ -47,9 +55,9 @@ def nasx(capfd, monkeypatch):
         ("inspect yoga-n --classes 0", "--classes"),
         ("export run1:7", "no trial 7"),
         ("train yoga-n", "--data"),
-        ("train yoga-n --data . --epochs 0", "epochs"),
+        ("train yoga-n --data . --epochs 0", "--epochs: "),
         ("evaluate yoga-n --data .", "no trained weights"),
-        ("predict yoga-n gone.jpg", "no image or folder"),
+        ("predict yoga-n gone.jpg", "no image, video or folder"),
         ("profile --precision fp8", "precision"),
         ("profile --remote=", "not a board's address"),
         ("data studies/run1/trials", "no images"),
@@ -102,6 +110,7 @@ def test_every_command_keeps_the_json_contract(nasx, shapes, tiny_space, tiny_sp
         "ap75",
         "ap_small",
         "ap_large",
+        "best_f1",
     }
     assert len(document("predict", "run1:0", shapes / "images/val")["images"]) == 12
     data = document("data", shapes)
@@ -123,10 +132,41 @@ def test_every_command_prints_for_people(nasx, trained, shapes):
         (["evaluate", trained.folder], f"{trained.ap:.3f}"),
         (["export", trained.folder, "-o", "m.onnx"], "[1, 3, 96, 96]"),
         (["predict", "m.onnx", shapes / "images/val/s100.png"], "green (1)"),
-        (["profile", "m.onnx", "--layers"], "slowest"),
+        (["profile", "m.onnx", "--layers", "--batch", 2], "fps a camera"),
+        (["evaluate", trained.folder, "m.onnx"], "lead (95%)"),
+        (["export", trained.folder, "--precision", "fp16", "--for", "onnxruntime"], "in FP32"),
+        (["verify", "m.onnx", "--data", shapes, "--images", 2], "Passed"),
+        (["--version"], f"nasx {__version__}"),
+        (["--help"], "--install-completion"),
     ]:
         code, out, err = nasx(*arguments)
         assert code == 0 and words in out, err
+
+
+def test_studies_are_listed_and_only_an_idle_one_is_removed(nasx):
+    write_study("done", [trial(0, 0.3, 2)])
+    cut = write_study("cut", [trial(0, 0.0, 2)])
+    cut.save_budget(Budget(trials=5))
+    assert "interrupted  1 of 5 trials" in nasx("studies")[1]
+    with cut.locked():
+        rows = {row["name"]: row for row in json.loads(nasx("studies", "--json")[1])["studies"]}
+        assert nasx("studies", "--remove", "cut", "--yes")[0] == 1
+    assert (rows["cut"]["state"], rows["done"]["state"]) == ("running", "finished")
+    assert rows["done"]["score"] == 0.3 and rows["done"]["size_bytes"] > 1000
+    assert nasx("studies", "--remove", "cut", "--yes")[0] == 0
+    assert [folder.name for folder in Path("studies").iterdir()] == ["done"]
+
+
+def test_a_running_search_shows_its_progress_its_goal_and_its_best(
+    nasx, shapes, tiny_space, trained, monkeypatch
+):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    flags = ["--data", shapes, "--trials", 1, "--epochs", 1, "--max-latency", 999]
+    _, out, err = nasx("search", "--space", tiny_space, *flags, "--baseline", trained.folder)
+    assert err.index(f"has AP {trained.ap:.3f}") < err.index("Study ")
+    assert all(words in err for words in ("###] 100%", "Goal: at most 999 ms", "Best so far"))
+    assert "yours: trained" in out and "=" not in out
 
 
 def test_the_front_fits_80_columns_and_its_commands_are_quoted(nasx):
@@ -134,7 +174,7 @@ def test_the_front_fits_80_columns_and_its_commands_are_quoted(nasx):
     _, out, _ = nasx("pareto")
     assert max(map(len, out.splitlines())) <= 80
     assert "nasx train 'a b:100'" in out
-    assert "fastest found is trial 100" in " ".join(nasx("pareto", "--max-latency", 5)[1].split())
+    assert "fastest is trial 100" in " ".join(nasx("pareto", "--max-latency", 5)[1].split())
 
 
 @pytest.mark.parametrize(("command", "barred"), [("--help", "numpy"), ("pareto", "torch")])

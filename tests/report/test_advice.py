@@ -5,14 +5,24 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import given as for_any
+from hypothesis import strategies as st
 
 from nasx import api
 from nasx.report.advice import Adviser
+from nasx.report.answer import verdict, verdicts_by_budget
+from nasx.report.outlook import outlook
 from nasx.report.tables import results_json
+from nasx.report.words import model_name
+from nasx.spec.candidate import Candidate
+from nasx.spec.descent import Parent
+from nasx.spec.space import load_space
+from nasx.study.results import Results
+from nasx.study.settings import SearchMethod
 from nasx.study.trial import Baseline
 from tests.support.constant_onnx import SIDE, constant_detector
 from tests.support.scenes import CLASSES, FIXED_BOXES, put
-from tests.support.studies import SETUP, given, trial, write_study
+from tests.support.studies import SETUP, finalist, given, settings_with, trial, write_study
 
 
 @pytest.mark.parametrize(
@@ -38,15 +48,15 @@ def test_nor_the_only_model_within_a_budget_if_it_finds_nothing():
 
 def test_a_baseline_that_scores_about_zero_gets_no_verdict():
     write_study("s", [trial(0, 0.3, 1), given(1, 0.002, 9)])
-    (verdict,) = Adviser(api.pareto("s")).verdicts()
-    assert "nothing is compared" in verdict and "gains" not in verdict
+    (text,) = Adviser(api.pareto("s")).verdicts()
+    assert "nothing is compared" in text and "gains" not in text
 
 
 def test_a_verdict_says_what_bends_a_baselines_score():
     origin = Baseline(name="m.onnx", content="", missing_classes=("bus",), may_have_seen_val=True)
     write_study("s", [trial(0, 0.3, 1), given(1, 0.2, 9).model_copy(update={"origin": origin})])
-    (verdict,) = Adviser(api.pareto("s")).verdicts()
-    assert "count as 0: bus" in verdict and "may have trained" in verdict
+    (text,) = Adviser(api.pareto("s")).verdicts()
+    assert "count as 0: bus" in text and "may have trained" in text
 
 
 @pytest.mark.parametrize("x", ["latency", "params", "flops", "size", "energy"])
@@ -100,3 +110,59 @@ def test_results_as_a_dataframe():
     assert (
         table["state"].tolist() == ["complete", "failed"] and table["parameters"].dtype == "Int64"
     )
+
+
+@for_any(
+    st.lists(
+        st.tuples(
+            st.integers(1, 9),
+            st.integers(0, 5),
+            st.integers(1, 3),
+            st.sampled_from([trial, trial, finalist, given]),
+        ),
+        max_size=8,
+    ),
+    st.sampled_from(["latency", "params"]),
+    st.integers(1, 10),
+)
+def test_the_pages_steps_give_the_terminals_verdict_at_every_budget(rows, x, limit_ms):
+    trials = [make(n, ap / 10, ms, parameters=size) for n, (ms, ap, size, make) in enumerate(rows)]
+    results = Results(
+        study="s",
+        settings=settings_with(),
+        device=SETUP,
+        trials=trials,
+        x=x,
+        max_latency_ms=limit_ms,
+    )
+    wanted = verdict(Adviser(results))
+    steps = [found for ms, found in verdicts_by_budget(Adviser(results)) if ms <= limit_ms]
+    assert steps[-1] == wanted if steps else wanted.trial is None
+
+
+def test_a_large_loss_is_called_one_and_more_of_the_same_search_is_not_advised():
+    write_study("s", [trial(0, 0.128, 5, epochs=5), given(1, 0.437, 16.1)])
+    adviser = Adviser(api.pareto("s", max_latency_ms=5.37))
+    found, advice = verdict(adviser), outlook(adviser)
+    assert "keeps 29% of your model's AP" in found.warning and "Recommended" not in found.headline
+    assert "loses 0.309" in found.lines[1] and "short training, of 5 epochs" in found.lines[2]
+    assert "0.309 AP behind" in advice.text and "--from mine.onnx" in advice.command
+
+
+def test_models_have_names_that_a_person_would_use():
+    parent = Parent(spec=Candidate.preset("yolov8-n"), baseline="a/best.pt", content="1")
+    space = load_space("edge_detector").with_parents({"best.pt": parent}, alone=False)
+    settings = settings_with(space=space, method=SearchMethod(baselines=["a/best.pt"]))
+    names = {
+        "yours at 640x480, narrower deep layers": {"parent": "best.pt", "child.width_32": 0.5},
+        "yolox-nano at 640x480": {"parent": "yolox-nano", "image_size": 640},
+        "csp at 640x480, width 0.333, fpn neck": {
+            "parent": "none",
+            "backbone.name": "csp",
+            "width": 1 / 3,
+            "rfcr.inputs": 0,
+            "neck.kind": "fpn",
+        },
+    }
+    for name, params in names.items():
+        assert model_name(trial(0, 0.1, 1, params=params), settings) == name

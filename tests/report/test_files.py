@@ -1,4 +1,6 @@
 import csv
+import math
+import random
 from pathlib import Path
 
 import pytest
@@ -9,8 +11,9 @@ from nasx import api
 from nasx.report import papers
 from nasx.report import published as figures
 from nasx.report.advice import Adviser
-from nasx.report.effects import effects
+from nasx.report.effects import effects, what_mattered
 from nasx.report.fronts import comparable
+from nasx.spec.space import load_space
 from nasx.study.view import StudyView
 from tests.support.studies import PARAMS, SETUP, finalist, given, settings_with, trial, write_study
 
@@ -43,10 +46,10 @@ def test_users_text_stays_text():
 @pytest.mark.parametrize(
     ("options", "number", "words"),
     [
-        ({}, 1, "knee"),
-        ({"max_latency_ms": 10}, 1, "cheapest that the validation set cannot tell from trial 2"),
-        ({"min_fps": 100, "overhead_ms": 3}, 1, "within 7 ms"),
-        ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "within 1.5 ms"),
+        ({}, 1, "gains 0.100 AP, for 15.0 times the latency"),
+        ({"max_latency_ms": 10}, 1, "fastest that the validation images cannot tell from trial 2"),
+        ({"min_fps": 100, "overhead_ms": 3}, 1, "best AP within the budget"),
+        ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "best AP within the budget"),
     ],
 )
 def test_the_recommendation(options, number, words):
@@ -77,13 +80,41 @@ def test_effects_go_to_the_axis_that_has_them():
         for n, (size, ghost) in enumerate((s, g) for s in (64, 128, 256, 512) for g in (1, 2))
     ]
     write_study("s", trials)
-    size, ghost = effects(api.pareto("s"))
-    assert (size.axis, size.score, size.latency) == (
-        "image_size",
-        pytest.approx(0.448, rel=0.1),
-        pytest.approx(8, rel=0.1),
+    (size,), on_latency = effects(api.pareto("s"))
+    assert (size.axis, size.size) == ("image_size", pytest.approx(0.448, rel=0.1))
+    assert [(each.axis, round(math.exp(each.size))) for each in on_latency] == [
+        ("image_size", 8),
+        ("ghost_ratio", 2),
+    ]
+    assert what_mattered(api.pareto("s")).startswith(
+        "Taking the input size from 64 to 512 changed AP"
     )
-    assert abs(ghost.score) < 0.01 and ghost.latency == pytest.approx(2, rel=0.1)
+
+
+def test_noise_and_single_trials_are_no_effects():
+    space, rng = load_space("yoga_scaling"), random.Random(0)
+    points = [space.draw(rng) | {"neck.fusion": "concat"} for _ in range(20)]
+    trials = [
+        trial(n, rng.gauss(0.3, 0.03), rng.uniform(4, 5), params=p) for n, p in enumerate(points)
+    ]
+    write_study("s", [*trials, trial(20, 0.9, 4.5, params=PARAMS | {"neck.fusion": "iaff"})])
+    assert "no effect" in what_mattered(api.pareto("s"))
+
+
+def test_the_figure_shows_the_budget_and_the_front_beyond_it():
+    write_study("s", FRONT)
+    files = {file.name: file for file in api.write_report(api.pareto("s", max_latency_ms=5))}
+    figure = files["ap_latency.svg"].read_text()
+    assert "Budget, 5 ms" in figure and "Front, over the budget" in figure
+    assert "Other trials" not in figure
+
+
+def test_a_notebook_gets_a_table_and_a_plot():
+    write_study("s", [*FRONT, given(4, 0.3, 9, "<b>.onnx")])
+    results = api.pareto("s", min_fps=100, overhead_ms=1)
+    shown = results._repr_html_()
+    assert len(repr(results)) < 150 and "Recommended: trial 1" in repr(results)
+    assert "<table" in shown and "data:image/png" in shown and "<b>" not in shown
 
 
 def test_only_comparable_studies_and_papers_share_axes():

@@ -99,7 +99,12 @@ def test_a_quick_finalist_for_a_goal_takes_its_whole_share_of_the_time():
     trials = [trial(0, 0.3, 4)]
     study = write_study("s", trials, method=MINE, images={"train": 400})
     source = PromotionSource(study, Budget(seconds=1000), lambda each: 4 * each.recipe.epochs)
-    views = [StudyView.of_search(settings_with(method=MINE, images={"train": 400}, max_latency_ms=ms), trials) for ms in (None, 5)]
+    views = [
+        StudyView.of_search(
+            settings_with(method=MINE, images={"train": 400}, max_latency_ms=ms), trials
+        )
+        for ms in (None, 5)
+    ]
     assert list(map(source.kept_back_s, views)) == [pytest.approx(220), 650]
 
 

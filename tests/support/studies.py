@@ -59,7 +59,12 @@ def _write_evidence(folder, one, classes):
     details = Details(
         ap_per_class=[one.ap] * classes,
         resamples=np.random.default_rng(one.trial).normal(one.ap, 0.02, 200).round(4).tolist(),
-        samples=[[(0, 0.9, 0.1, 0.1, 0.5, 0.5)]],
+        samples=[[(0, 0.9, 0.1, 0.1, 0.5, 0.5), (0, 0.4, 0.6, 0.6, 0.9, 0.9)]],
+        false_alarms=[[1]],
+        misses=[[(0, 0, 0.1, 0.6, 0.3, 0.9)]],
+        confidence=0.35,
+        precision=0.5,
+        recall=0.5,
     )
     (folder / DETAILS).write_text(details.model_dump_json())
     history = [{"epoch": n + 1, "box_loss": 1 / (n + 1), "ap": one.ap} for n in range(12)]

@@ -126,5 +126,7 @@ def _class_descriptions(root: str, folders: Folders) -> dict[str, str]:
             rows = csv.reader(read_text(file, 100 * MB).splitlines())
             for key, name, *_ in (row for row in rows if len(row) > 1 and row[0].startswith("/")):
                 if names.setdefault(key, name) != name:
-                    raise NasxError(f"{file} calls {key} '{name}', and another file '{names[key]}'.")
+                    raise NasxError(
+                        f"{file} calls {key} '{name}', and another file '{names[key]}'."
+                    )
     return names

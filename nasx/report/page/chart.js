@@ -21,9 +21,10 @@ function el(tag, attributes, ...children) {
 }
 
 function fill(id, ...children) {
-  document.getElementById(id).replaceChildren(...children.flat().filter(Boolean));
+  $(id).replaceChildren(...children.flat().filter(Boolean));
 }
 
+const $ = (id) => document.getElementById(id);
 const rounded = (value) => String(Number(value.toPrecision(3)));
 
 function marker({ shape, colour, hollow }, x, y) {
@@ -63,7 +64,7 @@ function chart(width, height, { points = [], lines = [], x, y, logX, logY, mark,
   const all = [...points, ...lines.flatMap((line) => line.points)];
   if (!all.length) return el("p", { class: "quiet" }, "There is nothing to draw yet.");
   const box = { left: 58, right: width - 12, top: 12, bottom: height - 42 };
-  const across = scale(all.map((p) => p.x), logX, box.left, box.right);
+  const across = scale([...all.map((p) => p.x), ...(mark > 0 ? [mark] : [])], logX, box.left, box.right);
   const up = scale(all.flatMap((p) => p.ys || [p.y]), logY, box.bottom, box.top);
   const svg = el("svg", { width, height, role: "img", "aria-label": `${y} against ${x}` });
   const stroke = (d, colour, more) => svg.append(el("path", { d, stroke: colour, fill: "none", ...more }));
@@ -101,7 +102,7 @@ function chart(width, height, { points = [], lines = [], x, y, logX, logY, mark,
     const [x, y] = [across(p.x), up(p.y)];
     const shape = marker(p.style, x, y);
     svg.append(p.trial === undefined ? shape : el(
-      "g", { "data-trial": p.trial, tabindex: p.label ? 0 : -1 }, shape,
+      "g", { "data-trial": p.trial, "data-x": x, "data-y": y }, shape,
       el("circle", { cx: x, cy: y, r: 8, fill: "transparent" })));
     if (!p.label) continue;
     // The first free place. A label without one is left out; hovering still names the point.

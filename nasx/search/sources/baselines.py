@@ -11,6 +11,7 @@ from nasx.common.progress import Progress
 from nasx.data.dataset import Dataset
 from nasx.data.seen import SeenImages
 from nasx.export.metadata import Metadata
+from nasx.export.onnx_file import OpenSize
 from nasx.lookup.model import Model, resolve_sized
 from nasx.metrics.coco import score
 from nasx.search.sources.base import NewTrial, Opening
@@ -20,7 +21,7 @@ from nasx.spec.trained import SPEC
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Baseline, Stage, Status, Trial
 from nasx.study.trial_folder import ONNX
-from nasx.study.view import StudyView
+from nasx.study.view import METRICS, StudyView
 from nasx.training.class_pairs import ClassPairs
 from nasx.training.predictor import Predictor
 from nasx.training.weights import seen_by
@@ -78,7 +79,11 @@ class GivenBaseline:
             voc_ap50=scores.voc_ap50,
             weights_from=Metadata.of(self.graph).provenance,
         )
-        files = validation_files(detections, scores, val, settings.metric)
+        judged = predictor.judge(detections, val)
+        confidence = predictor.confidence or judged.best_confidence()
+        files = validation_files(detections, scores, judged, confidence, settings.metric)
+        metric = METRICS[settings.metric]
+        progress.note(f"{self.name} has {metric} {trial.score(settings.metric):.3f} on validation.")
         return NewTrial(trial, files | {ONNX: self.graph.SerializeToString()})
 
 
@@ -148,7 +153,10 @@ def _read_baseline(name: str, aspect: float) -> GivenBaseline | UntrainedBaselin
     if not model.has_weights:
         return UntrainedBaseline(name, model.need_candidate().shaped(aspect))
     model.check_finished()
-    graph = model.as_onnx()
+    try:
+        graph = model.as_onnx()
+    except OpenSize as error:
+        raise NasxError(f"The input size of {name} is open. Name one, as in {name}@640.") from error
     # A trained model's own record also knows its images once they have been resized.
     seen = seen_by(model.trained) if model.trained else Metadata.of(graph).seen
     return GivenBaseline(name, _content(model, graph), graph, seen, model)

@@ -113,8 +113,9 @@ class Train:
         if projected is None:
             best = max(finished, key=lambda each: getattr(each[0], self.metric))
             scores, detections, files[LAST] = best
-            files |= validation_files(detections, scores, dataset.split("val"), self.metric)
-            confidence = trainer.judge(detections).best_confidence()
+            judged = trainer.judge(detections)
+            confidence = judged.best_confidence()
+            files |= validation_files(detections, scores, judged, confidence, self.metric)
             files |= job.description(trainer, data=self.data.path, confidence=confidence)
         yield Files(files)
         outcome = self._outcome(trainer, scores, projected)

@@ -1,0 +1,54 @@
+"""nasx studies"""
+
+import sys
+from typing import Annotated
+
+from typer import Option, confirm
+
+from nasx.cli import options as o
+from nasx.cli.console import plain, show, show_json, show_table
+from nasx.common.errors import NasxError
+
+
+def studies(
+    remove: Annotated[
+        str | None, Option(metavar="NAME", help="Delete this study, with its trained models.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask before deleting.")] = False,
+    json: o.Json = False,
+    verbose: o.Verbose = False,
+) -> None:
+    """List the studies in this folder, or remove one."""
+    from nasx import api
+    from nasx.report.words import milliseconds
+
+    if remove is not None:
+        _remove(remove, ask=not yes)
+    found = api.list_studies()
+    if json:
+        show_json({"studies": list(map(vars, found))})
+        return
+    if not found:
+        show("There is no study here. Start one with `nasx search`.")
+        return
+    rows = [["study", "state", "progress", "best model", "score", "ms", "MB"]]
+    for each in found:
+        best = ["", "", ""]
+        if each.best_name:
+            name = f"{each.best_trial}: {each.best_name.partition(',')[0]}"
+            best = [name, f"{each.score:.3f}", milliseconds(each.latency_ms)]
+        rows.append([each.name, each.state, each.progress, *best, f"{each.size_bytes / 1e6:,.1f}"])
+    show_table(rows, left=4)
+
+
+def _remove(name: str, *, ask: bool) -> None:
+    from nasx import api
+    from nasx.study.folder import Study
+
+    study = Study.open(name)
+    what = f"{study.folder}, with its trained models ({study.size_bytes() / 1e6:,.1f} MB)"
+    if ask and not sys.stdin.isatty():
+        raise NasxError(f"This deletes {what}. Add --yes to confirm.")
+    if ask:
+        confirm(plain(f"Delete {what}?"), abort=True, err=True)
+    api.remove_study(study.name)
