@@ -70,7 +70,9 @@ def compare(path, limit_ms):
     trial = json.loads(Path("result.json").read_text())["recommended"]["trial"]
     splits = [name for name in ("val", "test") if name in load_dataset(path).splits]
     for model, latency_ms in timed_together(["plain", f"run1:{trial}"]).items():
-        scores = [f"{name} AP {api.evaluate(model, split=name).scores.ap:.3f}" for name in splits]
+        scores = [
+            f"{name} AP {api.evaluate(model, path, split=name).scores.ap:.3f}" for name in splits
+        ]
         print(f"{model}: {', '.join(scores)}, {latency_ms:.2f} ms of {limit_ms}")
 
 
@@ -85,7 +87,8 @@ def main():
     root = args.folder.resolve()
     for case in args.cases:
         name, limit_ms = case.split("-")
-        path = dataset(name)
+        # By its CSV files, raccoon would have only 32 images to validate on.
+        path = f"voc:{dataset(name)}" if name == "raccoon" else dataset(name)
         (root / case).mkdir(parents=True, exist_ok=True)
         os.chdir(root / case)
         print(case, flush=True)

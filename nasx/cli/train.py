@@ -20,7 +20,8 @@ def train(
         int | None, Option(metavar="N", help="For each process. Default: 8, or more on a GPU.")
     ] = None,
     recipe: Annotated[
-        str | None, Option(metavar="NAME", help="short, finetune, or a paper's such as yoga-n.")
+        str | None,
+        Option(metavar="NAME", help="short, finetune, refine, or a paper's such as yoga-n."),
     ] = None,
     seed: o.Seed = None,
     out: Annotated[

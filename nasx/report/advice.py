@@ -174,7 +174,7 @@ class Adviser:
         best, limit = self.choices[-1], "within the budget"
         pick = self.cheapest_equal(best)
         if pick is best:
-            return Recommendation(best, f"It has the best {self.metric} {limit}")
+            return Recommendation(best, f"No model {limit} has a better {self.metric}")
         return Recommendation(
             pick,
             f"It is the {self._cheapest} that the validation images cannot tell from "
@@ -255,6 +255,8 @@ class Adviser:
                 f"{noise}; trial {fastest.trial} matches it at "
                 f"{ms / (fastest.latency_ms or 1):.1f} times the speed."
             )
+        if not results.within_limit(baseline):
+            return "It is too slow for the goal, and nothing faster is more accurate."
         end = "keep yours" if baseline.given else "the search has gained nothing over it"
         found = "Nothing found is as fast"
         if best:

@@ -31,7 +31,7 @@ def describe_goal(settings: StudySettings) -> str | None:
 def describe_training(trial: Trial) -> str:
     """How far a trial was trained, as a sentence."""
     if trial.stage is Stage.INHERITED:
-        return "It has only the weights that it inherited, with no training."
+        return "Its weights are inherited, with no further training."
     epochs = count(trial.epochs_shown, "epoch")
     if trial.stage is Stage.FULL:
         return f"It went on to a long training, of {epochs}."
@@ -98,7 +98,9 @@ def verdicts_by_budget(adviser: Adviser) -> list[tuple[float, Verdict]]:
     steps: dict[float, Verdict] = {}
     for trial in sorted(useful, key=lambda each: each.latency_ms or 0):
         if not isinstance(trial.origin, Baseline):
-            fronts[trial.sampled] = results.front_of([*fronts[trial.sampled], trial])
+            # Of equal points a front keeps the first, so they must stand in the study's order.
+            in_order = sorted([*fronts[trial.sampled], trial], key=lambda each: each.trial)
+            fronts[trial.sampled] = results.front_of(in_order)
         rivals = [*baselines, *fronts[True], *fronts[False]]
         if any(each is trial for each in rivals):
             within = replace(results, trials=rivals, max_latency_ms=trial.latency_ms)

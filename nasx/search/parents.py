@@ -15,7 +15,8 @@ from nasx.spec.coco import COCO_FILES
 from nasx.spec.descent import NO_PARENT, Parent, can_be_cut
 from nasx.spec.model import C2F_FAMILIES
 from nasx.spec.provenance import provenance_as_json
-from nasx.spec.recipes import FINETUNE
+from nasx.spec.recipe import Recipe
+from nasx.spec.recipes import FINETUNE, REFINE
 from nasx.spec.space import Space
 from nasx.spec.trained import LAST, SEEN, TrainedModel, model_files
 from nasx.study.folder import Study
@@ -108,21 +109,21 @@ def _read_parent(name: str, classes: list[str]) -> tuple[Parent, dict[str, bytes
             "training, give it as a --baseline."
         )
     weights, seen = trained.weights_bytes(), seen_by(trained)
-    spec = _spec_of_descendants(trained, classes)
+    knows_data = not ClassPairs.shared(classes, trained.classes).missing(classes)
+    spec = _spec_of_descendants(trained, classes, REFINE if knows_data else FINETUNE)
     facts = trained.facts | {"weights_from": provenance_as_json(trained.provenance), "init": None}
     files = {LAST: weights} | ({SEEN: seen.as_file()} if seen else {})
-    knows_data = not ClassPairs.shared(classes, trained.classes).missing(classes)
     parent = Parent(spec=spec, baseline=name, content=digest(weights), knows_data=knows_data)
     return parent, files | model_files(spec, trained.classes, **facts)
 
 
-def _spec_of_descendants(trained: TrainedModel, classes: list[str]) -> Candidate:
+def _spec_of_descendants(trained: TrainedModel, classes: list[str], recipe: Recipe) -> Candidate:
     spec = as_child(trained.candidate, trained, classes)
     if spec.head.kind in C2F_FAMILIES and can_be_cut(spec):
         # Left open, the class towers would change their width with the classes and the scales.
         width = spec.class_tower_width(spec.channels[-spec.head.scales], len(trained.classes))
         spec = spec.changed({"head.class_width": width})
-    recipe = FINETUNE.changed({"nms_iou": spec.recipe.nms_iou})
+    recipe = recipe.changed({"nms_iou": spec.recipe.nms_iou})
     return spec.model_copy(update={"recipe": recipe})
 
 

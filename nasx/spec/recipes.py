@@ -1,4 +1,4 @@
-"""The named recipes: the two defaults, and those of the papers' releases."""
+"""The named recipes: the defaults, and those of the papers' releases."""
 
 from nasx.spec.recipe import Recipe
 
@@ -14,6 +14,8 @@ FINETUNE = SHORT.changed(
         "augment": {"mosaic": 0.5, "mosaic_until": 0.7, "scale": 1.5, "colour": 0.3},
     }
 )
+# A model that has already learnt the data loses what it knows at the rate that new classes need.
+REFINE = FINETUNE.changed({"learning_rate": 0.0003})
 
 _PUBLISHED = Recipe(
     grow_batch=False,
@@ -110,6 +112,7 @@ _YOLOV4_TINY = _DARKNET.changed(
 RECIPES = {
     "short": SHORT,
     "finetune": FINETUNE,
+    "refine": REFINE,
     "yoga-n": _YOGA.changed({"final_rate": 0.01, "label_smoothing": 0.01}),
     "yoga-s": _YOGA.changed({"schedule": "linear", "final_rate": 0.2}),
     "yoga-m": _YOGA_LARGE,

@@ -22,7 +22,12 @@ FAMILIES = [
     *("yolo-ret-m0.75", "yolo-ret-eb3", "yolov4-tiny"),
 ]
 IMAGE = {"images": np.random.default_rng(0).random((1, 3, 64, 96), np.float32)}
-pytestmark = pytest.mark.parametrize("family", FAMILIES)
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def family(request):
+    """Its scope keeps a family's tests together, so that one worker exports it for all."""
+    return request.param
 
 
 def network(family):

@@ -48,8 +48,8 @@ def test_users_text_stays_text():
     [
         ({}, 1, "gains 0.100 AP, for 15.0 times the latency"),
         ({"max_latency_ms": 10}, 1, "fastest that the validation images cannot tell from trial 2"),
-        ({"min_fps": 100, "overhead_ms": 3}, 1, "best AP within the budget"),
-        ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "best AP within the budget"),
+        ({"min_fps": 100, "overhead_ms": 3}, 1, "within the budget has a better"),
+        ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "within the budget has a better"),
     ],
 )
 def test_the_recommendation(options, number, words):

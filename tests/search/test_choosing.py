@@ -60,6 +60,19 @@ def test_the_limits(settings, situation, wanted):
     )
 
 
+@pytest.mark.parametrize(
+    ("found_ms", "seconds_left", "wanted"),
+    [(2, 1200, [0, 1, 2]), (8, 1200, [0, 2]), (2, 30, [0, 1]), (8, 5, Shortage.NO_TIME)],
+)
+def test_near_the_goal_far_faster_candidates_are_not_trained(found_ms, seconds_left, wanted):
+    view = StudyView.of_search(settings_with(max_latency_ms=9), [trial(0, 0.3, found_ms)])
+    situation = Situation(view, Budget(seconds=1200), seconds_left, untried=np.ones(4, bool))
+    screened = screen(FIGURES, situation)
+    assert wanted == (
+        screened if isinstance(screened, Shortage) else np.flatnonzero(screened.allowed).tolist()
+    )
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_every_sampler_covers_a_space_within_its_limits_without_a_repeat(
     shapes, tiny_space, sampler

@@ -12,6 +12,7 @@ from nasx.report.tables import results_json
 from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.training import Train
 from nasx.spec.candidate import Candidate
+from nasx.spec.recipes import REFINE
 from nasx.spec.trained import TrainedModel
 from nasx.study.folder import Study
 from nasx.study.trial import Stage
@@ -44,6 +45,8 @@ def test_it_scores_then_trains_then_carries_on_and_outlives_a_kill_and_its_paren
     assert len(cuts) == 4 and {trial.stage for trial in (whole, *cuts)} == {Stage.INHERITED}
     assert all(cut.macs < whole.macs and cut.epochs_done == 0 for cut in cuts)
     assert (short.stage, finalist.stage) == (Stage.SHORT, Stage.FULL)
+    refined = TrainedModel.read(Path(f"studies/s/trials/{short.trial}")).candidate.recipe
+    assert refined.learning_rate == REFINE.learning_rate
     assert finalist.ap >= results.trials[finalist.origin.parent].ap - 0.002
 
     document = results_json(results)

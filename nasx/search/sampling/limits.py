@@ -19,6 +19,7 @@ from nasx.surrogate.encoding import Floats
 _MOST_REJECTED = 8  # trials in a row that may measure too slow
 _LONG_SHOTS = 3  # candidates in a row that are timed although none is expected to be fast enough
 _VOUCHED = 2  # A point that the space starts with may take so many times as long as another.
+_NEAR = 3  # A candidate that is more times as fast as the goal says nothing about it.
 _FIRST_ERROR = 0.5  # of the latency model, until it has a record
 
 Mask = NDArray[np.bool_]
@@ -91,6 +92,9 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
     latency_ms = math.inf
     if situation.view.max_latency_ms and situation.knows_device:
         latency_ms = situation.view.max_latency_ms * (1 + latency_doubt(situation.view))
+    allowed &= figures.latency_ms >= _least_latency_ms(situation)
+    if not allowed.any():
+        return Shortage.NO_TIME
     limits = Limits(most_parameters, most_macs, latency_ms, fair_seconds, seconds_left)
     hopeful = allowed & (figures.latency_ms <= latency_ms)
     if hopeful.any() and situation.rejected_in_a_row < _MOST_REJECTED:
@@ -99,6 +103,14 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
         return Shortage.TOO_SLOW
     fastest = allowed & (figures.latency_ms == figures.latency_ms[allowed].min())
     return Screened(fastest, replace(limits, latency_ms=math.inf))
+
+
+def _least_latency_ms(situation: Situation) -> float:
+    """Once the goal is within reach, time that fits only far smaller models is the finalist's."""
+    view, limit_ms = situation.view, situation.view.max_latency_ms
+    if not (limit_ms and situation.budget.seconds and view.front and view.x == "latency"):
+        return 0.0
+    return limit_ms / _NEAR if (view.front[-1].latency_ms or 0) > limit_ms / 2 else 0.0
 
 
 def latency_doubt(view: StudyView) -> float:
