@@ -1,7 +1,6 @@
 """16-bit images and classes that a mirror changes, from the data to the exported file."""
 
 import json
-import re
 import struct
 import subprocess
 import sys
@@ -44,7 +43,7 @@ def test_the_range_that_the_data_uses_becomes_black_to_white(thermal_set):
     assert pixels.max() == 255 and len(np.unique(pixels)) > 100
 
 
-def test_the_range_travels_with_the_model(thermal_set, tiny_spec, pytestconfig):
+def test_the_range_travels_with_the_model(thermal_set, tiny_spec):
     model = api.train(tiny_spec, thermal_set, epochs=40)
     exported = api.export(model.folder).path
     assert model.ap50 > 0.8
@@ -59,14 +58,13 @@ def test_the_range_travels_with_the_model(thermal_set, tiny_spec, pytestconfig):
         api.predict(each, [image])[0].detections for each in (model.folder, exported)
     )
     assert from_weights[0].label == from_file[0].label == "red"
-    page = (pytestconfig.rootpath / "docs/deployment.md").read_text()
-    script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-    label, *figures = subprocess.check_output(
-        [sys.executable, "-c", script, exported, image]
-    ).split()[:6]
-    assert label == b"red"
+    script = api.export(model.folder, target="onnxruntime").path.with_name("detect.py")
+    found = json.loads(subprocess.check_output([sys.executable, script, image]).splitlines()[0])
+    assert found["label"] == "red"
     np.testing.assert_allclose(
-        np.array(figures, float), [from_file[0].score, *from_file[0].box_xyxy], atol=0.06
+        [found["score"], *found["box_xyxy"]],
+        [from_file[0].score, *from_file[0].box_xyxy],
+        atol=0.06,
     )
 
 
