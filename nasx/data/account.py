@@ -85,8 +85,8 @@ class Leftovers:
             example, name = self.doubtful[0], dataset.format
             raise NasxError(
                 f"As {FORMATS[name]}, {dataset.path} has {used:,} images, and leaves "
-                f"{len(self.doubtful):,} more unused, such as {example}: {self.pictures[example]}. "
-                f"If that is meant, confirm it with --format {name}."
+                f"{len(self.doubtful):,} more unused, such as {example}: {self.pictures[example]}."
+                f"{reading.survey.hint} If that is meant, confirm it with --format {name}."
             )
         noted = {problem.file for problem in dataset.problems}
         unnoted = (path for path in self.doubtful if path not in noted)

@@ -166,7 +166,7 @@ def _nothing_to_read(path: str, survey: Survey) -> NasxError:
         kind = max(survey.labels, key=lambda kind: len(survey.labels[kind]))
         return _unsupported(kind, survey.labels[kind][0])
     found = "images but no labels for them" if survey.pictures else "no images"
-    return NasxError(f"{path} has {found}. {_EXPECTED}.")
+    return NasxError(f"{path} has {found}.{survey.hint} {_EXPECTED}.")
 
 
 def _unsupported(kind: str, file: str) -> NasxError:

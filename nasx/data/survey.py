@@ -23,6 +23,12 @@ class Survey:
     pictures: list[str]
     labels: dict[str, list[str]]  # by kind
     config: str | None = None  # a data.yaml
+    empty: str | None = None  # a file that a failed export may have left in place of labels
+
+    @property
+    def hint(self) -> str:
+        """A sentence for a message about missing labels, if there is a likely cause."""
+        return f" {self.empty} is empty." if self.empty else ""
 
     @classmethod
     def of(cls, root: str, folders: Folders) -> Self:
@@ -46,7 +52,8 @@ class Survey:
             NO_ROWS, []
         )
         found = {kind: files for kind, files in labels.items() if kind and files}
-        return cls(root, pictures, found, _data_yaml(root, folders))
+        empty = next((file for file in labels[None] if not os.path.getsize(file)), None)
+        return cls(root, pictures, found, _data_yaml(root, folders), empty)
 
 
 def _usual_kind(files: list[str], folders: Folders) -> str | None:

@@ -264,3 +264,44 @@ def test_warnings_are_spelt_out_only_the_first_time(root, capsys):
         announce(load_dataset(root), [], Terminal())
     *first, second = capsys.readouterr().err.splitlines()
     assert "s000" in first[1] and second.endswith(f"nasx data {root}")
+
+
+def rewrite_tables(root, change):
+    for file in formats.write_csv(root, SCENES).rglob("*.csv"):
+        put(file, change(file.read_text()))
+    return root
+
+
+def without_classes(text):
+    rows = (line.split(",") for line in text.splitlines())
+    return "".join(",".join(cells[:3] + cells[4:]) + "\n" for cells in rows)
+
+
+def test_a_tables_title_and_blank_lines_are_passed_over(root):
+    rewrite_tables(root, lambda text: f"Labels of May\n\n{text}   \n")
+    dataset = load_dataset(root)
+    assert_holds(dataset, SCENES)
+    assert not dataset.problems
+
+
+def test_a_table_without_classes_has_one(root):
+    dataset = load_dataset(rewrite_tables(root, without_classes))
+    assert dataset.classes == ["object"]
+    assert len(dataset.split("all").boxes) == sum(len(one.boxes) for one in EVERY)
+
+
+@pytest.mark.parametrize("heading", ["class", "ymax", "filename"])
+def test_a_table_with_an_unknown_heading_is_named(root, heading):
+    rewrite_tables(root, lambda text: text.replace(heading, "species", 1))
+    with pytest.raises(NasxError, match=r"_labels\.csv needs the columns"):
+        load_dataset(root)
+
+
+@pytest.mark.parametrize(
+    ("write", "file"),
+    [(formats.write_cvat, "annotations.xml"), (formats.write_label_studio, "train.json")],
+)
+def test_an_empty_export_is_named(root, write, file):
+    put(write(root, SCENES) / file, "")
+    with pytest.raises(NasxError, match=f"{file} is empty"):
+        load_dataset(root)

@@ -100,7 +100,7 @@ def _corners(region: Region) -> Corners:
         return enclosing([x / 100 for x, _ in points], [y / 100 for _, y in points])
     if "height" not in region:
         raise NoBox("the region is no rectangle or polygon")
-    x, y, width, height = (region[key] / 100 for key in ("x", "y", "width", "height"))
+    x, y, width, height = (float(region[key]) / 100 for key in ("x", "y", "width", "height"))
     if not region.get("rotation"):
         return x, y, x + width, y + height
     # It turns about its first corner, and its angle holds only where both axes have one unit.

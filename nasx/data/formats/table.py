@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
 from nasx.common.errors import NasxError
 from nasx.common.files import MAX_JSON_BYTES, MB, read_text
@@ -27,6 +29,23 @@ _HEADINGS = {
 }
 _CORNERS = ("x0", "y0", "x1", "y1")
 _SEPARATORS = ",;\t| "
+_FIRST_LINES = 10  # among which the header is
+_ONLY_CLASS = "object"  # of a table without a column for classes
+
+
+class _Header(NamedTuple):
+    """A table's line of headings."""
+
+    line: int
+    separator: str
+    places: dict[str, int]  # of the known columns
+    columns: int
+
+    @property
+    def lacks_a_column(self) -> bool:
+        """A table of one class needs no column for it, but an unknown one might hold classes."""
+        has_classes = "class" in self.places or len(self.places) == self.columns
+        return not (has_classes and self.places.keys() >= {"image", *_CORNERS})
 
 
 def is_box_table(start: str) -> bool:
@@ -55,38 +74,36 @@ def read_tables(root: str, pictures: list[str], files: list[str], folders: Folde
     return collector.dataset
 
 
-def _header(text: io.StringIO) -> tuple[str, dict[str, int], int] | None:
-    """The separator, the place of each known column, and the number of all."""
-    line = text.readline()
-    if line.lower().startswith("sep="):  # Excel's hint
-        line = text.readline()
-    for separator in _SEPARATORS:
-        cells = next(csv.reader([line], delimiter=separator), [])
-        headings = [re.sub(r"[^a-z\d]", "", cell.lower()) for cell in cells]
-        places = {
-            column: headings.index(heading)
-            for column, spellings in _HEADINGS.items()
-            for heading in reversed(spellings)
-            if heading in headings
-        }
-        if places.keys() >= {"image", "class", *_CORNERS} and "score" not in headings:
-            return separator, places, len(cells)
+def _header(text: io.StringIO) -> _Header | None:
+    """The first line with the headings of boxes. Titles, or Excel's `sep=`, may stand above it."""
+    for line_number, line in enumerate(islice(text, _FIRST_LINES), 1):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator), [])
+            headings = [re.sub(r"[^a-z\d]", "", cell.lower()) for cell in cells]
+            places = {
+                column: headings.index(heading)
+                for column, spellings in _HEADINGS.items()
+                for heading in reversed(spellings)
+                if heading in headings
+            }
+            if len(places.keys() & _CORNERS) >= 3 and "score" not in headings:
+                return _Header(line_number, separator, places, len(cells))
     return None
 
 
 def _rows(file: str) -> Iterator[tuple[int, dict[str, str], bool]]:
     """Each row's line, its cells by column, and whether it has more cells than the header."""
-    text = io.StringIO(read_text(file, MAX_JSON_BYTES).lstrip(), newline="")
+    text = io.StringIO(read_text(file, MAX_JSON_BYTES), newline="")
     header = _header(text)
-    if header is None:
+    if header is None or header.lacks_a_column:
         raise NasxError(f"{file} needs the columns filename, class, xmin, ymin, xmax and ymax.")
-    separator, places, columns = header
-    reader = csv.reader(text, delimiter=separator)
+    reader = csv.reader(text, delimiter=header.separator)
     for cells in reader:
+        cells = [cell.strip() for cell in cells] + [""] * (header.columns - len(cells))
         if any(cells):
-            cells += [""] * (columns - len(cells))
-            row = {column: cells[place].strip() for column, place in places.items()}
-            yield reader.line_num + 1, row, any(cells[columns:])
+            row = {column: cells[place] for column, place in header.places.items()}
+            row.setdefault("class", _ONLY_CLASS if row["x0"] else "")
+            yield header.line + reader.line_num, row, any(cells[header.columns :])
 
 
 def _add_table(collector: Collector, file: str, names: dict[str, str]) -> None:
