@@ -18,6 +18,7 @@ FAMILIES = [
     "yolov8-n",
     "yolo11-n",
     "yolo26-n",
+    "yolox-nano",
     "yolo-ret-m0.75",
     "yolov4-tiny",
 ]

@@ -96,7 +96,7 @@ class Adviser:
         if not advice:
             return None
         reason = f"{advice.reason}."
-        twin = self.noise.ties(self.choices).get(advice.trial.trial)
+        twin = self.noise.twin(advice.trial, self.choices)
         if twin:
             reason += f" The validation images cannot tell it from {self.title(twin)}, which is "
             reason += f"{self._cheaper}."

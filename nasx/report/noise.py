@@ -35,14 +35,15 @@ class Noise:
         interval = self.difference(one, other)
         return interval is not None and interval[0] <= 0 <= interval[1]
 
+    def twin(self, trial: Trial, front: list[Trial]) -> Trial | None:
+        """The cheapest before it on the front that it cannot be told from, if it is on that."""
+        numbers = [each.trial for each in front]
+        cheaper = front[: numbers.index(trial.trial)] if trial.trial in numbers else []
+        return next((each for each in cheaper if self.tied(each, trial)), None)
+
     def ties(self, front: list[Trial]) -> dict[int, Trial]:
-        """For each of a front's trials that has one, the cheapest that it cannot be told from."""
-        found = {}
-        for place, trial in enumerate(front):
-            twin = next((cheaper for cheaper in front[:place] if self.tied(cheaper, trial)), None)
-            if twin:
-                found[trial.trial] = twin
-        return found
+        """The twin of each of a front's trials that has one."""
+        return {trial.trial: twin for trial in front if (twin := self.twin(trial, front))}
 
     def _resampled(self, trial: Trial) -> NDArray[np.float64] | None:
         if trial.trial not in self._resamples:

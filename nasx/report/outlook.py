@@ -63,7 +63,8 @@ def _progress(results: Results) -> tuple[float, bool]:
         if trial.sampled and trial.complete and cost:
             steps.append((trial.ended_s or clock_s, math.log(cost), results.score(trial)))
     minutes = max([clock_s, *(trial.ended_s or 0 for trial in results.trials)]) / 60
-    if len(steps) < FEWEST:
+    # Descendants that were only scored say nothing of what more trainings would find.
+    if min(len(steps), len(results.searched)) < FEWEST:
         return minutes, False
     steps.sort()
     reference = max(step[1] for step in steps) + math.log(2), 0.0
