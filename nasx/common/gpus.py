@@ -13,10 +13,15 @@ _EPOCH_STEPS = 24  # that a growing batch leaves, at least
 _BATCHES = {16: 0, 32: 8 * _GB, 64: 16 * _GB}  # each with the memory that it needs
 
 
+def cpu_flag_is_given() -> bool:
+    """Whether the user gave --cpu, or set the variable that it sets."""
+    return os.environ.get(DEVICE_VARIABLE) == "cpu"
+
+
 def cpu_is_asked_for() -> bool:
-    """By --cpu, which sets the first variable, or by hiding all GPUs."""
+    """Whether the user gave --cpu, or hid all of this machine's GPUs."""
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return os.environ.get(DEVICE_VARIABLE) == "cpu" or is_hidden
+    return cpu_flag_is_given() or is_hidden
 
 
 def remedy(driver: str | None, capability: str | None, torch_has_cuda: bool) -> str:

@@ -16,7 +16,7 @@ from nasx.study.view import StudyView
 
 # These are rough figures for one CPU core.
 _EXPORT_S, _IMAGE_S, _MACS_A_SECOND = 5.0, 0.01, 15e9
-_CALIBRATION_PASSES = 12  # that an image costs, in plain forward passes
+_CALIBRATION_PASSES = 12  # Calibrating on an image costs about this many forward passes.
 
 
 def unquantised(view: StudyView) -> list[Trial]:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from nasx.common.errors import NasxError
-from nasx.common.gpus import DEVICE_VARIABLE
+from nasx.common.gpus import DEVICE_VARIABLE, cpu_flag_is_given
 from nasx.search.executors.base import CORES_A_WORKER, Executor
 from nasx.search.executors.task import Describe, Done, Event, Failed, Fault, Lost, Task, perform
 from nasx.search.executors.timing_lock import TimingLock
@@ -28,12 +28,8 @@ def _stream(
 
 
 def _gpus_of(node: dict[str, Any]) -> int:
-    return 0 if _cpu_is_asked_for() else int(node["Resources"].get("GPU", 0))
-
-
-def _cpu_is_asked_for() -> bool:
     """Hiding this machine's GPUs says nothing about the cluster's, so only --cpu counts."""
-    return os.environ.get(DEVICE_VARIABLE) == "cpu"
+    return 0 if cpu_flag_is_given() else int(node["Resources"].get("GPU", 0))
 
 
 def _check_address(address: str) -> None:
@@ -121,7 +117,7 @@ class RayExecutor(Executor):
         needs = {"num_cpus": self.threads, "num_gpus": self._gpus}
         remote = self._remote.options(**{"num_cpus": 0, "label_selector": node} if node else needs)
         self._streams[key] = remote.remote(
-            task, self.threads, self._timing_lock, _cpu_is_asked_for()
+            task, self.threads, self._timing_lock, cpu_flag_is_given()
         )
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:

@@ -19,7 +19,7 @@ from nasx.surrogate.encoding import Floats
 _MOST_REJECTED = 8  # trials in a row that may measure too slow
 _LONG_SHOTS = 3  # candidates in a row that are timed although none is expected to be fast enough
 _VOUCHED = 2  # A point that the space starts with may take so many times as long as another.
-_NEAR = 3  # A candidate that is more times as fast as the goal says nothing about it.
+_NEAR = 3  # A candidate that is over this many times as fast as the goal says little about it.
 _FIRST_ERROR = 0.5  # of the latency model, until it has a record
 
 Mask = NDArray[np.bool_]
@@ -106,7 +106,10 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
 
 
 def _least_latency_ms(situation: Situation) -> float:
-    """Once the goal is within reach, time that fits only far smaller models is the finalist's."""
+    """The latency below which candidates are skipped, which leaves their time to the finalist.
+
+    It is 0 until the front has a model that takes over half of the limit.
+    """
     view, limit_ms = situation.view, situation.view.max_latency_ms
     if not (limit_ms and situation.budget.seconds and view.front and view.x == "latency"):
         return 0.0

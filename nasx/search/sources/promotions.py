@@ -16,7 +16,8 @@ from nasx.study.trial import Promoted, Stage, Trial
 from nasx.study.view import StudyView
 
 _LONGER = 3  # With time enough, a finalist's schedule is at least so many times the search's.
-_MOST_USUAL = 4  # times the usual full training, that a finalist for a goal gets if there is time
+# With a goal and time enough, a finalist trains this many times as long as a usual full training.
+_MOST_USUAL = 4
 _SPARE = 1.1  # on the estimated time of a finalist
 # A trial that is new to the data has the most to gain, so its score is multiplied by this.
 _NEW_TO_DATA = 2.0
