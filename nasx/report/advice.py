@@ -10,9 +10,10 @@ from nasx.common.progress import count
 from nasx.data.summary import SMALLEST_PX
 from nasx.metrics.misreads import LEAST_SCORE
 from nasx.metrics.pareto import knee
-from nasx.report.noise import Noise
 from nasx.report.words import milliseconds, model_name
 from nasx.spec.recipe import Recipe
+from nasx.study.folder import Study
+from nasx.study.noise import Noise
 from nasx.study.results import Results
 from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS
@@ -45,7 +46,7 @@ class Adviser:
     def __init__(self, results: Results, noise: Noise | None = None) -> None:
         """Advisers for several budgets can share one `noise`, which reads files."""
         self.results, self.metric = results, METRICS[results.settings.metric]
-        self.noise = noise or Noise(results)
+        self.noise = noise or Noise(Study(results.study), results)
 
     def name(self, trial: Trial) -> str:
         return model_name(trial, self.results.settings)

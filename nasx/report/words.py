@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nasx.common.progress import count
 from nasx.spec.axis import Params, Value
-from nasx.spec.descent import CHILD, NO_PARENT, PARENT
+from nasx.spec.descent import CHILD, NO_PARENT, PARENT, has_lower_rate
 from nasx.spec.space import MODEL, SEED
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Baseline, Stage, Trial
@@ -57,7 +57,7 @@ def model_name(trial: Trial, settings: StudySettings) -> str:
     start = params.pop(PARENT, NO_PARENT)
     if parent:
         is_yours = parent.content and parent.baseline in settings.method.baselines[:1]
-        start, traits = "yours" if is_yours else start, _cuts(params)
+        start, traits = "yours" if is_yours else start, _changes(params)
     else:
         start = params.pop("backbone.name", settings.space.base)
         traits = [trait for item in params.items() if (trait := _trait(*item))]
@@ -76,10 +76,11 @@ def training_words(trial: Trial) -> str:
     return f"{epochs} more" if trial.from_finished else f"short, {epochs}"
 
 
-def _cuts(params: Params) -> list[str]:
+def _changes(params: Params) -> list[str]:
     early = params.keys() & {"child.width_4", "child.width_8"}
     deep = params.keys() & {"child.width_16", "child.width_32"}
-    cuts = {
+    changes = {
+        "lower learning rate": has_lower_rate(params),
         "narrower": early and deep,
         "narrower early layers": early and not deep,
         "narrower deep layers": deep and not early,
@@ -89,7 +90,7 @@ def _cuts(params: Params) -> list[str]:
         "RFCR": "child.rfcr_inputs" in params,
     }
     others = (_trait(*item) for item in params.items() if not item[0].startswith(CHILD))
-    return [*(words for words, applies in cuts.items() if applies), *filter(None, others)]
+    return [*(words for words, applies in changes.items() if applies), *filter(None, others)]
 
 
 def _trait(axis: str, value: Value) -> str | None:

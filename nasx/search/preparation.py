@@ -73,7 +73,7 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     costs = CostEstimates(pool, dataset, since_s=budget.study_s)
     costs.calibrate(lambda candidate: executor.call(TimeStep(candidate, data)))
     first_number = max(study.trial_numbers(), default=-1) + 1
-    openings = Openings(settings, pool, costs)
+    openings = Openings(study, settings, pool, costs)
     promotions = PromotionSource(study, budget, costs.training_seconds, executor.slots)
     sampled = SampledSource(
         settings, budget, pool, costs, openings, first_number, promotions.kept_back_s

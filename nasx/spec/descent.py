@@ -10,9 +10,12 @@ from nasx.spec.model import CSP_BACKBONES, CSP_NECKS, ModelSpec
 
 PARENT, NO_PARENT = "parent", "none"  # an axis, and its choice for a space's own networks
 CHILD = "child."  # the start of the name of each axis that changes a parent
+RATE = "child.learning_rate"
+_LOWER_RATE = 0.25  # of the recipe's own
 _STRIDES = (4, 8, 16, 32)
 _WIDTHS = Axis(choices=(0.5, 0.75, 1.0))
 _FIELDS = {
+    RATE: "recipe.learning_rate",
     "child.ghost_ratio": "ghost_ratio",
     "child.scales": "head.scales",
     "child.rfcr_inputs": "rfcr.inputs",
@@ -26,6 +29,16 @@ def can_be_cut(spec: ModelSpec) -> bool:
     is_plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1 and not spec.rfcr.inputs
     has_csp = spec.backbone.name in CSP_BACKBONES and spec.neck.kind in CSP_NECKS
     return is_plain and has_csp and spec.neck.fusion == "concat"
+
+
+def is_cut(params: Params) -> bool:
+    """Whether a trial with these params has other layers than its parent."""
+    return any(name.startswith(CHILD) and name != RATE for name in params)
+
+
+def has_lower_rate(params: Params) -> bool:
+    """A trial's params hold the rate only where it is not the recipe's own."""
+    return RATE in params
 
 
 def can_descend(child: ModelSpec, parent: ModelSpec) -> bool:
@@ -53,8 +66,19 @@ class Parent(Settings):
     content: str | None = None
     knows_data: bool = False  # It has all of the dataset's classes, so it can be scored untrained.
 
+    @property
+    def lower_rate(self) -> float | None:
+        """The learning rate for data that is like its own. One that knows the data needs none."""
+        return None if self.knows_data else _LOWER_RATE * self.spec.recipe.learning_rate
+
     def axes(self) -> dict[str, Axis]:
-        """Those that can change this network."""
+        """Those that can change this network, or its training."""
+        axes = self._network_axes()
+        if self.lower_rate:
+            axes[RATE] = Axis(choices=(self.lower_rate, self.spec.recipe.learning_rate))
+        return axes
+
+    def _network_axes(self) -> dict[str, Axis]:
         spec = self.spec
         if not can_be_cut(spec):
             return {}
@@ -74,6 +98,7 @@ class Parent(Settings):
     def unchanged(self) -> Params:
         """Its own values on its axes."""
         own: Params = {"child.ghost_ratio": 1, "child.scales": 3, "child.rfcr_inputs": 0}
+        own[RATE] = self.spec.recipe.learning_rate
         for stride, repeats in zip(_STRIDES, self.spec.repeats, strict=True):
             own |= {f"child.width_{stride}": 1.0, f"child.blocks_{stride}": repeats}
         return {name: own[name] for name in self.axes() if name in own}

@@ -17,6 +17,7 @@ from nasx.search.sources.promotions import PromotionSource
 from nasx.search.sources.retries import RetrySource
 from nasx.search.sources.sampled import SampledSource
 from nasx.spec.space import load_space
+from nasx.study.folder import Study
 from nasx.study.settings import Budget, SearchMethod
 from nasx.study.view import StudyView
 from tests.support.studies import finalist, settings_with, trial, write_study
@@ -82,7 +83,7 @@ def test_every_sampler_covers_a_space_within_its_limits_without_a_repeat(
     pool, trials = Pool(settings, 4 / 3), []
     costs = CostEstimates(pool, load_dataset(shapes))
     source = SampledSource(
-        settings, Budget(seconds=1e6), pool, costs, Openings(settings, pool, costs)
+        settings, Budget(seconds=1e6), pool, costs, Openings(Study("s"), settings, pool, costs)
     )
     while request := source.next_request(StudyView.of_search(settings, trials), ENDLESS):
         trials = [*trials, trial(len(trials), 0.2, 1, params=request.trial.params)]

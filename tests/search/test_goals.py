@@ -15,11 +15,14 @@ from nasx.search.sampling.pool import Pool
 from nasx.search.sources.base import Opening
 from nasx.search.sources.promotions import PromotionSource, leaders
 from nasx.search.sources.sampled import SampledSource
+from nasx.spec.descent import RATE, is_cut
 from nasx.spec.space import load_space
+from nasx.study.folder import Study
+from nasx.study.noise import Noise
 from nasx.study.settings import Budget, SearchMethod
 from nasx.study.trial import Stage
 from nasx.study.view import StudyView
-from tests.support.studies import finalist, given, settings_with, trial, write_study
+from tests.support.studies import SETUP, finalist, given, settings_with, trial, write_study
 
 MINE = SearchMethod(baselines=["mine.onnx"], finalists=1)
 
@@ -40,17 +43,19 @@ def test_each_aim_prefers_its_own_part_of_the_front(aim, wanted):
     assert gains.argmax() == wanted
 
 
+@pytest.mark.parametrize(("runtime", "sizes"), [("tensorrt", (256, 288)), ("onnxruntime", (320,))])
 def test_the_opening_is_the_largest_input_that_fits_and_an_axis_that_does_nothing_is_hidden(
-    shapes, monkeypatch
+    shapes, monkeypatch, runtime, sizes
 ):
     monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 30)
     space = load_space("edge_detector")
     missing = ["yolox-tiny", "yolox-s"]
     settings = settings_with(space=space, usual_box=0.05, missing_weights=missing, max_latency_ms=9)
+    settings = settings.model_copy(update={"device": SETUP.model_copy(update={"runtime": runtime})})
     pool = Pool(settings, 1)
     costs = CostEstimates(pool, load_dataset(shapes))
     source = SampledSource(
-        settings, Budget(seconds=1e6), pool, costs, Openings(settings, pool, costs)
+        settings, Budget(seconds=1e6), pool, costs, Openings(Study("s"), settings, pool, costs)
     )
 
     def following(trials):
@@ -60,11 +65,66 @@ def test_the_opening_is_the_largest_input_that_fits_and_an_axis_that_does_nothin
     first = following([])
     assert first.params == {"parent": "yolox-nano", "image_size": 640}
     second = following([trial(0, None, 36, params=first.params, status="rejected")])
-    assert second.params["parent"] == "yolox-nano" and second.params["image_size"] in (256, 288)
+    # An input that may be just too slow is worth a timing, but not an engine build.
+    assert second.params["parent"] == "yolox-nano" and second.params["image_size"] in sizes
 
     parts = {"parent": "none", "backbone.name": "mobilenetv2_100", "neck.kind": "fpn"}
     shown = space.essentials(space.completed(parts))
     assert "depth" not in shown and {"neck.outputs", "image_size"} <= shown.keys()
+
+
+@pytest.mark.parametrize(("lower_rate_ap", "wanted"), [(0.29, 0.0005), (0.1, None)])
+def test_the_leader_is_tried_at_the_lower_rate_and_its_cuts_get_the_rate_that_won(
+    shapes, monkeypatch, lower_rate_ap, wanted
+):
+    monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 30)
+    missing = ["yolox-tiny", "yolox-s"]
+    changes = {"space": load_space("edge_detector"), "missing_weights": missing}
+    changes |= {"max_latency_ms": 5, "epochs": 6}
+    nano = {"parent": "yolox-nano", "image_size": 256}
+    trials = [
+        trial(0, 0.3, 4.99, params=nano),
+        trial(1, lower_rate_ap, 4.99, params=nano | {RATE: 0.0005}),
+    ]
+    study = write_study("s", trials, **changes)
+    settings = study.settings()
+    pool = Pool(settings, 1)
+    costs = CostEstimates(pool, load_dataset(shapes))
+    openings = Openings(study, settings, pool, costs)
+
+    def following(count):
+        allowed = np.ones(len(pool), bool)
+        allowed[[pool.row_of(each) for each in trials[:count]]] = False
+        view = StudyView.of_search(settings, trials[:count])
+        costs.learn(view)
+        return [
+            settings.space.essentials(pool.params[row]) for row in openings.to_train(view, allowed)
+        ]
+
+    assert following(1)[0] == trials[1].params
+    cuts = following(2)
+    assert len(cuts) == 3 and all(map(is_cut, cuts))
+    assert all(cut.get(RATE) == wanted for cut in cuts)
+    assert pool.candidates[pool.row_of(trials[1])].recipe.learning_rate == 0.0005
+
+
+@pytest.mark.parametrize(
+    ("change", "ap", "wanted"),
+    [
+        ({RATE: 0.0005}, 0.29, 1),
+        ({RATE: 0.0005}, 0.2, 0),
+        ({"child.width_32": 0.5}, 0.31, 0),
+        ({"child.width_32": 0.5}, 0.4, 1),
+        ({"image_size": 128}, 0.31, 1),
+        ({"parent": "yolox-s", RATE: 0.0005}, 0.29, 0),
+    ],
+)
+def test_the_higher_rate_and_a_cut_must_win_clearly_to_be_the_finalist(change, ap, wanted):
+    nano = {"parent": "yolox-nano", "image_size": 256}
+    trials = [trial(0, 0.3, 4, params=nano), trial(1, ap, 3, params=nano | change)]
+    study = write_study("s", trials, method=MINE, max_latency_ms=5)
+    view = StudyView.of_search(study.settings(), trials)
+    assert leaders(view, Noise(study, view)) == [trials[wanted]]
 
 
 def view_of(trials, **settings):
@@ -76,7 +136,8 @@ def test_the_finalist_is_the_likeliest_to_answer_the_question():
     trials = [given(0, 0.4, 10), resized, trial(2, 0.2, 4.5), trial(3, 0.35, 9), trial(4, 0.5, 30)]
 
     def leader(others=trials, **goal):
-        return [each.trial for each in leaders(view_of(others, **goal))]
+        view = view_of(others, **goal)
+        return [each.trial for each in leaders(view, Noise(Study("s"), view))]
 
     assert leader(speedup=2) == [2]
     assert leader([*trials[:2], trial(2, 0.1, 4.5)], speedup=2) == [1]

@@ -12,6 +12,7 @@ from nasx.surrogate.encoding import Floats
 from nasx.surrogate.gaussian_process import GaussianProcess, ScoreProcess
 
 _OPENING = 4  # trials before there is enough to predict from
+_OPENING_WITH_LIMIT = 2  # Points that are far apart mostly miss a limit on the cost.
 _PROJECTION_ERROR = 0.03  # of a pruned trial's forecast
 _SHORTLIST = 400
 _PAIRS = 1_000_000  # candidates times trials, at most, for one suggestion
@@ -65,7 +66,7 @@ class HypervolumeSampler:
         tried = _Tried.of(history, self._traded)
         rows = np.flatnonzero(offer.allowed)
         first = np.array([row for row in offer.first if offer.allowed[row]], int)
-        if tried.scored.sum() < _OPENING or np.isnan(tried.log_costs).all():
+        if tried.scored.sum() < _opening_trials(offer) or np.isnan(tried.log_costs).all():
             return Preference(np.append(first, self._by_distance(offer, rows, tried.rows)))
         unweighed = rows[:0]
         most = _PAIRS // len(tried.rows)
@@ -110,7 +111,7 @@ class HypervolumeSampler:
         costs = log_costs[shortlist], widening * cost_doubt
         gains = offer.aim.gains(points, costs, (means, widening * deviations), reference)
         gains /= effort[shortlist]
-        if tried.scored.sum() >= 2 * _OPENING:
+        if tried.scored.sum() >= 2 * _opening_trials(offer):
             choices = encoded.levels[:, encoded.unordered]
             untried_choices = ~choices[tried.rows].any(0)
             gains[choices[shortlist][:, untried_choices].any(1)] *= _UNTRIED
@@ -142,3 +143,7 @@ class HypervolumeSampler:
         log_costs[wanted] += self._cost_model.mean(offer.encoded[wanted])
         log_costs[rows] = measured
         return log_costs
+
+
+def _opening_trials(offer: Offer) -> int:
+    return _OPENING_WITH_LIMIT if offer.aim.most_cost else _OPENING

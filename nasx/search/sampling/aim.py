@@ -10,7 +10,8 @@ from nasx.surrogate.expected_gain import expected_gain
 # The goal is a thin strip of the plane of log cost and score, and its surroundings a wide one.
 _COST_STRIPS = 0.02, math.log(2)
 _SCORE_STRIPS = 0.002, 0.1
-_SURROUNDINGS = 0.2  # their weight, beside the goal's
+# These are their weights beside the goal's. Trials that aim at a cost scatter around it anyway.
+_COST_SURROUNDINGS, _SCORE_SURROUNDINGS = 0.02, 0.2
 _USEFUL_SHARE = 0.5  # of the score of the user's model
 
 Estimate = tuple[Floats, Floats | float]  # means and deviations
@@ -43,14 +44,14 @@ class Aim:
             edge = math.log(self.most_cost)
             within = area(edge)
             goal, near = ((within - area(edge - width)) / width for width in _COST_STRIPS)
-            return goal + _SURROUNDINGS * near
+            return goal + _COST_SURROUNDINGS * near
         if self.least_score:
             middle = self.least_score
             goal, near = (
                 (area(score=middle - height / 2) - area(score=middle + height / 2)) / height
                 for height in _SCORE_STRIPS
             )
-            return goal + _SURROUNDINGS * near
+            return goal + _SCORE_SURROUNDINGS * near
         if self.yours:
             cost, score = self.yours
             # Until a trial is that good, the way there must count too.

@@ -2,18 +2,24 @@
 
 import random
 from dataclasses import dataclass
+from functools import cached_property
 
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.sampling.limits import Mask
 from nasx.search.sampling.pool import Pool
+from nasx.search.ties import best_bet
 from nasx.spec.axis import Params
-from nasx.spec.descent import PARENT, Parent
+from nasx.spec.descent import PARENT, RATE, Parent, has_lower_rate
+from nasx.study.folder import Study
+from nasx.study.noise import Noise
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Stage, Status, Trial
 from nasx.study.view import StudyView
 
 _AMPLE_BOX_PX = 32  # Once the usual object is this large, a larger input is not tried first.
-_HEADROOM = 0.97  # of the latency limit, for a candidate whose latency is only predicted
+# A candidate is opened with if its predicted latency is at most this share of the aim.
+_HEADROOM = 0.97
+_WORTH_TIMING = 1.15  # the same, where a quick timing turns away one that is too slow
 _CUTS = 3  # that are trained before the sampler takes over
 
 
@@ -25,15 +31,24 @@ class Ladder:
     parent: Parent
     is_cut: bool
     rows: list[int]  # of the pool, the smallest input first
+    lower_rate_rows: list[int]  # the same at the lower learning rate, if its parent has one
+
+    @cached_property
+    def places(self) -> dict[int, int]:
+        """Which of its inputs a row has, at either rate."""
+        both = self.rows, self.lower_rate_rows
+        return {row: place for rows in both for place, row in enumerate(rows)}
 
 
 class Openings:
     """Each parent as it is and with each of its plain cuts, at the largest input that fits."""
 
-    def __init__(self, settings: StudySettings, pool: Pool, costs: CostEstimates) -> None:
-        self._pool, self._costs = pool, costs
+    def __init__(
+        self, study: Study, settings: StudySettings, pool: Pool, costs: CostEstimates
+    ) -> None:
+        self._study, self._pool, self._costs = study, pool, costs
         self.ladders = [
-            Ladder(label, parent, bool(cut), self._rows(settings, label, cut))
+            self._ladder(settings, label, cut)
             for label, parent in settings.space.parents.items()
             if label not in settings.missing_weights
             for cut in [{}, *parent.plain_cuts()]
@@ -50,20 +65,48 @@ class Openings:
             # Each costs an engine build there, so none is scored only to fill in the front.
             return rows
         for ladder in wholes:
-            smaller = self._fitting(ladder, view)[-3:]
+            smaller = [ladder.rows[place] for place in self._fitting(ladder, view)[-3:]]
             rows += [row for row in reversed(smaller) if allowed[row]]
         return rows
 
     def to_train(self, view: StudyView, allowed: Mask) -> list[int]:
-        """Every parent as it is, and then the likeliest cuts of the one that leads."""
+        """Every parent as it is, the best at the lower rate, and then cuts of the leader."""
         wholes = [ladder for ladder in self.ladders if not ladder.is_cut]
         # A parent that knows the data has a score already, so the others go first.
         wholes.sort(key=lambda ladder: ladder.parent.knows_data)
         rows = self._next_rows(wholes, view, allowed, Stage.SHORT)
-        leader = view.front[-1].params.get(PARENT) if view.front else None
-        cuts = [ladder for ladder in self.ladders if ladder.is_cut and ladder.label == leader]
+        rows += self._rate_test(wholes, view, allowed)
+        leader = best_bet(_usable(view.sampled, view), view.score, Noise(self._study, view))
+        if leader is None:
+            return rows
+        label = leader.params.get(PARENT)
+        cuts = [ladder for ladder in self.ladders if ladder.is_cut and ladder.label == label]
         cuts.sort(key=lambda ladder: -self._inherited_score(ladder, view))
-        return rows + self._next_rows(cuts[:_CUTS], view, allowed, Stage.SHORT)
+        lower_rate = has_lower_rate(leader.params)
+        return rows + self._next_rows(
+            cuts[:_CUTS], view, allowed, Stage.SHORT, lower_rate=lower_rate
+        )
+
+    def _rate_test(self, wholes: list[Ladder], view: StudyView, allowed: Mask) -> list[int]:
+        """The best of the uncut parents once more, with nothing changed but the learning rate."""
+        scored = [
+            (view.score(trial), ladder.lower_rate_rows[self._place(trial, ladder)])
+            for ladder in wholes
+            if ladder.lower_rate_rows
+            for trial in _usable(self._trials(ladder, view), view)
+        ]
+        if not scored:
+            return []
+        _, row = max(scored)
+        return [row] if allowed[row] else []
+
+    def _ladder(self, settings: StudySettings, label: str, cut: Params) -> Ladder:
+        parent, rows = settings.space.parents[label], self._rows(settings, label, cut)
+        lower_rate_rows = []
+        if parent.lower_rate:
+            points = [self._pool.params[row] | {RATE: parent.lower_rate} for row in rows]
+            lower_rate_rows = [self._pool.add(settings.space.completed(each)) for each in points]
+        return Ladder(label, parent, bool(cut), rows, lower_rate_rows)
 
     def _rows(self, settings: StudySettings, label: str, cut: Params) -> list[int]:
         space, parent = settings.space, settings.space.parents[label]
@@ -78,33 +121,53 @@ class Openings:
         return list(dict.fromkeys(rows))
 
     def _next_rows(
-        self, ladders: list[Ladder], view: StudyView, allowed: Mask, stage: Stage
+        self,
+        ladders: list[Ladder],
+        view: StudyView,
+        allowed: Mask,
+        stage: Stage,
+        *,
+        lower_rate: bool = False,
     ) -> list[int]:
-        """The largest input that fits, for each ladder that has no trial of this stage yet."""
+        """For each ladder the largest input that fits, unless this stage has had one as large."""
         rows = []
         for ladder in ladders:
             trials = [trial for trial in self._trials(ladder, view) if trial.stage is stage]
-            if not any(t.status is not Status.REJECTED and view.within_limit(t) for t in trials):
-                rows += [row for row in self._fitting(ladder, view) if allowed[row]][-1:]
+            kept = [t for t in trials if t.status is not Status.REJECTED and view.within_limit(t)]
+            reached = max((self._place(trial, ladder) for trial in kept), default=-1)
+            own = ladder.lower_rate_rows if lower_rate else ladder.rows
+            larger = [own[place] for place in self._fitting(ladder, view) if place > reached]
+            rows += [row for row in larger if allowed[row]][-1:]
         return rows
 
     def _fitting(self, ladder: Ladder, view: StudyView) -> list[int]:
-        """Its rows that are fast enough, as measured or else as predicted."""
+        """The places of its inputs that are fast enough, as measured or else as predicted."""
+        places = list(range(len(ladder.rows)))
         if not view.aim_ms:
-            return ladder.rows
-        measured = {self._pool.row_of(t): t.latency_ms for t in self._trials(ladder, view)}
+            return places
+        measured = {self._place(t, ladder): t.latency_ms for t in self._trials(ladder, view)}
+        is_quick_to_time = view.settings.device.runtime == "onnxruntime"
+        share = _WORTH_TIMING if is_quick_to_time and view.max_latency_ms else _HEADROOM
 
-        def latency_ms(row: int) -> float:
-            return measured.get(row) or (self._costs.predicted_ms(row) or 0) / _HEADROOM
+        def latency_ms(place: int) -> float:
+            predicted_ms = self._costs.predicted_ms(ladder.rows[place]) or 0
+            return measured.get(place) or predicted_ms / share
 
-        return [row for row in ladder.rows if latency_ms(row) <= view.aim_ms]
+        return [place for place in places if latency_ms(place) <= view.aim_ms]
 
     def _trials(self, ladder: Ladder, view: StudyView) -> list[Trial]:
-        return [trial for trial in view.sampled if self._pool.row_of(trial) in ladder.rows]
+        return [trial for trial in view.sampled if self._pool.row_of(trial) in ladder.places]
+
+    def _place(self, trial: Trial, ladder: Ladder) -> int:
+        return ladder.places[self._pool.row_of(trial)]
 
     def _inherited_score(self, ladder: Ladder, view: StudyView) -> float:
         scored = [t for t in self._trials(ladder, view) if t.stage is Stage.INHERITED]
         return max(map(view.score, scored), default=0.0)
+
+
+def _usable(trials: list[Trial], view: StudyView) -> list[Trial]:
+    return [trial for trial in trials if trial.complete and view.within_limit(trial)]
 
 
 def _long_side(size: object) -> int:

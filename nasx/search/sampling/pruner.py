@@ -8,6 +8,7 @@ from nasx.search.costs.estimates import CostEstimates
 from nasx.search.sampling.limits import latency_doubt
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.pruning import Past, Rung, plan_rungs
+from nasx.spec.descent import has_lower_rate, is_cut
 from nasx.study.trial import Status, Trial
 from nasx.study.view import StudyView
 
@@ -22,6 +23,9 @@ class FrontPruner:
     def rungs(self, view: StudyView, trial: Trial) -> list[Rung]:
         """A baseline or a finalist has none, since it always trains to its end."""
         if not (trial.searched and view.settings.method.stopping):
+            return []
+        if has_lower_rate(trial.params) and not is_cut(trial.params):
+            # It starts slowly, and its score decides the rate of the long training.
             return []
         self.costs.learn(view)
         row = self.pool.row_of(trial)

@@ -8,9 +8,11 @@ from nasx.metrics.misreads import LEAST_SCORE
 from nasx.metrics.pareto import knee, spread_over
 from nasx.search.budget import finalists_share
 from nasx.search.sources.base import NewTrial, Opening
+from nasx.search.ties import best_bet
 from nasx.spec.candidate import Candidate
 from nasx.spec.trained import SPEC
 from nasx.study.folder import Study
+from nasx.study.noise import Noise
 from nasx.study.settings import Budget
 from nasx.study.trial import Promoted, Stage, Trial
 from nasx.study.view import StudyView
@@ -68,7 +70,7 @@ class PromotionSource:
 
     def _wanted(self, view: StudyView, seconds: float) -> list[tuple[Trial, Candidate]]:
         """The leaders with their schedules, but for those that have had such a training."""
-        chosen = leaders(view)
+        chosen = leaders(view, Noise(self._study, view))
         each_s = seconds / max(math.ceil(len(chosen) / self._workers), 1)
         asked = view.settings.method.finalist_epochs
         wanted = []
@@ -102,10 +104,10 @@ class PromotionSource:
         return candidate.changed({"recipe.epochs": view.settings.method.finalist_epochs or epochs})
 
 
-def leaders(view: StudyView) -> list[Trial]:
+def leaders(view: StudyView, noise: Noise) -> list[Trial]:
     """The trials that deserve the long schedule, as many as are wanted."""
     wanted, front = view.settings.finalists_wanted, view.front
-    chosen = [leader] if (leader := _leader(view)) else []
+    chosen = [leader] if (leader := _leader(view, noise)) else []
     if front:
         points = [(math.log(view.cost(trial) or 1), view.score(trial)) for trial in front]
         if not chosen and view.settings.method.finalists is None:
@@ -118,7 +120,7 @@ def leaders(view: StudyView) -> list[Trial]:
     return chosen[:wanted]
 
 
-def _leader(view: StudyView) -> Trial | None:
+def _leader(view: StudyView, noise: Noise) -> Trial | None:
     """The trial that is likeliest to answer the user's question, if there is a question."""
     min_ap = view.settings.min_ap
     if min_ap and not view.max_latency_ms:
@@ -135,7 +137,7 @@ def _leader(view: StudyView) -> Trial | None:
         kept = min((view.max_latency_ms or math.inf) / (trial.latency_ms or 1), 1)
         return view.score(trial) * kept * (1 if trial.from_finished else _NEW_TO_DATA)
 
-    return max(fitting, key=promise, default=None)
+    return best_bet(fitting, promise, noise)
 
 
 def _shrunk(candidate: Candidate, share: float) -> Candidate:

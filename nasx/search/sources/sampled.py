@@ -114,7 +114,7 @@ class SampledSource:
             self._budget,
             seconds_left,
             self._untried(view),
-            [*self._pool.first, *(row for each in self._openings.ladders for row in each.rows)],
+            [*self._pool.first, *(row for each in self._openings.ladders for row in each.places)],
             rejected_in_a_row(this_run),
             self._costs.knows_device,
         )

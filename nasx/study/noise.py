@@ -5,15 +5,15 @@ from numpy.typing import NDArray
 
 from nasx.metrics.ranking import centred, middle
 from nasx.study.folder import Study
-from nasx.study.results import Results
 from nasx.study.trial import Trial
+from nasx.study.view import StudyView
 
 
 class Noise:
     """Intervals and ties, from each trial's scores on the same resamples of those images."""
 
-    def __init__(self, results: Results) -> None:
-        self._results = results
+    def __init__(self, study: Study, view: StudyView) -> None:
+        self._study, self._view = study, view
         self._resamples: dict[int, NDArray[np.float64] | None] = {}
 
     def interval(self, trial: Trial) -> list[float] | None:
@@ -48,8 +48,8 @@ class Noise:
     def _resampled(self, trial: Trial) -> NDArray[np.float64] | None:
         if trial.trial not in self._resamples:
             self._resamples[trial.trial] = None
-            details = Study(self._results.study).trial_folder(trial.trial).details()
+            details = self._study.trial_folder(trial.trial).details()
             if details and details.resamples:
                 scores = np.array(details.resamples)
-                self._resamples[trial.trial] = centred(scores, self._results.score(trial))
+                self._resamples[trial.trial] = centred(scores, self._view.score(trial))
         return self._resamples[trial.trial]
