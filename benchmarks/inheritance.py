@@ -1,4 +1,4 @@
-"""What each axis does to a trained parent: aquarium at 256x320, with no training.
+"""What each axis does to a trained parent: aquarium at 256x320, as inherited and trained.
 
 The argument is the parent, such as the checkpoint that finetune_vs_peer.py leaves.
 """
@@ -18,6 +18,7 @@ from nasx.spec.space import load_space
 from nasx.training.job import TrainingJob
 from nasx.training.start import FromModel
 
+EPOCHS = 3
 CHILDREN = {
     "as it is": {},
     "a smaller input": {"image_size": "224x288"},
@@ -37,7 +38,7 @@ def main():
         load_space("yoga_scaling"), options, None, data.classes
     ).space.parents.values()
     start = FromModel(resolve(file).trained)
-    usual = {"image_size": "256x320", "recipe.epochs": 1}
+    usual = {"image_size": "256x320", "recipe.epochs": EPOCHS}
     children = {name: parent.child(usual | changes, name) for name, changes in CHILDREN.items()}
     with tempfile.TemporaryDirectory() as work:
         specs = [Path(work) / f"{number}.yaml" for number in range(len(children))]
@@ -49,7 +50,10 @@ def main():
         trainer = TrainingJob(child, start, data, 0).trainer()
         seconds, ap = time.monotonic() - started, trainer.validate()[0].ap
         share = latency_ms / latencies[0]
-        print(f"{name}: {share:.2f} of the time, AP {ap:.3f}, ready in {seconds:.0f} s", flush=True)
+        print(f"{name}: {share:.2f} of the time, AP {ap:.3f}, ready in {seconds:.0f} s", end="")
+        for _ in range(EPOCHS):
+            trainer.run_epoch()
+        print(f", AP {trainer.validate()[0].ap:.3f} after {EPOCHS} epochs", flush=True)
 
 
 if __name__ == "__main__":

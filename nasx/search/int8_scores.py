@@ -48,7 +48,8 @@ def score_in_int8(
             model = trial_model(study, trial.trial)
             scorer, graph = Scorer(dataset, model.name), model.as_onnx()
             if not is_quantised(graph):
-                graph = model.as_network("quantise").as_onnx() if model.onnx_file else graph
+                if model.onnx_file:
+                    graph = model.as_network("quantise").as_onnx()
                 graph = Quantiser(graph, view.settings.device.runtime, scorer).whole()
             yield Int8Scored(trial.trial, getattr(scorer.scores(graph), view.settings.metric))
         except NasxError as error:
