@@ -17,9 +17,10 @@ def best_bet(trials: list[Trial], promise: Callable[[Trial], float], noise: Nois
     if best is None:
         return None
     relatives = [trial for trial in trials if trial.params.get(PARENT) == best.params.get(PARENT)]
-    equals = [trial for trial in relatives if trial is best or noise.tied(trial, best)]
 
     def preference(trial: Trial) -> tuple[bool, bool, float]:
         return has_lower_rate(trial.params), not is_cut(trial.params), promise(trial)
 
-    return max(equals, key=preference)
+    # Judging a tie reads a file, so it stops at the first trial that will do.
+    ranked = sorted(relatives, key=preference, reverse=True)
+    return next(trial for trial in ranked if trial is best or noise.tied(trial, best))

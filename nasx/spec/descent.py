@@ -68,7 +68,7 @@ class Parent(Settings):
 
     @property
     def lower_rate(self) -> float | None:
-        """The learning rate for data that is like its own. One that knows the data needs none."""
+        """The second learning rate to try. None if it knows the data: its rate is low already."""
         return None if self.knows_data else _LOWER_RATE * self.spec.recipe.learning_rate
 
     def axes(self) -> dict[str, Axis]:

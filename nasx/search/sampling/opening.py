@@ -17,9 +17,9 @@ from nasx.study.trial import Stage, Status, Trial
 from nasx.study.view import StudyView
 
 _AMPLE_BOX_PX = 32  # Once the usual object is this large, a larger input is not tried first.
-# A candidate is opened with if its predicted latency is at most this share of the aim.
-_HEADROOM = 0.97
-_WORTH_TIMING = 1.15  # the same, where a quick timing turns away one that is too slow
+# A candidate that has not been timed is tried if its predicted latency is within this share of
+# the limit. Where a timing takes only seconds, one that is probably too slow is worth timing too.
+_HEADROOM, _WORTH_TIMING = 0.97, 1.15
 _CUTS = 3  # that are trained before the sampler takes over
 
 
@@ -35,7 +35,7 @@ class Ladder:
 
     @cached_property
     def places(self) -> dict[int, int]:
-        """Which of its inputs a row has, at either rate."""
+        """For each row, at either learning rate, its position from the smallest input up."""
         both = self.rows, self.lower_rate_rows
         return {row: place for rows in both for place, row in enumerate(rows)}
 
