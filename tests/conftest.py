@@ -56,6 +56,9 @@ def _quick_searches(request, monkeypatch):
     if not request.node.get_closest_marker("usual_finalists"):
         monkeypatch.setattr("nasx.study.settings.USUAL_FINALISTS", 0)
     monkeypatch.setattr(ort, "SCHEDULE", {"warmup_s": 0.01, "seconds": 0.05, "rounds": 10})
+    if not request.node.get_closest_marker("usual_drift"):
+        # Tests run side by side, so many timings would be repeated, and few would be cached.
+        monkeypatch.setattr("nasx.devices.disturbance._MOST_DRIFT", 1.5)
     if not request.node.get_closest_marker("real_workers"):
         monkeypatch.setattr("nasx.search.executors.choice.LocalExecutor", InProcessExecutor)
 

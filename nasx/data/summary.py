@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nasx.common.progress import Progress, count
 from nasx.data.account import USED
@@ -27,10 +28,21 @@ def too_small_share(dataset: Dataset, image_size: int | str) -> float:
 
 def usual_box_share(dataset: Dataset) -> float:
     """The median training box's shorter side, as a share of its image's longer side."""
+    return float(np.median(_box_shares(dataset)))
+
+
+def small_box_share(dataset: Dataset) -> float:
+    """The lower quartile of the same shares. Each class weighs the same, as it does in AP."""
+    labels = dataset.split("train").boxes["label"]
+    weights = 1 / np.bincount(labels)[labels]
+    return float(np.quantile(_box_shares(dataset), 0.25, weights=weights, method="inverted_cdf"))
+
+
+def _box_shares(dataset: Dataset) -> NDArray[np.float64]:
     train = dataset.split("train")
     corners = train.boxes["xyxy"]
     shorter = (corners[:, 2:] - corners[:, :2]).min(1)
-    return float(np.median(shorter / train.sizes_wh[train.boxes["image"]].max(1)))
+    return np.asarray(shorter / train.sizes_wh[train.boxes["image"]].max(1))
 
 
 def problem_lines(problems: list[Problem], root: str, examples: int) -> list[str]:

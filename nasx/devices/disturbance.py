@@ -12,7 +12,9 @@ import numpy as np
 from nasx.devices.records import DISTURBED, Measurement
 
 _MOST_WAITING = 1.15  # wall time over the thread's processor time
-_MOST_DRIFT = 1.5  # the reference graph's time over its usual time
+# This is the reference graph's time over its usual time. A busy neighbour on a shared host that
+# slows a detector by a third slows that graph by only a fifth.
+_MOST_DRIFT = 1.15
 _CHANNELS, _SIDE, _LAYERS = 32, 40, 2
 
 
@@ -40,7 +42,8 @@ def reference_graph() -> bytes:
 
 def usual_reference_ms(measurements: Iterable[Measurement]) -> float | None:
     """The reference graph's time on a quiet device: the lower quartile of these measurements'."""
-    times_ms = [each.reference_ms for each in measurements if each.reference_ms]
+    # The models of one round share a time, which must count only once.
+    times_ms = list({each.reference_ms for each in measurements if each.reference_ms})
     return float(np.quantile(times_ms, 0.25, method="lower")) if times_ms else None
 
 

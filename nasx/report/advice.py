@@ -206,7 +206,7 @@ class Adviser:
 
     def _likely_cause(self, trials: list[Trial]) -> str:
         settings = self.results.settings
-        longest_side = max(int(side) for trial in trials for side in trial.input_size.split("x"))
+        longest_side = max(trial.long_side for trial in trials)
         box_px = (settings.usual_box or 1) * longest_side
         if box_px < 2 * SMALLEST_PX:
             return (

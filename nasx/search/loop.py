@@ -211,17 +211,10 @@ class SearchLoop:
             self._queued.popleft()
             if error:
                 self._fail(trial, error)
-            elif self._is_too_slow(trial):
+            elif trial.sampled and not self.view.likely_within_limit(trial):
                 self._end_trial(trial.rejected(self._clock.study_s))
             else:
                 self._start_training(trial)
-
-    def _is_too_slow(self, trial: Trial) -> bool:
-        """A disturbed timing is given the benefit of the doubt, since it is repeated at the end."""
-        limit_ms = self.view.max_latency_ms
-        if not (trial.sampled and trial.measurement and limit_ms):
-            return False
-        return trial.measurement.likely_ms > limit_ms
 
     def _start_training(self, trial: Trial) -> None:
         try:

@@ -141,7 +141,7 @@ class Session:
         if self.plan.settings.method.finalists or not clock.used_up:
             finalists.append(prepared.promotions)
         loop.work(finalists, deadline)
-        if any(trial.graph not in graphs for trial in loop.view.promoted):
+        if any(trial.graph not in graphs or trial.disturbed for trial in loop.view.promoted):
             self._time_again(loop, clock)
         last_moment = clock.deadline - OVERHEAD_S / 2
         loop.apply(score_in_int8(loop.view, study, prepared.dataset, last_moment))

@@ -10,7 +10,7 @@ from nasx.common.errors import NasxError
 from nasx.common.gpus import gpu_batch, seat_bytes
 from nasx.data.dataset import Dataset
 from nasx.data.source import in_format, locate
-from nasx.data.summary import usual_box_share
+from nasx.data.summary import small_box_share, usual_box_share
 from nasx.devices.records import DeviceOptions, Setup
 from nasx.search.defaults import DEFAULT_DATA, defaults_for
 from nasx.search.options import SearchOptions
@@ -186,6 +186,7 @@ def settle(
         near_copies=dataset.near_copies,
         missing_weights=now.missing_weights,
         usual_box=usual_box_share(dataset),
+        small_box=small_box_share(dataset),
         versions={"nasx": __version__} | {name: version(name) for name in ("torch", "timm")},
     )
     if stored:

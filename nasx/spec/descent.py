@@ -104,9 +104,10 @@ class Parent(Settings):
         return {name: own[name] for name in self.axes() if name in own}
 
     def plain_cuts(self) -> list[Params]:
-        """One child for each way to save time: at the deep end, in depth, early on, and a scale."""
+        """Children that save time: at the deep end, in depth, early on, and by a scale."""
         own = self.unchanged()
         cuts: list[Params] = [
+            {"child.width_32": 0.5},
             {"child.width_16": 0.75, "child.width_32": 0.5},
             {name: 1 for name in own if name.startswith("child.blocks")},
             {"child.width_4": 0.75, "child.width_8": 0.75},

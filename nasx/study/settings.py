@@ -13,6 +13,7 @@ from nasx.spec.space import Metric, Objective, Space
 
 FORMAT = 3
 USUAL_FINALISTS = 1
+_AMPLE_BOX_PX = 32
 
 
 class SearchMethod(Record):
@@ -68,6 +69,12 @@ class StudySettings(Record):
     near_copies: dict[str, int] = Field(default_factory=dict)  # by split
     missing_weights: list[str] = Field(default_factory=list)  # COCO parents, in the last run
     usual_box: float | None = None  # its shorter side, as a share of its image's longer side
+    small_box: float | None = None  # the same for the lower quartile, with the classes balanced
+
+    @property
+    def ample_side(self) -> float:
+        """The input's longer side, past which more pixels are not expected to add to the score."""
+        return _AMPLE_BOX_PX / (self.small_box or 1)
 
     @property
     def is_demo(self) -> bool:

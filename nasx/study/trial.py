@@ -209,6 +209,21 @@ class Trial(Record):
         return self.measurement.latency_ms if self.measurement else None
 
     @property
+    def likely_ms(self) -> float | None:
+        """Its latency without the slowdown of a disturbance. It only guides the search."""
+        return self.measurement.likely_ms if self.measurement else None
+
+    @property
+    def disturbed(self) -> bool:
+        """Another program slowed its timing."""
+        return bool(self.measurement and self.measurement.disturbed)
+
+    @property
+    def long_side(self) -> int:
+        """Of its input, in pixels."""
+        return max(map(int, self.input_size.split("x")))
+
+    @property
     def epochs_shown(self) -> int:
         """The epochs that it has trained for, or those of its schedule where that is not known."""
         return self.epochs_done or self.epochs or 0

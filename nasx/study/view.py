@@ -68,8 +68,9 @@ def goal_latency_ms(settings: StudySettings, trials: list[Trial]) -> float | Non
     """The most that the goals allow. A speed-up follows the latest timing of its baseline."""
     limits = [settings.max_latency_ms]
     baseline = first_baseline(settings, trials)
-    if settings.speedup and baseline and baseline.latency_ms:
-        limits.append(baseline.latency_ms / settings.speedup)
+    if settings.speedup and baseline and baseline.likely_ms:
+        # A disturbed timing of the baseline must not make the goal easier.
+        limits.append(baseline.likely_ms / settings.speedup)
     return min(filter(None, limits), default=None)
 
 
@@ -162,6 +163,10 @@ class StudyView:
     def within_limit(self, trial: Trial) -> bool:
         """True also while it has no timing."""
         return self.max_latency_ms is None or (trial.latency_ms or 0) <= self.max_latency_ms
+
+    def likely_within_limit(self, trial: Trial) -> bool:
+        """A disturbed timing is given the benefit of the doubt, since it will be repeated."""
+        return self.max_latency_ms is None or (trial.likely_ms or 0) <= self.max_latency_ms
 
     def against(self, x: str) -> Self:
         return replace(self, x=x)

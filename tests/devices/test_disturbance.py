@@ -60,6 +60,18 @@ def test_the_reference_graph_shows_a_disturbance_in_hindsight():
     assert [t.latency_ms for t in api.pareto("s").front] == [12.6, 20]
 
 
+@pytest.mark.usual_drift
+def test_slow_rounds_on_a_shared_host_replace_no_quiet_timing_however_many_models_they_hold():
+    study = write_study("s", [trial(number, 0.3, None) for number in range(9)])
+    study.add_measurement("0", SETUP, timed(5.5, 0.69))
+    for reference_ms in (0.83, 0.88):
+        for number in range(9):
+            study.add_measurement(str(number), SETUP, timed(7.3, reference_ms))
+    first, *others = api.pareto("s").trials
+    assert first.latency_ms == 5.5 and not first.disturbed
+    assert all(each.disturbed for each in others)
+
+
 @pytest.mark.parametrize("layers", [False, True])
 def test_profile_times_its_models_in_turns(graph, monkeypatch, layers):
     compared = []

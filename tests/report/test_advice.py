@@ -163,7 +163,8 @@ def test_models_have_names_that_a_person_would_use():
     space = load_space("edge_detector").with_parents({"best.pt": parent}, alone=False)
     settings = settings_with(space=space, method=SearchMethod(baselines=["a/best.pt"]))
     names = {
-        "yours at 640x480, narrower deep layers": {"parent": "best.pt", "child.width_32": 0.5},
+        "yours at 640x480, narrower deep layers": {"parent": "best.pt", "child.width_16": 0.5},
+        "yours at 640x480, narrower last stage": {"parent": "best.pt", "child.width_32": 0.5},
         "yolox-nano at 640x480": {"parent": "yolox-nano", "image_size": 640},
         "csp at 640x480, width 0.333, fpn neck": {
             "parent": "none",

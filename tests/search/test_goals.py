@@ -17,6 +17,7 @@ from nasx.search.sources.promotions import PromotionSource, leaders
 from nasx.search.sources.sampled import SampledSource
 from nasx.spec.descent import RATE, is_cut
 from nasx.spec.space import load_space
+from nasx.spec.trained import SPEC
 from nasx.study.folder import Study
 from nasx.study.noise import Noise
 from nasx.study.settings import Budget, SearchMethod
@@ -50,7 +51,7 @@ def test_the_opening_is_the_largest_input_that_fits_and_an_axis_that_does_nothin
     monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 30)
     space = load_space("edge_detector")
     missing = ["yolox-tiny", "yolox-s"]
-    settings = settings_with(space=space, usual_box=0.05, missing_weights=missing, max_latency_ms=9)
+    settings = settings_with(space=space, small_box=0.05, missing_weights=missing, max_latency_ms=9)
     settings = settings.model_copy(update={"device": SETUP.model_copy(update={"runtime": runtime})})
     pool = Pool(settings, 1)
     costs = CostEstimates(pool, load_dataset(shapes))
@@ -67,6 +68,9 @@ def test_the_opening_is_the_largest_input_that_fits_and_an_axis_that_does_nothin
     second = following([trial(0, None, 36, params=first.params, status="rejected")])
     # An input that may be just too slow is worth a timing, but not an engine build.
     assert second.params["parent"] == "yolox-nano" and second.params["image_size"] in sizes
+
+    cleared = disturbed(trial(0, None, 10, params=first.params, status="rejected"), 1.2)
+    assert following([cleared]).params == first.params
 
     parts = {"parent": "none", "backbone.name": "mobilenetv2_100", "neck.kind": "fpn"}
     shown = space.essentials(space.completed(parts))
@@ -127,6 +131,24 @@ def test_the_higher_rate_and_a_cut_must_win_clearly_to_be_the_finalist(change, a
     assert leaders(view, Noise(study, view)) == [trials[wanted]]
 
 
+@pytest.mark.parametrize(
+    ("small_box", "cut_ap", "cut_ms", "wanted"),
+    [(0.05, 0.29, 4, 1), (0.05, 0.2, 4, 0), (0.05, 0.29, 5.1, 0), (0.4, 0.29, 4, 0)],
+)
+def test_a_tied_cut_is_the_finalist_if_it_pays_for_pixels_that_the_objects_need(
+    small_box, cut_ap, cut_ms, wanted
+):
+    nano = {"parent": "yolox-nano", "image_size": 224}
+    cut = nano | {"image_size": 256, "child.width_32": 0.5}
+    trials = [
+        trial(0, 0.3, 4, params=nano, input_size="224x192"),
+        trial(1, cut_ap, cut_ms, params=cut, input_size="256x192"),
+    ]
+    study = write_study("s", trials, method=MINE, max_latency_ms=5, small_box=small_box)
+    view = StudyView.of_search(study.settings(), trials)
+    assert leaders(view, Noise(study, view)) == [trials[wanted]]
+
+
 def view_of(trials, **settings):
     return StudyView.of_search(settings_with(method=MINE, **settings), trials)
 
@@ -154,6 +176,21 @@ def test_a_finalist_gets_the_epochs_that_fit_and_a_smaller_input_if_it_is_just_t
     assert source.kept_back_s(view) == 650
     promoted = source.next_request(view, Opening(400)).trial
     assert (promoted.epochs, promoted.input_size, promoted.graph) == (20, "608x608", None)
+
+
+def disturbed(each, slowdown):
+    changes = {"flags": ("disturbed",), "slowdown": slowdown}
+    return each.model_copy(update={"measurement": each.measurement.model_copy(update=changes)})
+
+
+def test_a_disturbed_timing_neither_shrinks_the_finalist_nor_eases_the_goal():
+    trials = [disturbed(given(0, 0.4, 15), 1.5), disturbed(trial(1, 0.3, 7.2), 1.5)]
+    study = write_study("s", trials, method=MINE, speedup=2, images={"train": 400})
+    view = StudyView.of_search(study.settings(), trials)
+    assert view.max_latency_ms == 5
+    source = PromotionSource(study, Budget(seconds=1000), lambda each: 20 * each.recipe.epochs)
+    spec = source.next_request(view, Opening(400)).files[SPEC]
+    assert f"image_size: {study.trial_folder(1).candidate().image_size}" in spec.decode()
 
 
 def test_a_quick_finalist_for_a_goal_takes_its_whole_share_of_the_time():

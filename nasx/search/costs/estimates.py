@@ -64,7 +64,7 @@ class CostEstimates:
         self._learn_from_parents(view)
         for trial in view.sampled:
             row = self._pool.row_of(trial)
-            latency_ms = trial.measurement.likely_ms if trial.measurement else None
+            latency_ms = trial.likely_ms
             if latency_ms and latency_ms != self._known_ms.get(trial.graph):
                 self._known_ms[trial.graph] = latency_ms
                 self._latency.observe(trial.graph, self.count(row).inference, latency_ms)

@@ -28,7 +28,7 @@ def contenders(view: StudyView) -> list[Trial]:
     if view.settings.device.runtime != "onnxruntime":
         return []
     timed = [trial for trial in view.trials if trial.complete]
-    disturbed = [trial for trial in timed if trial.measurement and trial.measurement.disturbed]
+    disturbed = [trial for trial in timed if trial.disturbed]
     front = view.unlimited().against("latency").front
     latencies = [trial.latency_ms or 0 for trial in front]
 

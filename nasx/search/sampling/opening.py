@@ -16,7 +16,6 @@ from nasx.study.settings import StudySettings
 from nasx.study.trial import Stage, Status, Trial
 from nasx.study.view import StudyView
 
-_AMPLE_BOX_PX = 32  # Once the usual object is this large, a larger input is not tried first.
 # A candidate that has not been timed is tried if its predicted latency is within this share of
 # the limit. Where a timing takes only seconds, one that is probably too slow is worth timing too.
 _HEADROOM, _WORTH_TIMING = 0.97, 1.15
@@ -72,11 +71,13 @@ class Openings:
     def to_train(self, view: StudyView, allowed: Mask) -> list[int]:
         """Every parent as it is, the best at the lower rate, and then cuts of the leader."""
         wholes = [ladder for ladder in self.ladders if not ladder.is_cut]
-        # A parent that knows the data has a score already, so the others go first.
-        wholes.sort(key=lambda ladder: ladder.parent.knows_data)
-        rows = self._next_rows(wholes, view, allowed, Stage.SHORT)
-        rows += self._rate_test(wholes, view, allowed)
-        leader = best_bet(_usable(view.sampled, view), view.score, Noise(self._study, view))
+        new_to_data = [ladder for ladder in wholes if not ladder.parent.knows_data]
+        rows = self._next_rows(new_to_data, view, allowed, Stage.SHORT)
+        rows += self._rate_test(new_to_data, view, allowed)
+        # A parent that knows the data has a score already, so its training can wait.
+        knowing = [ladder for ladder in wholes if ladder.parent.knows_data]
+        rows += self._next_rows(knowing, view, allowed, Stage.SHORT)
+        leader = best_bet(_hopeful(view.sampled, view), view.score, view, Noise(self._study, view))
         if leader is None:
             return rows
         label = leader.params.get(PARENT)
@@ -92,8 +93,7 @@ class Openings:
         scored = [
             (view.score(trial), ladder.lower_rate_rows[self._place(trial, ladder)])
             for ladder in wholes
-            if ladder.lower_rate_rows
-            for trial in _usable(self._trials(ladder, view), view)
+            for trial in _hopeful(self._trials(ladder, view), view)
         ]
         if not scored:
             return []
@@ -112,7 +112,7 @@ class Openings:
         space, parent = settings.space, settings.space.parents[label]
         point = {PARENT: label} | parent.unchanged() | cut
         axis = space.vary.get("image_size")
-        ample = max(*parent.spec.input_wh, _AMPLE_BOX_PX / (settings.usual_box or 1))
+        ample = max(*parent.spec.input_wh, settings.ample_side)
         sizes = sorted(axis.grid(), key=_long_side) if axis else [None]
         sizes = [size for size in sizes[1:] if _long_side(size) <= ample] + sizes[:1]
         # The seed gives every ladder the same values on a space's other shared axes.
@@ -133,7 +133,8 @@ class Openings:
         rows = []
         for ladder in ladders:
             trials = [trial for trial in self._trials(ladder, view) if trial.stage is stage]
-            kept = [t for t in trials if t.status is not Status.REJECTED and view.within_limit(t)]
+            admitted = [trial for trial in trials if trial.status is not Status.REJECTED]
+            kept = filter(view.likely_within_limit, admitted)
             reached = max((self._place(trial, ladder) for trial in kept), default=-1)
             own = ladder.lower_rate_rows if lower_rate else ladder.rows
             larger = [own[place] for place in self._fitting(ladder, view) if place > reached]
@@ -145,7 +146,7 @@ class Openings:
         places = list(range(len(ladder.rows)))
         if not view.aim_ms:
             return places
-        measured = {self._place(t, ladder): t.latency_ms for t in self._trials(ladder, view)}
+        measured = {self._place(t, ladder): t.likely_ms for t in self._trials(ladder, view)}
         is_quick_to_time = view.settings.device.runtime == "onnxruntime"
         share = _WORTH_TIMING if is_quick_to_time and view.max_latency_ms else _HEADROOM
 
@@ -166,8 +167,8 @@ class Openings:
         return max(map(view.score, scored), default=0.0)
 
 
-def _usable(trials: list[Trial], view: StudyView) -> list[Trial]:
-    return [trial for trial in trials if trial.complete and view.within_limit(trial)]
+def _hopeful(trials: list[Trial], view: StudyView) -> list[Trial]:
+    return [trial for trial in trials if trial.complete and view.likely_within_limit(trial)]
 
 
 def _long_side(size: object) -> int:

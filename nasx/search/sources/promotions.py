@@ -91,8 +91,8 @@ class PromotionSource:
     def _scheduled(self, parent: Trial, view: StudyView, seconds: float) -> Candidate:
         short = self._study.trial_folder(parent.trial).candidate()
         candidate = short.for_full_training()
-        if view.max_latency_ms and parent.latency_ms and not view.within_limit(parent):
-            candidate = _shrunk(candidate, view.max_latency_ms / parent.latency_ms)
+        if view.max_latency_ms and parent.likely_ms and not view.likely_within_limit(parent):
+            candidate = _shrunk(candidate, view.max_latency_ms / parent.likely_ms)
         usual = short.recipe.full_epochs(view.settings.images["train"])
         epochs = max(usual, _LONGER * (short.recipe.epochs or 0))
         if self._budget.seconds and (view.settings.has_goal or view.yours):
@@ -131,13 +131,13 @@ def _leader(view: StudyView, noise: Noise) -> Trial | None:
         return None
     # Timing the trials again can push the best of them past the limit.
     most_ms = (view.aim_ms or math.inf) * (_SHRINKABLE if view.max_latency_ms else 1)
-    fitting = [t for t in view.sampled if t.complete and (t.latency_ms or 0) <= most_ms]
+    fitting = [t for t in view.sampled if t.complete and (t.likely_ms or 0) <= most_ms]
 
     def promise(trial: Trial) -> float:
-        kept = min((view.max_latency_ms or math.inf) / (trial.latency_ms or 1), 1)
+        kept = min((view.max_latency_ms or math.inf) / (trial.likely_ms or 1), 1)
         return view.score(trial) * kept * (1 if trial.from_finished else _NEW_TO_DATA)
 
-    return best_bet(fitting, promise, noise)
+    return best_bet(fitting, promise, view, noise)
 
 
 def _shrunk(candidate: Candidate, share: float) -> Candidate:

@@ -130,9 +130,9 @@ class SampledSource:
         for trial in view.sampled:
             if trial.stage is Stage.INHERITED and trial.status is not Status.REJECTED:
                 continue
-            # One that was too slow for an earlier run's limit may be tried again.
-            rejected_before = trial.status is Status.REJECTED and trial.trial < self._first_number
-            if not (rejected_before and view.within_limit(trial)):
+            # One that was too slow may be tried again if the limit has moved, or if its timing has
+            # since proved to be disturbed.
+            if not (trial.status is Status.REJECTED and view.likely_within_limit(trial)):
                 untried[self._pool.row_of(trial)] = False
         return untried
 
@@ -154,9 +154,7 @@ class SampledSource:
         failed = trial.status is Status.FAILED
         state = TrialState.FAIL if failed else optuna_state(trial, view.settings)
         score = view.score(trial) if trial.trained else trial.projected
-        cost = view.cost(trial)
-        if trial.measurement and view.x == "latency":
-            cost = trial.measurement.likely_ms
+        cost = trial.likely_ms if view.x == "latency" else view.cost(trial)
         row = self._pool.row_of(trial)
         return Observation(row, self._pool.params[row], state, score, cost)
 
