@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from nasx.spec.descent import PARENT, has_lower_rate, is_cut
+from nasx.spec.descent import NO_PARENT, PARENT, has_lower_rate, is_cut
 from nasx.study.noise import Noise
 from nasx.study.trial import Trial
 from nasx.study.view import StudyView
@@ -20,9 +20,9 @@ def best_bet(
     not. Any other cut must win clearly, because one of many will lead by luck.
     """
     best = max(trials, key=promise, default=None)
-    if best is None:
-        return None
-    relatives = [trial for trial in trials if trial.params.get(PARENT) == best.params.get(PARENT)]
+    if best is None or best.params.get(PARENT, NO_PARENT) == NO_PARENT:
+        return best
+    relatives = [trial for trial in trials if trial.params.get(PARENT) == best.params[PARENT]]
 
     def preference(trial: Trial) -> tuple[bool, float, bool, float]:
         params = trial.params

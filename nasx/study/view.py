@@ -1,5 +1,6 @@
 """A study at one moment. Its front is defined here and nowhere else."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -162,7 +163,18 @@ class StudyView:
 
     def within_limit(self, trial: Trial) -> bool:
         """True also while it has no timing."""
-        return self.max_latency_ms is None or (trial.latency_ms or 0) <= self.max_latency_ms
+        is_measured_within = (trial.latency_ms or 0) <= self._most_measured_ms
+        return is_measured_within and self.likely_within_limit(trial)
+
+    @cached_property
+    def _most_measured_ms(self) -> float:
+        """A speed-up still holds where a disturbance has slowed its baseline just as much."""
+        speedup, baseline = self.settings.speedup, first_baseline(self.settings, self.trials)
+        if speedup and baseline and baseline.measurement:
+            timing = baseline.measurement
+            if self.max_latency_ms == timing.likely_ms / speedup:
+                return min(timing.latency_ms / speedup, self.settings.max_latency_ms or math.inf)
+        return self.max_latency_ms or math.inf
 
     def likely_within_limit(self, trial: Trial) -> bool:
         """A disturbed timing is given the benefit of the doubt, since it will be repeated."""

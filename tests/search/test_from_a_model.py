@@ -39,10 +39,10 @@ def test_it_scores_then_trains_then_carries_on_and_outlives_a_kill_and_its_paren
     results = api.search(api.SearchOptions(study="s"))
 
     mine, whole, *cuts, short, finalist = results.trials
-    assert mine.given and results.max_latency_ms == pytest.approx(5 * mine.latency_ms)
+    assert mine.given and results.max_latency_ms == pytest.approx(5 * mine.likely_ms)
     assert whole.params == {"parent": "mine", "image_size": 96}
     assert whole.ap == pytest.approx(mine.ap, abs=0.002)
-    assert len(cuts) == 4 and {trial.stage for trial in (whole, *cuts)} == {Stage.INHERITED}
+    assert len(cuts) == 5 and {trial.stage for trial in (whole, *cuts)} == {Stage.INHERITED}
     assert all(cut.macs < whole.macs and cut.epochs_done == 0 for cut in cuts)
     assert (short.stage, finalist.stage) == (Stage.SHORT, Stage.FULL)
     refined = TrainedModel.read(Path(f"studies/s/trials/{short.trial}")).candidate.recipe

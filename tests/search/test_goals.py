@@ -17,7 +17,6 @@ from nasx.search.sources.promotions import PromotionSource, leaders
 from nasx.search.sources.sampled import SampledSource
 from nasx.spec.descent import RATE, is_cut
 from nasx.spec.space import load_space
-from nasx.spec.trained import SPEC
 from nasx.study.folder import Study
 from nasx.study.noise import Noise
 from nasx.study.settings import Budget, SearchMethod
@@ -189,8 +188,22 @@ def test_a_disturbed_timing_neither_shrinks_the_finalist_nor_eases_the_goal():
     view = StudyView.of_search(study.settings(), trials)
     assert view.max_latency_ms == 5
     source = PromotionSource(study, Budget(seconds=1000), lambda each: 20 * each.recipe.epochs)
-    spec = source.next_request(view, Opening(400)).files[SPEC]
-    assert f"image_size: {study.trial_folder(1).candidate().image_size}" in spec.decode()
+    unchanged = study.trial_folder(1).candidate().image_size
+    assert source.next_request(view, Opening(400)).trial.input_size == str(unchanged)
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "goal", "meets"),
+    [
+        (1.5, {"speedup": 2}, True),
+        (1, {"speedup": 2}, False),
+        (1.5, {"speedup": 2, "max_latency_ms": 6}, False),
+        (1.5, {"max_latency_ms": 6}, False),
+    ],
+)
+def test_only_a_speed_up_is_met_by_a_model_that_was_slowed_with_its_baseline(slowdown, goal, meets):
+    trials = [disturbed(given(0, 0.4, 15), 1.5), disturbed(trial(1, 0.3, 7.2), slowdown)]
+    assert view_of(trials, **goal).within_limit(trials[1]) is meets
 
 
 def test_a_quick_finalist_for_a_goal_takes_its_whole_share_of_the_time():
