@@ -23,7 +23,7 @@ from nasx.study.trial_folder import TrialFolder
 from nasx.training.compute import one_thread
 
 SECONDS = 1200
-CASES = [f"{name}-{limit_ms}" for name in ("raccoon", "aquarium", "bccd") for limit_ms in (5, 20)]
+CASES = [f"{name}-{limit_ms}" for name in ("raccoon", "aquarium", "bccd") for limit_ms in (6, 22)]
 
 
 def largest_within(limit_ms, data):
