@@ -5,6 +5,7 @@ import pytest
 from nasx import api
 from nasx.devices import agent
 from nasx.devices.device import connect
+from nasx.study.trial import Stage
 from tests.support.listener import Listener
 from tests.support.scenes import put
 
@@ -77,6 +78,20 @@ def test_training_goes_on_during_a_build_and_outlasts_the_board(
         api.search(api.SearchOptions(study="s", trials=2))
     again = api.search(api.SearchOptions(study="s", trials=2, remeasure=True))
     assert again.device.board.power_mode == "25W" and again.front
+
+
+@pytest.mark.usual_finalists
+def test_a_search_from_a_model_builds_no_engine_twice_and_none_to_fill_the_front(
+    jetson, probed, options, trained, elsewhere
+):
+    goal = {"parents": [str(trained.folder)], "only_descendants": True, "speedup": 0.5}
+    results = api.search(options.changed(goal | {"trials": 1, "finalist_epochs": 2}))
+    mine, *inherited, short, finalist = results.trials
+    assert results.max_latency_ms == 2 * mine.latency_ms == 2 * 90.0183
+    assert {(trial.stage, trial.input_size) for trial in inherited} == {(Stage.INHERITED, "96x96")}
+    assert (short.stage, finalist.stage) == (Stage.SHORT, Stage.FULL)
+    assert {short.graph, finalist.graph} <= {trial.graph for trial in inherited}
+    assert len(jetson.calls("build")) == len({trial.graph for trial in results.trials})
 
 
 def test_a_board_that_fails_every_model_stops_the_search(jetson, probed, options):

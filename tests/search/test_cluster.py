@@ -14,7 +14,7 @@ from tests.support.needs import need
 UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
-def test_ray_keeps_the_contract_and_outlives_a_node(shapes, tiny_space, pytestconfig):
+def test_ray_keeps_the_contract_and_outlives_a_node(shapes, tiny_space, trained, pytestconfig):
     need(importlib.util.find_spec("ray"), "ray is not installed")
     unshare = UNSHARE + ["--map-root-user"] * bool(os.getuid())
     usable = shutil.which("unshare") and not subprocess.run([*unshare, "true"]).returncode
@@ -26,7 +26,8 @@ def test_ray_keeps_the_contract_and_outlives_a_node(shapes, tiny_space, pytestco
             "RAY_TMPDIR": short,
             "CUDA_VISIBLE_DEVICES": "",
         }
-        command = [*unshare, sys.executable, "-m", "tests.support.cluster", shapes, tiny_space]
+        inputs = shapes, tiny_space, trained.folder
+        command = [*unshare, sys.executable, "-m", "tests.support.cluster", *inputs]
         output = output_while_it_progresses(command, os.environ | env)
     assert b"the cluster passed" in output, output.decode()[-4000:]
 

@@ -9,6 +9,7 @@ from nasx import api
 from nasx.data.loading import load_dataset
 from nasx.report.tables import results_json
 from nasx.search.costs.estimates import CostEstimates
+from nasx.search.parents import family_of
 from nasx.search.sampling.aim import Aim
 from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
@@ -74,6 +75,29 @@ def test_the_opening_is_the_largest_input_that_fits_and_an_axis_that_does_nothin
     parts = {"parent": "none", "backbone.name": "mobilenetv2_100", "neck.kind": "fpn"}
     shown = space.essentials(space.completed(parts))
     assert "depth" not in shown and {"neck.outputs", "image_size"} <= shown.keys()
+
+
+def test_a_parent_that_knows_the_data_trains_after_the_others_and_their_rate_test(
+    shapes, trained, monkeypatch
+):
+    monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 30)
+    dataset = load_dataset(shapes)
+    options = api.SearchOptions(parents=[str(trained.folder)])
+    space = family_of(load_space("edge_detector"), options, None, dataset.classes).space
+    nano = trial(0, 0.3, 4.99, params={"parent": "yolox-nano", "image_size": 256})
+    missing = ["yolox-tiny", "yolox-s"]
+    study = write_study("s", [nano], space=space, missing_weights=missing, max_latency_ms=5)
+    settings = study.settings()
+    pool = Pool(settings, 1)
+    costs = CostEstimates(pool, dataset)
+    openings = Openings(study, settings, pool, costs)
+    view = StudyView.of_search(settings, [nano])
+    costs.learn(view)
+
+    rows = openings.to_train(view, np.ones(len(pool), bool))
+    rate_test, mine, *_ = (space.essentials(pool.params[row]) for row in rows)
+    assert rate_test == nano.params | {RATE: 0.0005}
+    assert mine["parent"] == trained.folder.name and not is_cut(mine)
 
 
 @pytest.mark.parametrize(("lower_rate_ap", "wanted"), [(0.29, 0.0005), (0.1, None)])

@@ -1,6 +1,7 @@
 """A Ray cluster of two nodes. test_cluster.py runs this in a network namespace of its own."""
 
 import fcntl
+import shutil
 import socket
 import struct
 import sys
@@ -10,9 +11,13 @@ from pathlib import Path
 import pytest
 
 from nasx import api
+from nasx.data.loading import load_dataset
+from nasx.importing.imported import ImportedModel
 from nasx.search.executors.cluster import RayExecutor
 from nasx.search.executors.timing_lock import TimingLock
 from nasx.search.tasks.study_data import CheckData, StudyData
+from nasx.search.tasks.training import Train
+from nasx.spec.trained import TrainedModel
 from tests.support.contract import HANG_AFTER_S, check_contract
 from tests.support.listener import Listener
 
@@ -27,7 +32,20 @@ def loopback_only():
         fcntl.ioctl(probe, 0x8914, struct.pack("16sH22x", b"lo", 0x49))
 
 
-def main(data, space):
+def check_that_a_parent_travels(executor, data, folder):
+    """A node scores a parent whose files are gone, so its weights came with the task."""
+    expected_ap = api.evaluate(folder).scores.ap
+    copy = shutil.copytree(folder, Path("parent"))
+    parent = ImportedModel.holding(TrainedModel.read(copy), None)
+    shutil.rmtree(copy)
+    dataset = load_dataset(data)
+    study_data = StudyData(data, dataset.fingerprint, dataset.contents)
+    task = Train(parent.candidate, study_data, 0, "ap", [], 30, parent, untrained=True)
+    assert expected_ap > 0.1
+    assert executor.call(task).ap == pytest.approx(expected_ap, abs=0.002)
+
+
+def main(data, space, parent_folder):
     loopback_only()
     with pytest.raises(api.NasxError, match="No Ray cluster answers"):
         RayExecutor("127.0.0.1:9", None, None, 60)
@@ -44,6 +62,7 @@ def main(data, space):
         print("the cluster is up", flush=True)
         check_contract(executor, timing_lock)
         print("the contract holds", flush=True)
+        check_that_a_parent_travels(executor, data, parent_folder)
         with pytest.raises(api.NasxError, match="cannot see the data"):
             executor.start(CheckData(StudyData("/nowhere", "", "")))
 

@@ -13,6 +13,7 @@ import psutil
 from safetensors import safe_open
 
 from nasx import api
+from nasx.study.trial import Stage
 
 _SEARCH = """
 import json, sys
@@ -63,16 +64,16 @@ def _run(options, moment):
 
 def _finished():
     trials = [trial for trial in api.pareto(FOLDER.name).trials if trial.trained]
+    trials = [trial for trial in trials if not trial.given]
     weights = (FOLDER / "trials" / str(t.trial) / "last.safetensors" for t in trials)
     return {t.trial: (t.ap, t.params, w.read_bytes()) for t, w in zip(trials, weights, strict=True)}
 
 
-def kill_and_resume(options, kills, most_statuses, seed=0):
+def _kill_repeatedly(options, kills, most_statuses, seed):
     """Returns the kills that landed, and the trials that went on from a checkpoint."""
     rng, finished, saved = random.Random(seed), {}, {}
     landed, resumed = 0, set()
     asked = options | {"study": FOLDER.name, "checkpoint_every": 0, "stopping": False}
-    asked["finalists"] = 0
     for run in range(kills + 1):
         moment = rng.randint(1, most_statuses), rng.uniform(0, 0.3)
         begun, killed = _run(asked, moment if run < kills else None)
@@ -86,16 +87,34 @@ def kill_and_resume(options, kills, most_statuses, seed=0):
             saved[number] = _saved_epochs(number)
             assert number in now or saved[number] >= epochs[-1] - 1
         finished = now
+    assert not [*FOLDER.rglob("checkpoint.*"), *FOLDER.rglob(".*")]
+    return landed, resumed
 
-    trials = api.pareto(FOLDER.name).trials
+
+def kill_and_resume(options, kills, most_statuses, seed=0):
+    """A search without finalists, whose resumed trials must end as unbroken ones do."""
+    landed, resumed = _kill_repeatedly(options | {"finalists": 0}, kills, most_statuses, seed)
+    finished, trials = _finished(), api.pareto(FOLDER.name).trials
     assert [trial.state for trial in trials] == ["complete"] * options["trials"]
     assert len({str(trial.params) for trial in trials}) == len(trials)
     stored = optuna.load_study(study_name="nasx", storage=f"sqlite:///{FOLDER}/optuna.db")
     assert [(t.state.name, t.values[0]) for t in stored.trials] == [
         ("COMPLETE", t.ap) for t in trials
     ]
-    assert not [*FOLDER.rglob("checkpoint.*"), *FOLDER.rglob(".*")]
     for number in resumed:
         unbroken = api.train(f"{FOLDER.name}:{number}", epochs=options["epochs"]).folder
         assert (unbroken / "last.safetensors").read_bytes() == finished[number][2]
+    return landed, resumed
+
+
+def kill_in_every_stage(options, kills, most_statuses, seed=0):
+    """A search from a model, which must end with each stage done, and none of them twice."""
+    landed, resumed = _kill_repeatedly(options, kills, most_statuses, seed)
+    mine, *trials = api.pareto(FOLDER.name).trials
+    assert mine.given and all(trial.complete for trial in (mine, *trials))
+    assert len({(trial.stage, str(trial.params)) for trial in trials}) == len(trials)
+    stages = [trial.stage for trial in trials]
+    assert stages[0] is Stage.INHERITED and stages[-1] is Stage.FULL
+    assert (stages.count(Stage.SHORT), stages.count(Stage.FULL)) == (options["trials"], 1)
+    assert api.export(f"{FOLDER.name}:{trials[-1].trial}").trained
     return landed, resumed
