@@ -50,14 +50,19 @@ class Conv2d(nn.Conv2d):
 
 
 class _Depthwise(torch.autograd.Function):
-    """Both gradients as forward depthwise convolutions, several times faster than the built-in."""
+    """Both gradients as forward depthwise convolutions, several times faster than the built-in.
+
+    It computes in float32, also where the rest of the network is in mixed precision.
+    """
 
     @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu", cast_inputs=torch.float32)
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
         return F.conv2d(x, weight, padding=weight.shape[2] // 2, groups=len(weight))
 
     @staticmethod
+    @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
         (x, weight), grad = ctx.saved_tensors, grads[0].contiguous()
         count, channels, height, width = x.shape

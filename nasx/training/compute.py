@@ -49,9 +49,7 @@ class Compute:
         # Ghost convolutions halve them into odd counts.
         plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1
         regular = device.type == "cpu" and plain and all(c % 16 == 0 for c in spec.channels)
-        # The fast depthwise convolution of models/layers.py is for float32.
-        dense = regular and not (spec.rfcr.inputs or spec.neck.lightweight)
-        has_bfloat16 = dense and torch.cpu._is_avx512_bf16_supported()
+        has_bfloat16 = regular and torch.cpu._is_avx512_bf16_supported()
         return cls(device, regular, torch.bfloat16 if has_bfloat16 else None)
 
     @property

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from nasx.models.layers import Conv2d
+from nasx.spec.candidate import Candidate
 from nasx.training import frames
 from nasx.training.augment import Objects, augment
 from nasx.training.compute import Compute
@@ -51,12 +53,37 @@ def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch, ch
     assert trainer.step(pixels, objects, 0, np.random.default_rng(0)).is_meta
 
 
-@pytest.mark.parametrize("changes", [{}, {"rfcr.inputs": 4}, {"neck.kind": "fpn"}])
-def test_a_cpu_with_bfloat16_trains_every_kind_of_layer(shapes, monkeypatch, changes):
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [
+        *((name, {}) for name in ("yolov8-n", "yolo11-n", "yolo26-n", "yolox-nano", "yolov4-tiny")),
+        ("yolov5-n", {"rfcr.inputs": 4}),
+        ("yolov5-n", {"neck.kind": "fpn"}),
+    ],
+)
+def test_a_cpu_with_bfloat16_trains_every_kind_of_layer(shapes, monkeypatch, preset, changes):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     monkeypatch.setattr("nasx.training.compute.training_device", lambda: torch.device("cpu"))
-    trainer = trainer_for(shapes, width=0.25, image_size=32, **changes)
-    assert trainer.run_epoch().box_loss > 0 and bool(trainer.compute.half) == (not changes)
+    width = Candidate.preset(preset).width
+    trainer, batch = trainer_for(shapes, preset, width=width, **changes), np.arange(2)
+    assert trainer.compute.half is torch.bfloat16
+    pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
+    assert trainer.step(pixels, objects, 0, np.random.default_rng(0)).isfinite().all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_fast_depthwise_convolution_keeps_its_gradients_in_mixed_precision(dtype):
+    torch.manual_seed(0)
+    layer = Conv2d(4, 4, 5, padding=2, groups=4, bias=False)
+    maps = torch.randn(2, 4, 6, 6).to(dtype).requires_grad_()
+    exact = torch.conv2d(maps.float(), layer.weight, padding=2, groups=4)
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = layer(maps)
+    wanted, found = (
+        torch.autograd.grad(output.square().sum(), (maps, layer.weight))
+        for output in (exact, mixed)
+    )
+    torch.testing.assert_close(found, wanted)
 
 
 def test_the_mosaic_ends_before_the_run_does(shapes, monkeypatch):
