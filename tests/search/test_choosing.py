@@ -65,13 +65,21 @@ def test_the_limits(settings, situation, wanted):
     ("found_ms", "seconds_left", "wanted"),
     [(2, 1200, [0, 1, 2]), (8, 1200, [0, 2]), (2, 30, [0, 1]), (8, 5, Shortage.NO_TIME)],
 )
-def test_near_the_goal_far_faster_candidates_are_not_trained(found_ms, seconds_left, wanted):
-    view = StudyView.of_search(settings_with(max_latency_ms=9), [trial(0, 0.3, found_ms)])
+def test_candidates_far_faster_than_the_best_are_not_trained(found_ms, seconds_left, wanted):
+    view = StudyView.of_search(settings_with(max_latency_ms=30), [trial(0, 0.3, found_ms)])
     situation = Situation(view, Budget(seconds=1200), seconds_left, untried=np.ones(4, bool))
     screened = screen(FIGURES, situation)
     assert wanted == (
         screened if isinstance(screened, Shortage) else np.flatnonzero(screened.allowed).tolist()
     )
+
+
+@pytest.mark.parametrize(("counted_ms", "is_admitted"), [(1, False), (4, True), (20, False)])
+def test_a_chosen_candidates_own_counts_are_held_to_both_limits_on_latency(counted_ms, is_admitted):
+    view = StudyView.of_search(settings_with(max_latency_ms=9), [trial(0, 0.3, 8)])
+    situation = Situation(view, Budget(seconds=1200), 1200, np.ones(4, bool), knows_device=True)
+    counted = FIGURES._replace(latency_ms=np.array([counted_ms]))
+    assert screen(FIGURES, situation).limits.admit(0, counted) is is_admitted
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

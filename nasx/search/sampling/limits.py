@@ -19,7 +19,7 @@ from nasx.surrogate.encoding import Floats
 _MOST_REJECTED = 8  # trials in a row that may measure too slow
 _LONG_SHOTS = 3  # candidates in a row that are timed although none is expected to be fast enough
 _VOUCHED = 2  # A point that the space starts with may take so many times as long as another.
-_NEAR = 3  # A candidate that is over this many times as fast as the goal says little about it.
+_NEAR = 3  # A candidate that is over this many times as fast as the best so far will not beat it.
 _FIRST_ERROR = 0.5  # of the latency model, until it has a record
 
 Mask = NDArray[np.bool_]
@@ -48,11 +48,12 @@ class Situation:
 
 @dataclass(frozen=True)
 class Limits:
-    """The most that a candidate may cost."""
+    """The most that a candidate may cost, and the least that makes it worth a trial."""
 
     parameters: float
     macs: float
     latency_ms: float
+    least_latency_ms: float
     fair_seconds: Floats  # by row: its share of the budget
     seconds_left: float
 
@@ -61,7 +62,8 @@ class Limits:
         # Its fair share is only a guide, so it is not dropped for being a little over.
         in_time = counted.seconds[0] <= min(MARGIN * self.fair_seconds[row], self.seconds_left)
         small = counted.parameters[0] <= self.parameters and counted.macs[0] <= self.macs
-        return bool(in_time and small and counted.latency_ms[0] <= self.latency_ms)
+        in_range = self.least_latency_ms <= counted.latency_ms[0] <= self.latency_ms
+        return bool(in_time and small and in_range)
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,11 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
     latency_ms = math.inf
     if situation.view.max_latency_ms and situation.knows_device:
         latency_ms = situation.view.max_latency_ms * (1 + latency_doubt(situation.view))
-    allowed &= figures.latency_ms >= _least_latency_ms(situation)
+    least_ms = _least_latency_ms(situation)
+    allowed &= figures.latency_ms >= least_ms
     if not allowed.any():
         return Shortage.NO_TIME
-    limits = Limits(most_parameters, most_macs, latency_ms, fair_seconds, seconds_left)
+    limits = Limits(most_parameters, most_macs, latency_ms, least_ms, fair_seconds, seconds_left)
     hopeful = allowed & (figures.latency_ms <= latency_ms)
     if hopeful.any() and situation.rejected_in_a_row < _MOST_REJECTED:
         return Screened(hopeful, limits)
@@ -106,14 +109,11 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
 
 
 def _least_latency_ms(situation: Situation) -> float:
-    """The latency below which candidates are skipped, which leaves their time to the finalist.
-
-    It is 0 until the front has a model that takes over half of the limit.
-    """
+    """The latency below which candidates are skipped, which leaves their time to the finalist."""
     view, limit_ms = situation.view, situation.view.max_latency_ms
     if not (limit_ms and situation.budget.seconds and view.front and view.x == "latency"):
         return 0.0
-    return limit_ms / _NEAR if (view.front[-1].latency_ms or 0) > limit_ms / 2 else 0.0
+    return (view.front[-1].likely_ms or 0) / _NEAR
 
 
 def latency_doubt(view: StudyView) -> float:
