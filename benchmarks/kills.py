@@ -8,7 +8,7 @@ import shared  # noqa: F401
 
 from nasx import api
 from tests.support import scenes
-from tests.support.kills import kill_and_resume, kill_in_every_stage
+from tests.support.kills import kill_a_search_from_a_model, kill_and_resume
 
 SPACE = (
     "base: yolov5-n\nset: {depth: 0.1}\nvary: {width: [0.03, 0.06, 0.09], image_size: [32, 64, 96]}"
@@ -25,7 +25,7 @@ def from_a_model(data):
     api.train(spec, data, epochs=50, out=Path("mine"))
     options = {"parents": ["mine"], "only_descendants": True, "data": data, "max_latency": 1000}
     schedule = {"trials": 2, "epochs": 8, "finalist_epochs": 24}
-    return kill_in_every_stage(options | schedule, 25, most_statuses=5)
+    return kill_a_search_from_a_model(options | schedule, 25, most_statuses=5)
 
 
 for search in (from_a_model, from_scratch):

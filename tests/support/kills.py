@@ -107,7 +107,7 @@ def kill_and_resume(options, kills, most_statuses, seed=0):
     return landed, resumed
 
 
-def kill_in_every_stage(options, kills, most_statuses, seed=0):
+def kill_a_search_from_a_model(options, kills, most_statuses, seed=0):
     """A search from a model, which must end with each stage done, and none of them twice."""
     landed, resumed = _kill_repeatedly(options, kills, most_statuses, seed)
     mine, *trials = api.pareto(FOLDER.name).trials

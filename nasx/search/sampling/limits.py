@@ -19,7 +19,8 @@ from nasx.surrogate.encoding import Floats
 _MOST_REJECTED = 8  # trials in a row that may measure too slow
 _LONG_SHOTS = 3  # candidates in a row that are timed although none is expected to be fast enough
 _VOUCHED = 2  # A point that the space starts with may take so many times as long as another.
-_NEAR = 3  # A candidate that is over this many times as fast as the best so far will not beat it.
+# A candidate over this many times as fast as the most accurate trial is unlikely to beat it.
+_NEAR = 3
 _FIRST_ERROR = 0.5  # of the latency model, until it has a record
 
 Mask = NDArray[np.bool_]
@@ -110,10 +111,13 @@ def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
 
 def _least_latency_ms(situation: Situation) -> float:
     """The latency below which candidates are skipped, which leaves their time to the finalist."""
-    view, limit_ms = situation.view, situation.view.max_latency_ms
-    if not (limit_ms and situation.budget.seconds and view.front and view.x == "latency"):
+    view = situation.view
+    if not (
+        view.max_latency_ms and situation.budget.seconds and view.front and view.x == "latency"
+    ):
         return 0.0
-    return (view.front[-1].likely_ms or 0) / _NEAR
+    most_accurate = view.front[-1]
+    return (most_accurate.likely_ms or 0) / _NEAR
 
 
 def latency_doubt(view: StudyView) -> float:
