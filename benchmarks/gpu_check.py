@@ -25,7 +25,6 @@ from nasx.common.gpus import DEVICE_VARIABLE, gpu_batch
 from nasx.data.demo import DEMO
 from nasx.data.loading import load_dataset
 from nasx.spec.candidate import Candidate
-from nasx.training.augment import Objects
 from nasx.training.compute import Compute
 from nasx.training.hardware import gpu_bytes, training_device
 from nasx.training.job import TrainingJob
@@ -57,7 +56,7 @@ def stepper(trainer):
     def step():
         batch = rng.integers(len(trainer.train), size=trainer.recipe.batch_size)
         pixels = next(trainer.train.images([batch]))
-        return trainer.step(pixels, Objects(*trainer.train.objects(batch)), 0, rng)
+        return trainer.step(batch, pixels, 0, rng)
 
     return step
 

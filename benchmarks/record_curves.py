@@ -13,7 +13,7 @@ import torch
 from shared import dataset
 
 from nasx.data.loading import load_dataset
-from nasx.data.store import ImageStore
+from nasx.data.store import DecodedFile, ImageStore
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.records import DeviceOptions
@@ -45,7 +45,7 @@ def curve(candidate, stores, seed):
 def main():
     torch.set_num_threads(1)
     data, space = load_dataset(dataset("bccd")), load_space("yoga_scaling").capped(CAPS)
-    stores = [ImageStore(data.split(name)) for name in ("train", "val")]
+    stores = [ImageStore(DecodedFile.up_to(data.split(name))) for name in ("train", "val")]
     rng = random.Random(0)
     rows = [{"params": space.draw(rng), "curves": []} for _ in range(30)]
     rows = json.loads(FILE.read_text()) if FILE.exists() else rows

@@ -13,7 +13,7 @@ import torch
 from shared import dataset
 
 from nasx.data.loading import load_dataset
-from nasx.data.store import ImageStore
+from nasx.data.store import DecodedFile, ImageStore
 from nasx.models.layers import Conv2d
 from nasx.spec.candidate import Candidate
 from nasx.training import compute
@@ -34,7 +34,7 @@ def serve(name, plain, pipe):
         compute.Compute.choose = lambda *_: compute.Compute(compute.training_device(), False)
     data = load_dataset(dataset("bccd"))
     candidate = Candidate.preset(preset).changed({"image_size": size, "recipe.epochs": 1})
-    store = ImageStore(data.split("train"))
+    store = ImageStore(DecodedFile.up_to(data.split("train")))
     trainer = Trainer(candidate.shaped(data.aspect), store, store, seed=0)
     model, rng, device = trainer.model, np.random.default_rng(0), trainer.compute.device
     if plain:
@@ -43,9 +43,9 @@ def serve(name, plain, pipe):
 
     def batch():
         images = rng.integers(len(trainer.train), size=8)
-        return next(trainer.train.images([images])), Objects(*trainer.train.objects(images))
+        return images, next(trainer.train.images([images]))
 
-    fixed = as_input(batch()[0]).to(device, memory_format=trainer.compute.layout)
+    fixed = as_input(batch()[1]).to(device, memory_format=trainer.compute.layout)
 
     def passes(images, loss):
         with trainer.compute.autocast():
@@ -54,7 +54,8 @@ def serve(name, plain, pipe):
         loss(logits).backward()
 
     def fed():
-        pixels, objects = batch()
+        chosen, pixels = batch()
+        objects = Objects(*trainer.train.objects(chosen))
         images, objects = augment(pixels, objects, trainer.recipe.augment, rng, device)
         passes(images, lambda x: detection_loss(x, objects, model.head, trainer.recipe).sum())
 

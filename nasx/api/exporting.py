@@ -79,7 +79,12 @@ def export(
     from nasx.export.metadata import Metadata
     from nasx.export.to_onnx import OPSET
     from nasx.shipping.folder import MODEL, folder_files
-    from nasx.shipping.lowering import lowered, lowered_for_timing, with_threshold
+    from nasx.shipping.lowering import (
+        lowered,
+        lowered_for_timing,
+        with_antialiased_ap,
+        with_threshold,
+    )
     from nasx.shipping.speed import speed_of
     from nasx.shipping.targets import target_named
 
@@ -97,6 +102,7 @@ def export(
     accuracy = None
     if scorer:
         graph, accuracy = lowered(exact, precision, wanted.form, scorer, tolerance, progress)
+        accuracy = with_antialiased_ap(graph, accuracy, scorer)
         accuracy = with_threshold(graph, accuracy, scorer, wanted.habits)
     else:
         graph = lowered_for_timing(exact, precision, wanted.form)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nasx.shipping.lowering import Accuracy
 
 _LEAST_SPEEDUP = 1.05  # Less is within the noise of a timing.
+_NOTABLE_GAIN = 0.01  # of AP
 
 
 def export(
@@ -125,7 +126,12 @@ def _show_accuracy(done: "Exported", found: "Accuracy") -> None:
     if found.test_ap is not None:
         show(f"          {found.test_ap:.3f} on test, against {found.float_test_ap:.3f}")
     if found.target_ap is not None:
-        show(f"          {found.target_ap:.3f} with {done.target}'s own padding, resizing and NMS")
+        show(f"          {found.target_ap:.3f} with {done.target}'s own padding and NMS")
+    if found.antialiased_ap is not None and found.antialiased_ap - found.ap > _NOTABLE_GAIN:
+        show(
+            f"          {found.antialiased_ap:.3f} if images are resized with antialiasing. Use it",
+            "          if your pipeline has it, as in Pillow or with OpenCV's INTER_AREA.",
+        )
     if found.int8_share is not None:
         tuning = ", after a short fine-tuning" if found.fine_tuned else ""
         show(f"INT8      {found.int8_share:.0%} of the MACs{tuning}")

@@ -98,12 +98,26 @@ def header(path: str) -> Header:
 def decode(
     path: str, size_wh: tuple[int, int] | None = None, pixel_range: PixelRange | None = None
 ) -> Pixels:
-    """[height, width, 3], resized to `size_wh` if that is given.
+    """[height, width, 3], resized with antialiasing to `size_wh` if that is given.
 
     `pixel_range` concerns only 16-bit images, and is all 16 bits by default.
     """
     with _opened(path) as image:
         return _as_rgb(image, path, size_wh, pixel_range)
+
+
+def resized(pixels: Pixels, size_wh: tuple[int, int], *, antialias: bool) -> Pixels:
+    """By bilinear interpolation.
+
+    Without antialiasing each new pixel reads only the four nearest ones, as in OpenCV and on a GPU.
+    """
+    if size_wh == pixels.shape[1::-1]:
+        return pixels
+    image, bilinear = Image.fromarray(pixels), Image.Resampling.BILINEAR
+    if antialias:
+        return np.asarray(image.resize(size_wh, bilinear))
+    whole = (0, 0, *image.size)
+    return np.asarray(image.transform(size_wh, Image.Transform.EXTENT, whole, bilinear))
 
 
 def glance(path: str, side: int, pixel_range: PixelRange | None) -> tuple[Pixels, int]:

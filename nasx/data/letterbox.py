@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from nasx.data.images import Pixels
+from nasx.data.images import Pixels, resized
 
 PAD = 114
 
@@ -21,7 +20,6 @@ class Letterbox:
     fitted_wh: NDArray[np.int64]
     corners_xy: NDArray[np.int64]
     pad: int = PAD
-    antialias: bool = True
 
     @classmethod
     def fit(cls, sizes_wh: NDArray[np.int64], input_wh: tuple[int, int]) -> Self:
@@ -29,19 +27,16 @@ class Letterbox:
         fitted = np.maximum(np.rint(sizes_wh * scale), 1).astype(np.int64)
         return cls(input_wh, sizes_wh, fitted, (input_wh - fitted) // 2)
 
-    def draw(self, image: int, pixels: Pixels) -> Pixels:
-        (w, h), (x, y) = self.fitted_wh[image], self.corners_xy[image]
+    def draw(self, image: int, pixels: Pixels, *, antialias: bool = False) -> Pixels:
+        (w, h), (x, y) = self.fitted_wh[image].tolist(), self.corners_xy[image]
         canvas = np.full((*self.input_wh[::-1], 3), self.pad, np.uint8)
-        picture, bilinear = Image.fromarray(pixels), Image.Resampling.BILINEAR
-        if self.antialias:
-            resized = picture.resize((w, h), bilinear)
-        else:
-            # As in OpenCV and on a GPU, each new pixel reads only the four nearest ones.
-            resized = picture.transform(
-                (w, h), Image.Transform.EXTENT, (0, 0, *picture.size), bilinear
-            )
-        canvas[y : y + h, x : x + w] = np.asarray(resized)
+        canvas[y : y + h, x : x + w] = resized(pixels, (w, h), antialias=antialias)
         return canvas
+
+    def repad(self, image: int, canvas: Pixels, pad: int) -> None:
+        """Give a drawn image another padding, in place."""
+        (w, h), (x, y) = self.fitted_wh[image], self.corners_xy[image]
+        canvas[:y] = canvas[y + h :] = canvas[:, :x] = canvas[:, x + w :] = pad
 
     def to_input(
         self, images: NDArray[np.integer], boxes_xyxy: NDArray[np.floating]

@@ -9,17 +9,19 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from nasx.common.files import MB, cache_folder, digest, replacing
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Split
-from nasx.data.images import Pixels, decode
+from nasx.data.images import Pixels, decode, resized
 from nasx.data.index_cache import reader_version, stamp
+from nasx.data.letterbox import Letterbox
 
 SIDE = 640  # It is doubled as often as needed, so that inputs of many sizes share one file.
 KEPT_BYTES = 20_000 * MB  # of the files that are no longer in use
@@ -29,20 +31,20 @@ _WAIT_S = 0.2
 
 
 class ImageStore:
-    """A split's images by number, decoded at a size that serves inputs of up to `long_side`."""
+    """A split's decoded images, by number."""
 
-    def __init__(self, split: Split, long_side: int = SIDE, progress: Progress = SILENT) -> None:
-        self.split, self._file = split, _DecodedFile(split, long_side)
-        for status in self._file.filling():
+    def __init__(self, file: "DecodedFile", progress: Progress = SILENT) -> None:
+        self.split, self.antialiased, self._file = file.split, file.antialiased, file
+        for status in file.filling():
             progress.status(status)
         self._bytes: Pixels | None = None
-        if self._file.is_whole:
-            self._file.path.touch()
-            self._bytes = np.memmap(self._file.path, np.uint8, "r")
+        if file.is_whole:
+            file.path.touch()
+            self._bytes = np.memmap(file.path, np.uint8, "r")
         else:
             progress.note(
-                f"The decoded images need {self._file.starts[-1] / 1e9:.1f} GB, over half of the "
-                f"free space in {self._file.path.parent}, so they are decoded each time, which is "
+                f"The decoded images need {file.starts[-1] / 1e9:.1f} GB, over half of the "
+                f"free space in {file.path.parent}, so they are decoded each time, which is "
                 "slower. Set NASX_CACHE to a folder on a larger disk."
             )
 
@@ -54,34 +56,39 @@ class ImageStore:
         return self._bytes[start:end].reshape(height, width, 3)
 
 
-@dataclass(frozen=True)
-class Originals:
-    """A split's images by number, at their own size. Nothing is kept."""
+class DecodedFile:
+    """The file of one split at one size: each image's RGB bytes, one after another.
 
-    split: Split
+    `antialias` is the share of the images that are shrunk with antialiasing, here and later.
+    """
 
-    def __getitem__(self, image: int) -> Pixels:
-        return decode(self.split.paths[image], pixel_range=self.split.pixel_range)
+    def __init__(self, split: Split, sizes_wh: NDArray[np.int64], antialias: float) -> None:
+        self.split, self.sizes_wh = split, sizes_wh
+        self.antialiased = np.random.default_rng(0).random(len(split)) < antialias
+        self.starts = np.append(0, np.cumsum(sizes_wh.prod(1) * 3))
+        # All the files in which no image is shrunk have the same name.
+        smoothed = self.antialiased & (sizes_wh != split.sizes_wh).any(1)
+        shrinking = sizes_wh.tobytes(), smoothed.tobytes()
+        images = split.paths, stamp(split.paths), split.pixel_range
+        self.path = cache_folder("images") / f"{digest(*images, *shrinking, reader_version())}.rgb"
 
-
-def decoding(split: Split, long_side: int) -> Iterator[str]:
-    """Do the slow part of opening an `ImageStore` in short steps, each of which gives a status."""
-    return _DecodedFile(split, long_side).filling()
-
-
-class _DecodedFile:
-    """The file of one split at one size: each image's RGB bytes, one after another."""
-
-    def __init__(self, split: Split, long_side: int) -> None:
-        self._split = split
+    @classmethod
+    def up_to(cls, split: Split, long_side: int = SIDE, antialias: float = 0.0) -> Self:
+        """At a size that serves all inputs of up to `long_side`."""
         side = SIDE * 2 ** max(math.ceil(math.log2(long_side / SIDE)), 0)
         scale = np.minimum(side / split.sizes_wh.max(1, keepdims=True), 1)
-        self.sizes_wh = np.maximum(np.rint(split.sizes_wh * scale), 1).astype(np.int64)
-        self.starts = np.append(0, np.cumsum(self.sizes_wh.prod(1) * 3))
-        # No image is enlarged, so all the sides past the largest image's name the same file.
-        sizes = self.sizes_wh.tobytes()
-        name = digest(split.paths, stamp(split.paths), sizes, split.pixel_range, reader_version())
-        self.path = cache_folder("images") / f"{name}.rgb"
+        sizes_wh = np.maximum(np.rint(split.sizes_wh * scale), 1).astype(np.int64)
+        return cls(split, sizes_wh, antialias)
+
+    @classmethod
+    def for_scoring(cls, split: Split, input_wh: tuple[int, int], *, antialias: bool) -> Self:
+        """With the pixels that a pipeline would give an input of this size."""
+        shared = cls.up_to(split, max(input_wh), antialias)
+        if antialias or np.array_equal(shared.sizes_wh, split.sizes_wh):
+            return shared
+        # Without antialiasing, shrinking in two steps would be smoother than in one.
+        fitted_wh = Letterbox.fit(split.sizes_wh, input_wh).fitted_wh
+        return cls(split, np.minimum(fitted_wh, split.sizes_wh), antialias)
 
     @property
     def is_whole(self) -> bool:
@@ -89,7 +96,10 @@ class _DecodedFile:
 
     def decode(self, image: int) -> Pixels:
         width, height = self.sizes_wh[image].tolist()
-        return decode(self._split.paths[image], (width, height), self._split.pixel_range)
+        path, pixel_range = self.split.paths[image], self.split.pixel_range
+        if self.antialiased[image]:
+            return decode(path, (width, height), pixel_range)
+        return resized(decode(path, None, pixel_range), (width, height), antialias=False)
 
     def filling(self) -> Iterator[str]:
         """It ends without a file if the disk has no room. Other files are not held up by it."""
@@ -106,7 +116,7 @@ class _DecodedFile:
                 yield "Waiting for the images that another process is decoding"
 
     def _written(self) -> Iterator[str]:
-        total = len(self._split)
+        total = len(self.split)
         with (
             replacing(self.path) as scratch,
             scratch.open("wb") as out,

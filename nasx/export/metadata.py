@@ -13,13 +13,8 @@ from nasx.data.seen import SeenImages
 from nasx.spec.model import STRIDES
 from nasx.spec.provenance import Provenance, provenance_as_json, provenance_from_json
 
-_PREPROCESSING = {
-    "colour": "RGB",
-    "range": [0, 1],
-    "layout": "NCHW",
-    "resize": "letterbox, centred, bilinear with antialiasing",
-    "pad": PAD,
-}
+_PREPROCESSING = {"colour": "RGB", "range": [0, 1], "layout": "NCHW", "pad": PAD}
+_RESIZE = "letterbox, centred, bilinear without antialiasing"
 
 
 @dataclass(frozen=True)
@@ -75,7 +70,9 @@ class Metadata:
             "stride": str(STRIDES[-1]),
             "task": "detect",
             "batch": "1",
-            "preprocessing": json.dumps(_PREPROCESSING | {"range_16_bit": self.pixel_range}),
+            "preprocessing": json.dumps(
+                _PREPROCESSING | {"resize": _RESIZE, "range_16_bit": self.pixel_range}
+            ),
         }
         if self.nms_iou is not None:
             entries["nms_iou"] = str(self.nms_iou)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT
@@ -12,6 +13,7 @@ from nasx.search.events import Event, FinalScored, FinalScoringBegun, FinalScori
 from nasx.study.folder import Study
 from nasx.study.trial import Trial
 from nasx.study.view import StudyView
+from nasx.training.habits import Habits
 
 _LOADING_S, _IMAGE_S = 1.0, 0.004  # for each model, and for each image beside the network's time
 
@@ -45,6 +47,7 @@ def score_on_test(
         test = dataset.split("test")
         try:
             predictor = trial_model(study, trial.trial).predictor()
+            predictor = replace(predictor, habits=Habits(antialias=view.settings.antialias))
             if trial.given and predictor.seen and predictor.seen.among(test).any():
                 raise NasxError("it trained on some of the test images.")
             scores = score(predictor.detect_split(dataset, test, SILENT), test, fast=True)

@@ -13,6 +13,7 @@ from nasx.shipping.scoring import Scorer
 from nasx.study.folder import Study
 from nasx.study.trial import Trial
 from nasx.study.view import StudyView
+from nasx.training.habits import Habits
 
 # These are rough figures for one CPU core.
 _EXPORT_S, _IMAGE_S, _MACS_A_SECOND = 5.0, 0.01, 15e9
@@ -46,7 +47,8 @@ def score_in_int8(
         yield Int8ScoringBegun(trial.trial)
         try:
             model = trial_model(study, trial.trial)
-            scorer, graph = Scorer(dataset, model.name), model.as_onnx()
+            scorer = Scorer(dataset, model.name, Habits(antialias=view.settings.antialias))
+            graph = model.as_onnx()
             if not is_quantised(graph):
                 if model.onnx_file:
                     graph = model.as_network("quantise").as_onnx()

@@ -7,7 +7,7 @@ from pathlib import Path
 from nasx.common.errors import NasxError
 from nasx.common.log import LogFile
 from nasx.common.progress import Progress
-from nasx.data.store import ImageStore
+from nasx.data.store import DecodedFile, ImageStore
 from nasx.search import events
 from nasx.search.budget import OVERHEAD_S, Clock
 from nasx.search.connections import Connections
@@ -74,8 +74,10 @@ class Session:
         save_samples(study.samples, dataset.split("val"))
         if not self.plan.settings.method.ray:
             # Decoding the images now keeps that time out of the first trial's.
-            for name in ("train", "val"):
-                ImageStore(dataset.split(name), progress=self._progress)
+            antialias = self.plan.settings.candidate({}).recipe.augment.antialias
+            ImageStore(
+                DecodedFile.up_to(dataset.split("train"), antialias=antialias), self._progress
+            )
         return clock
 
     def _run_loop(self, clock: Clock) -> None:

@@ -154,6 +154,7 @@ def settle(
         "default_epochs": default_epochs,
         "batch_size": batch_size,
         "seed": 0,
+        "antialias": False,
         "metric": space.metric,
         "objective": space.objective,
     }

@@ -64,6 +64,7 @@ class TrainingQueue:
             settings.metric,
             self._plan_rungs(view, trial),
             settings.method.checkpoint_every,
+            settings.antialias,
             weights_to_start_from(trial, self._study, settings.space),
             untrained=trial.stage is Stage.INHERITED,
         )

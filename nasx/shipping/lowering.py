@@ -30,6 +30,7 @@ class Accuracy:
     test_ap: float | None = None
     target_ap: float | None = None  # with the target's own padding, resizing and NMS
     best_f1: OperatingPoint | None = None  # likewise
+    antialiased_ap: float | None = None  # as `ap`, but on images resized with antialiasing
 
 
 def lowered_for_timing(model: onnx.ModelProto, precision: str, form: Form) -> onnx.ModelProto:
@@ -69,12 +70,18 @@ def lowered(
     return result, accuracy
 
 
+def with_antialiased_ap(model: onnx.ModelProto, accuracy: Accuracy, scorer: Scorer) -> Accuracy:
+    """Add what a pipeline would get by resizing its images with antialiasing."""
+    smooth = replace(scorer, habits=Habits(antialias=True))
+    return replace(accuracy, antialiased_ap=smooth.scores(model).ap)
+
+
 def with_threshold(
     model: onnx.ModelProto, accuracy: Accuracy, scorer: Scorer, habits: Habits
 ) -> Accuracy:
     """Choose the threshold for the target's way of running the model, and write it into that."""
     val, scoring_iou = scorer.dataset.split("val"), Metadata.of(model).nms_iou or NMS_IOU
-    detections = scorer.detections(model, habits=habits)
+    detections = replace(scorer, habits=habits).detections(model)
     best = as_predicted(detections, val, scoring_iou).best_f1()
     if best:
         set_entries(model, confidence=best.confidence)

@@ -1,6 +1,6 @@
 """Scoring the graphs that an export considers, all on the same images."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import onnx
 
@@ -21,19 +21,17 @@ class Scorer:
 
     dataset: Dataset
     name: str  # of the model
+    habits: Habits = field(default_factory=Habits)
 
     def predictor(self, model: onnx.ModelProto) -> Predictor:
-        predictor = Predictor.from_onnx(model, self.name)
+        predictor = replace(Predictor.from_onnx(model, self.name), habits=self.habits)
         if Metadata.of(model).precision != "fp16":
             return predictor
         device = inference_device()
         return replace(predictor, network=Interpreter(model, device), device=device)
 
-    def detections(
-        self, model: onnx.ModelProto, split: str = "val", habits: Habits | None = None
-    ) -> Detections:
-        predictor = replace(self.predictor(model), habits=habits or Habits())
-        return predictor.detect_split(self.dataset, self.dataset.split(split), SILENT)
+    def detections(self, model: onnx.ModelProto, split: str = "val") -> Detections:
+        return self.predictor(model).detect_split(self.dataset, self.dataset.split(split), SILENT)
 
     def scores(self, model: onnx.ModelProto, split: str = "val") -> Scores:
         return score(self.detections(model, split), self.dataset.split(split), fast=True)

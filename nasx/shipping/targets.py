@@ -50,15 +50,11 @@ class Target:
 _TARGETS = (
     Target("tensorrt", "TensorRT"),
     Target("onnxruntime", "ONNX Runtime", form="onnxruntime"),
-    Target(
-        "deepstream",
-        "DeepStream",
-        habits=Habits(pad=0, antialias=False, nms_iou=PREDICTION_NMS_IOU),
-    ),
+    Target("deepstream", "DeepStream", habits=Habits(pad=0, nms_iou=PREDICTION_NMS_IOU)),
     Target(
         "isaac_ros",
         "Isaac ROS",
-        habits=Habits(pad=0, antialias=False, one_class_a_box=True, nms_iou=PREDICTION_NMS_IOU),
+        habits=Habits(pad=0, one_class_a_box=True, nms_iou=PREDICTION_NMS_IOU),
         takes_batches=False,
         # Its stock launch file cannot pass on another number of classes.
         fixed_output=(80, 8400),
@@ -66,9 +62,7 @@ _TARGETS = (
     Target(
         "frigate",
         "Frigate",
-        habits=Habits(
-            pad=0, antialias=False, one_class_a_box=True, nms_iou=0.4, least_score=0.4, most=20
-        ),
+        habits=Habits(pad=0, one_class_a_box=True, nms_iou=0.4, least_score=0.4, most=20),
         takes_batches=False,
         is_square=True,
     ),

@@ -34,6 +34,9 @@ class Augmentation(Settings):
     mosaic_until: Share = 1.0  # share of the run
     mixup: Share = 0.0
     cutmix: Share = 0.0
+    # Pipelines differ in how they fit an image into the input, so a model learns both ways.
+    black_padding: Share = 0.5  # the chance that it is black, and not grey
+    antialias: Share = 0.5  # the share of the images that are shrunk with it
 
     def flip_chance(self, *, mirror_changes_class: bool = False) -> float:
         if self.flip is not None:

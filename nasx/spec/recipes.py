@@ -1,6 +1,6 @@
 """The named recipes: the defaults, and those of the papers' releases."""
 
-from nasx.spec.recipe import Recipe
+from nasx.spec.recipe import Augmentation, Recipe
 
 SHORT = Recipe()
 FINETUNE = SHORT.changed(
@@ -24,6 +24,7 @@ _PUBLISHED = Recipe(
     frozen_stride=0,
     pretrained_rate=1.0,
     warmup=0.0,
+    augment=Augmentation(black_padding=0.0, antialias=1.0),
 )
 
 # The large batches are reached by accumulation, so that one ordinary GPU can hold a step.

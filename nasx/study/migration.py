@@ -1,4 +1,4 @@
-"""Reading studies of formats 1 and 2. Their files are rewritten only when a study is continued."""
+"""Reading studies of earlier formats. Their files are rewritten only when a study is continued."""
 
 import re
 from typing import Any
@@ -20,7 +20,11 @@ _FINALIST_NAME = re.compile(r"trial (\d+), (\d+) epochs")
 
 
 def upgraded_settings(values: dict[str, Any]) -> dict[str, Any]:
-    """The demo's space used to switch flips off itself. Its class names do that now."""
+    """A study's settings as the present format has them."""
+    if values.get("format", 1) < 4:
+        # Its trials were scored that way, and new ones must compare with them.
+        values["antialias"] = True
+    # The demo's space switched flips off itself. Its class names do that now.
     if values.get("format", 1) < 3 and values.get("data") == DEMO:
         changes = values.get("space", {}).get("set", {})
         if changes.get("recipe.augment.flip") == 0:

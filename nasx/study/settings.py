@@ -11,7 +11,7 @@ from nasx.spec.candidate import Candidate
 from nasx.spec.recipe import SEARCH_FROZEN_STRIDE
 from nasx.spec.space import Metric, Objective, Space
 
-FORMAT = 3
+FORMAT = 4
 USUAL_FINALISTS = 1
 _AMPLE_BOX_PX = 32
 
@@ -51,6 +51,7 @@ class StudySettings(Record):
     batch_size: int | None = None  # of the candidates whose batch may grow, if it began on a GPU
     seed: int
     metric: Metric = "ap"
+    antialias: bool = False  # when the images that are scored are resized
     objective: Objective = "latency"
     max_latency_ms: float | None = None
     speedup: float | None = None  # over the first baseline

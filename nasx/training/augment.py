@@ -60,20 +60,25 @@ def augment(
     settings: Augmentation,
     rng: np.random.Generator,
     device: torch.device,
+    pads: NDArray[np.uint8] | int = PAD,
 ) -> tuple[Tensor, Objects]:
-    """Bytes, [batch, height, width, 3], to network input in 0..1, with the boxes moved along."""
+    """Bytes, [batch, height, width, 3], to network input in 0..1, with the boxes moved along.
+
+    `pads` is the grey level, or that of each image, which fills what the image no longer covers.
+    """
     count, height, width, _ = pixels.shape
     half = np.array([width, height]) / 2
     matrices, shifts = _draw_moves(count, half, settings, rng)
     if settings.jpeg_quality < 100:
         pixels = recompress(pixels, settings.jpeg_quality, rng)
     source = upload(pixels.numpy(), device)
+    fill = upload(np.full(count, pads, np.uint8), device).view(-1, 1, 1, 1)
     objects = objects._replace(boxes_xyxy=objects.boxes_xyxy - np.tile(half, 2))
     if settings.mosaic:
-        source, objects, foci = _mosaic(source, objects, half, settings.mosaic, rng)
+        source, objects, foci = _mosaic(source, fill, objects, half, settings.mosaic, rng)
         shifts = shifts - np.einsum("nij,nj->ni", matrices, foci)
-    source = source.permute(0, 3, 1, 2).float().sub_(PAD)
-    moved = _warp(source, matrices, shifts, half).add_(PAD)
+    source = source.permute(0, 3, 1, 2).float().sub_(fill)
+    moved = _warp(source, matrices, shifts, half).add_(fill)
     images = recolour(moved, settings, rng)
 
     corners = objects.boxes_xyxy[:, [[0, 1], [2, 1], [0, 3], [2, 3]]]
@@ -126,7 +131,12 @@ def _warp(source: Tensor, matrices: Floats, shifts: Floats, half: Floats) -> Ten
 
 
 def _mosaic(
-    source: Tensor, objects: Objects, half: Floats, chance: float, rng: np.random.Generator
+    source: Tensor,
+    fill: Tensor,
+    objects: Objects,
+    half: Floats,
+    chance: float,
+    rng: np.random.Generator,
 ) -> tuple[Tensor, Objects, Floats]:
     """Each image at the top left of a sheet of four, and the point of the sheet to look at.
 
@@ -134,12 +144,12 @@ def _mosaic(
     """
     count = len(source)
     tiled = rng.random(count) < chance
-    with_blank = torch.cat([source, torch.full_like(source[:1], PAD)])
+    with_blanks = torch.cat([source, fill.expand_as(source)])
     tiles, parts = [source], [objects]
     for _ in range(3):
         lenders = rng.permutation(count)
-        shown = np.where(tiled, lenders, count)
-        tiles.append(with_blank.index_select(0, upload(shown, source.device)))
+        shown = np.where(tiled, lenders, count + np.arange(count))
+        tiles.append(with_blanks.index_select(0, upload(shown, source.device)))
         parts.append(objects.lent(lenders, tiled))
     sheet = torch.cat([torch.cat(tiles[:2], 2), torch.cat(tiles[2:], 2)], 1)
     placed = (

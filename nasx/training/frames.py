@@ -13,7 +13,7 @@ from torch import Tensor
 from nasx.common.files import MB
 from nasx.data.images import Pixels
 from nasx.data.letterbox import PAD, Letterbox
-from nasx.data.store import ImageStore, Originals
+from nasx.data.store import ImageStore
 
 HELD_BYTES = 1000 * MB  # a split that is no larger at this size stays in memory
 _AHEAD = 8  # batches
@@ -24,17 +24,10 @@ Indices = NDArray[np.int64]
 class Frames:
     """A split's images and boxes as a network takes them. Crowd boxes are left out."""
 
-    def __init__(
-        self,
-        store: ImageStore | Originals,
-        input_wh: tuple[int, int],
-        *,
-        pad: int = PAD,
-        antialias: bool = True,
-    ) -> None:
+    def __init__(self, store: ImageStore, input_wh: tuple[int, int], *, pad: int = PAD) -> None:
         self.split, self._store = store.split, store
         fitted = Letterbox.fit(self.split.sizes_wh, input_wh)
-        self.letterbox = replace(fitted, pad=pad, antialias=antialias)
+        self.letterbox = replace(fitted, pad=pad)
         boxes = self.split.boxes[~self.split.boxes["crowd"]]
         self.boxes_xyxy = self.letterbox.to_input(boxes["image"], boxes["xyxy"])
         self._labels = boxes["label"].astype(np.int64)
@@ -74,7 +67,9 @@ class Frames:
         return places, self._labels[rows], self.boxes_xyxy[rows]
 
     def _draw(self, batch: Indices) -> Tensor:
-        return torch.from_numpy(np.stack([self.letterbox.draw(i, self._store[i]) for i in batch]))
+        store = self._store
+        drawn = [self.letterbox.draw(i, store[i], antialias=store.antialiased[i]) for i in batch]
+        return torch.from_numpy(np.stack(drawn))
 
 
 def as_input(pixels: Tensor) -> Tensor:

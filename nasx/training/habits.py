@@ -15,7 +15,7 @@ class Habits:
     """The defaults are nasx's own."""
 
     pad: int = PAD
-    antialias: bool = True
+    antialias: bool = False
     one_class_a_box: bool = False  # Its NMS then ignores the classes too.
     nms_iou: float | None = None
     least_score: float = 0.0

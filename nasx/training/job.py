@@ -9,7 +9,7 @@ from nasx.common.progress import SILENT, Progress, count
 from nasx.data.dataset import Dataset
 from nasx.data.mirroring import changed_by_mirror
 from nasx.data.seen import SeenImages
-from nasx.data.store import ImageStore
+from nasx.data.store import DecodedFile, ImageStore
 from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import provenance_as_json
 from nasx.spec.trained import SEEN, model_files
@@ -35,14 +35,21 @@ class TrainingJob:
     start: Start
     dataset: Dataset
     seed: int
+    antialias: bool = False  # when the validation images are resized
+
+    def image_files(self) -> tuple[DecodedFile, DecodedFile]:
+        """Those of the training split and of the validation split."""
+        input_wh, augment = self.candidate.input_wh, self.candidate.recipe.augment
+        return (
+            DecodedFile.up_to(self.dataset.split("train"), max(input_wh), augment.antialias),
+            DecodedFile.for_scoring(self.dataset.split("val"), input_wh, antialias=self.antialias),
+        )
 
     def trainer(
         self, checkpoint: bytes | None = None, ranks: Ranks = ALONE, progress: Progress = SILENT
     ) -> Trainer:
         """A trainer at the start of this job, or where `checkpoint` left it."""
-        long_side = max(self.candidate.input_wh)
-        train = ImageStore(self.dataset.split("train"), long_side, progress)
-        val = ImageStore(self.dataset.split("val"), long_side, progress)
+        train, val = (ImageStore(file, progress) for file in self.image_files())
         trainer = Trainer(
             self.candidate,
             train,

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nasx.data.images import Pixels
+from nasx.data.letterbox import PAD
 from nasx.data.store import ImageStore
 from nasx.metrics.coco import Scores, score
 from nasx.metrics.detections import Detections
@@ -112,7 +114,7 @@ class Trainer:
         batches = self._batches(done)
         total = torch.zeros(3, device=self.compute.device)
         for i, (batch, pixels) in enumerate(zip(batches, self.train.images(batches), strict=True)):
-            total += self.step(pixels, Objects(*self.train.objects(batch)), i, rng)
+            total += self.step(batch, pixels, i, rng)
             if (i + 1) % _CHECK_STEPS == 0:
                 self._finite(total)
             seconds += time.monotonic() - started
@@ -122,16 +124,15 @@ class Trainer:
         seconds += time.monotonic() - started
         self.history.append(Epoch(done + 1, box, objectness, classes, seconds))
 
-    def step(
-        self, pixels: Tensor, objects: Objects, number: int, rng: np.random.Generator
-    ) -> Tensor:
-        """The `number`th batch of the present epoch."""
+    def step(self, batch: Indices, pixels: Tensor, number: int, rng: np.random.Generator) -> Tensor:
+        """The `number`th batch of the present epoch, with its images from `train.images`."""
         recipe = self.recipe
         augmentation = self.augmentation
         done = (len(self.history) + number / self.steps_per_epoch) / self.epochs
         if done >= augmentation.mosaic_until:
             augmentation = augmentation.model_copy(update={"mosaic": 0.0})
-        images, objects = augment(pixels, objects, augmentation, rng, self.compute.device)
+        objects, pads = Objects(*self.train.objects(batch)), self._repad(batch, pixels, rng)
+        images, objects = augment(pixels, objects, augmentation, rng, self.compute.device, pads)
         images = images.contiguous(memory_format=self.compute.layout)
         if number % self._accumulate == 0:
             self.model.zero_grad()
@@ -161,6 +162,15 @@ class Trainer:
     def judge(self, detections: Detections) -> Judged:
         """The detections of `validate`, from which the model's threshold is chosen."""
         return as_predicted(detections, self.val.split, self.candidate.scoring_nms_iou)
+
+    def _repad(self, batch: Indices, pixels: Tensor, rng: np.random.Generator) -> Pixels:
+        """Draw each image's padding, paint it in, and return its grey level."""
+        pads = np.full(len(batch), PAD, np.uint8)
+        if self.augmentation.black_padding:
+            pads[rng.random(len(batch)) < self.augmentation.black_padding] = 0
+            for image, canvas, pad in zip(batch, pixels.numpy(), pads, strict=True):
+                self.train.letterbox.repad(image, canvas, pad)
+        return pads
 
     def _backward(self, images: Tensor, objects: Objects, gain: float) -> Tensor:
         recipe = self.recipe

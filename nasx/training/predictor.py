@@ -17,7 +17,7 @@ from nasx.data.images import Pixels
 from nasx.data.letterbox import Letterbox
 from nasx.data.pixel_range import PixelRange
 from nasx.data.seen import SeenImages
-from nasx.data.store import ImageStore, Originals
+from nasx.data.store import DecodedFile, ImageStore
 from nasx.export.onnx_detector import BoxFormat, OnnxDetector
 from nasx.importing.imported import ImportedModel
 from nasx.metrics.detections import Detections
@@ -128,10 +128,8 @@ class Predictor:
         """The split's images as this model is given them."""
         if split.pixel_range and self.pixel_range:
             split = replace(split, pixel_range=self.pixel_range)
-        pad, antialias = self.habits.pad, self.habits.antialias
-        # The stored images have been scaled down already, with antialiasing.
-        store = ImageStore(split, max(self.input_wh), progress) if antialias else Originals(split)
-        return Frames(store, self.input_wh, pad=pad, antialias=antialias)
+        file = DecodedFile.for_scoring(split, self.input_wh, antialias=self.habits.antialias)
+        return Frames(ImageStore(file, progress), self.input_wh, pad=self.habits.pad)
 
     def _detect(self, split: Split, pairs: ClassPairs, progress: Progress = SILENT) -> Detections:
         in_dataset, in_model = 4 + torch.tensor([pairs.in_dataset, pairs.in_model])

@@ -76,10 +76,14 @@ def test_images_are_decoded_once_until_a_file_changes(tmp_path, monkeypatch):
     train, decoded = load_dataset(root).split("train"), []
     monkeypatch.setattr(store, "decode", lambda *a: decoded.append(a) or images.decode(*a))
     for side in (64, 320, 640, 1280):
-        np.testing.assert_array_equal(store.ImageStore(train, side)[0], ONE.image)
+        np.testing.assert_array_equal(
+            store.ImageStore(store.DecodedFile.up_to(train, side))[0], ONE.image
+        )
     assert len(decoded) == 3
     scenes.scene(50).image.save(train.paths[0])
-    np.testing.assert_array_equal(store.ImageStore(train)[0], scenes.scene(50).image)
+    np.testing.assert_array_equal(
+        store.ImageStore(store.DecodedFile.up_to(train))[0], scenes.scene(50).image
+    )
 
 
 def test_the_sizes_of_one_search_never_evict_each_other(tmp_path, monkeypatch):
@@ -92,17 +96,17 @@ def test_the_sizes_of_one_search_never_evict_each_other(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "decode", lambda *a: decoded.append(a) or images.decode(*a))
     for side in (32, 40, 16, 40, 16):
         for split in data.splits.values():
-            store.ImageStore(split, side)
+            store.ImageStore(store.DecodedFile.up_to(split, side))
     assert len(decoded) == 2 * sum(map(len, data.splits.values()))
     assert not stale.exists()
 
 
 def test_decoding_gives_signs_of_life_and_holds_up_only_its_own_file(tmp_path):
     data = load_dataset(scenes.write_yolo(tmp_path / "set", SCENES))
-    first, second = (store.decoding(data.split("train"), 640) for _ in range(2))
+    first, second = (store.DecodedFile.up_to(data.split("train")).filling() for _ in range(2))
     assert next(first) == "Decoding images: 0 of 3"
     assert next(second).startswith("Waiting")
-    assert len(list(store.decoding(data.split("val"), 640))) == 1
+    assert len(list(store.DecodedFile.up_to(data.split("val")).filling())) == 1
     assert list(first) == list(second) == []
 
 
@@ -110,7 +114,9 @@ def test_without_disk_space_images_are_decoded_on_demand(tmp_path, monkeypatch):
     train = load_dataset(scenes.write_yolo(tmp_path / "set", SCENES)).split("train")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     listener = Listener()
-    np.testing.assert_array_equal(store.ImageStore(train, progress=listener)[0], ONE.image)
+    np.testing.assert_array_equal(
+        store.ImageStore(store.DecodedFile.up_to(train), progress=listener)[0], ONE.image
+    )
     assert "NASX_CACHE" in listener.text
 
 

@@ -115,8 +115,8 @@ def test_frigate_gets_a_square_and_names_stay_text(trained):
 def test_a_targets_habits():
     stripes = np.tile(np.uint8([255, 0, 0])[None, :, None], (30, 20, 3))
     fitted = Letterbox.fit(np.array([[60, 30]]), (20, 20))
-    theirs = Letterbox(**vars(fitted) | {"pad": 0, "antialias": False})
-    assert fitted.draw(0, stripes)[[0, 10], 10, 0].tolist() == [114, 85]
+    theirs = Letterbox(**vars(fitted) | {"pad": 0})
+    assert fitted.draw(0, stripes, antialias=True)[[0, 10], 10, 0].tolist() == [114, 85]
     assert not theirs.draw(0, stripes).any()
     box = (0, 0, 10, 10)
     rows = np.array([(0, 0, box, 0.9), (0, 1, box, 0.8), (1, 0, box, 0.3)], DETECTION)

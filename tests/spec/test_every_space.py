@@ -6,7 +6,7 @@ import torch
 
 from nasx import api
 from nasx.data.loading import load_dataset
-from nasx.data.store import ImageStore
+from nasx.data.store import DecodedFile, ImageStore
 from nasx.export.onnx_file import open_session
 from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
@@ -14,7 +14,6 @@ from nasx.models.timm_backbone import anatomy, check_backbone
 from nasx.report.published import published
 from nasx.search.settings import choose_method, choose_space
 from nasx.spec.space import builtin_spaces, load_space
-from nasx.training.augment import Objects
 from nasx.training.loop import Trainer
 from tests.support.onnx_ops import assert_tensorrt_8_reads
 
@@ -29,11 +28,11 @@ def test_a_drawn_candidate_trains_exports_and_matches_torch(name, seed, shapes):
     space = load_space(name).capped({"width": 0.3, "depth": 0.5})
     small = {"image_size": "96x64", "recipe.epochs": 1, "recipe.batch_size": 2}
     candidate = space.candidate(space.draw(random.Random(seed)) | small)
-    store, batch = ImageStore(load_dataset(shapes).split("val")), np.arange(2)
+    store, batch = ImageStore(DecodedFile.up_to(load_dataset(shapes).split("val"))), np.arange(2)
     trainer = Trainer(candidate, store, store, seed)
     before = [weight.clone() for weight in trainer.model.head.parameters()]
-    pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
-    assert trainer.step(pixels, objects, 0, np.random.default_rng(seed)).isfinite().all()
+    (pixels,) = trainer.train.images([batch])
+    assert trainer.step(batch, pixels, 0, np.random.default_rng(seed)).isfinite().all()
     assert not all(map(torch.equal, before, trainer.model.head.parameters()))
 
     detector = trainer.model.eval() if seed % 2 else untrained(candidate, 1 + seed % 3)

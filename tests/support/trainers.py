@@ -1,5 +1,5 @@
 from nasx.data.loading import load_dataset
-from nasx.data.store import ImageStore
+from nasx.data.store import DecodedFile, ImageStore
 from nasx.spec.candidate import Candidate
 from nasx.training.loop import Trainer
 
@@ -7,5 +7,5 @@ from nasx.training.loop import Trainer
 def trainer_for(data, preset="yolov5-n", **changes):
     dataset = load_dataset(data)
     base = {"width": 0.125, "depth": 0.2, "image_size": "96x64", "recipe.epochs": 1}
-    stores = (ImageStore(dataset.split(name)) for name in ("train", "val"))
+    stores = (ImageStore(DecodedFile.up_to(dataset.split(name))) for name in ("train", "val"))
     return Trainer(Candidate.preset(preset).changed(base | changes), *stores, 0)

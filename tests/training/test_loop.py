@@ -5,7 +5,7 @@ import torch
 from nasx.models.layers import Conv2d
 from nasx.spec.candidate import Candidate
 from nasx.training import frames
-from nasx.training.augment import Objects, augment
+from nasx.training.augment import augment
 from nasx.training.compute import Compute
 from tests.support.trainers import trainer_for
 
@@ -49,8 +49,8 @@ def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch, ch
     for optimizer in torch.optim.Adam, torch.optim.AdamW:
         monkeypatch.setattr(optimizer, "step", lambda _: None)  # fused, and not for meta
     trainer, batch = trainer_for(shapes, "yoga-n", **changes), np.arange(8)
-    pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
-    assert trainer.step(pixels, objects, 0, np.random.default_rng(0)).is_meta
+    (pixels,) = trainer.train.images([batch])
+    assert trainer.step(batch, pixels, 0, np.random.default_rng(0)).is_meta
 
 
 @pytest.mark.parametrize(
@@ -67,8 +67,8 @@ def test_a_cpu_with_bfloat16_trains_every_kind_of_layer(shapes, monkeypatch, pre
     width = Candidate.preset(preset).width
     trainer, batch = trainer_for(shapes, preset, width=width, **changes), np.arange(2)
     assert trainer.compute.half is torch.bfloat16
-    pixels, objects = next(trainer.train.images([batch])), Objects(*trainer.train.objects(batch))
-    assert trainer.step(pixels, objects, 0, np.random.default_rng(0)).isfinite().all()
+    (pixels,) = trainer.train.images([batch])
+    assert trainer.step(batch, pixels, 0, np.random.default_rng(0)).isfinite().all()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

@@ -1,7 +1,7 @@
 """Baselines: the models that the user wants the search compared with."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import onnx
 
@@ -23,6 +23,7 @@ from nasx.study.trial import Baseline, Stage, Status, Trial
 from nasx.study.trial_folder import ONNX
 from nasx.study.view import METRICS, StudyView
 from nasx.training.class_pairs import ClassPairs
+from nasx.training.habits import Habits
 from nasx.training.predictor import Predictor
 from nasx.training.weights import seen_by
 
@@ -59,6 +60,7 @@ class GivenBaseline:
             predictor = self.model.predictor()
         else:
             predictor = Predictor.from_onnx(self.graph, self.name)
+        predictor = replace(predictor, habits=Habits(antialias=settings.antialias))
         detections = predictor.detect_split(dataset, val, progress)
         scores = score(detections, val, fast=True)
         missing = ClassPairs.of(dataset.classes, predictor.classes).missing(dataset.classes)

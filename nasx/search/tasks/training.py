@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nasx.data.images import BadImage
-from nasx.data.store import decoding
 from nasx.metrics.coco import Scores
 from nasx.metrics.detections import Detections
 from nasx.search.executors.task import Done, Event, Files, Heartbeat
@@ -36,7 +35,6 @@ class TimeStep:
     data: StudyData
 
     def run(self) -> Iterator[Event]:
-        from nasx.training.augment import Objects
         from nasx.training.job import TrainingJob
         from nasx.training.start import FromScratch
 
@@ -48,11 +46,10 @@ class TimeStep:
         trainer = TrainingJob(candidate, FromScratch(), small_set, seed=0).trainer()
         batch = np.arange(candidate.recipe.batch_size) % len(few)
         (pixels,) = trainer.train.images([batch])
-        objects = Objects(*trainer.train.objects(batch))
         times: list[float] = []
         while len(times) < 2 or (len(times) < 4 and times[-1] < 1):
             started = time.monotonic()
-            trainer.step(pixels, objects, 0, np.random.default_rng(0)).cpu()
+            trainer.step(batch, pixels, 0, np.random.default_rng(0)).cpu()
             times.append(time.monotonic() - started)
         # The first step also pays for setting up.
         yield Done(float(np.median(times[1:])))
@@ -71,6 +68,7 @@ class Train:
     metric: Metric
     rungs: list[Rung]
     checkpoint_every_s: float
+    antialias: bool = False  # when the validation images are resized
     parent: TrainedModel | None = None  # It holds its weights, so a worker needs no shared disk.
     untrained: bool = False  # Only score the weights that it inherits.
     seconds: float | None = None  # within which it must end, with fewer epochs if need be
@@ -93,11 +91,11 @@ class Train:
         end = time.monotonic() + (self.seconds or math.inf)
         dataset = self.data.open()
         take_seat(training_device())
-        for name in ("train", "val"):
-            for status in decoding(dataset.split(name), max(self.candidate.input_wh)):
-                yield Heartbeat(decoding=status)
         start = FromModel(self.parent) if self.parent else usual_start(self.candidate)
-        job = TrainingJob(self.candidate, start, dataset, self.seed)
+        job = TrainingJob(self.candidate, start, dataset, self.seed, self.antialias)
+        for file in job.image_files():
+            for status in file.filling():
+                yield Heartbeat(decoding=status)
         trainer = job.trainer(self.checkpoint)
         finished = []
         if self.untrained or job.start_competes():

@@ -31,7 +31,9 @@ def letterbox(image: Any) -> Tuple[Any, Any, Any]:
     fitted = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
     corner = (size[0] - fitted[0]) // 2, (size[1] - fitted[1]) // 2
     canvas = Image.new("RGB", size, (SETTINGS["pad"],) * 3)
-    canvas.paste(image.resize(fitted, 2), corner)  # 2 is bilinear in every version of Pillow.
+    # Unlike `resize`, this does not antialias, which is how OpenCV resizes and how the model was
+    # scored. In every version of Pillow, 1 maps a rectangle and 2 is bilinear.
+    canvas.paste(image.transform(fitted, 1, (0, 0, *image.size), 2), corner)
     return np.asarray(canvas, np.float32).transpose(2, 0, 1) / 255, corner, fitted
 
 
