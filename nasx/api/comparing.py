@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from nasx.api.evaluation import check_same_draw, check_scorable
+from nasx.api.evaluation import check_scorable, prepared
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
-from nasx.data.loading import load_dataset
-from nasx.data.seen import SeenImages, without_seen
-from nasx.data.summary import announce
+from nasx.data.dataset import Split
 from nasx.lookup.model import ImageSize, resolve
 from nasx.metrics.coco import coco_rankings, score
+from nasx.metrics.detections import Detections, of_images
 from nasx.metrics.ranking import bootstrap, centred, middle
 from nasx.metrics.thresholds import OperatingPoint
+
+if TYPE_CHECKING:
+    from nasx.training.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Comparison:
     images: int
     models: list[Compared]
     near_copies: int = 0
+    without_near_copies: list[Compared] | None = None  # None unless there are more than a few
 
 
 def compare(
@@ -44,6 +48,7 @@ def compare(
     *,
     split: str = "val",
     image_size: ImageSize = None,
+    unseen: bool = False,
     progress: Progress = SILENT,
 ) -> Comparison:
     """Val and test images that any of the models trained on are left out for all."""
@@ -52,26 +57,30 @@ def compare(
     if data is None and len(own_data) != 1:
         raise NasxError("Give the dataset to compare them on, with --data.")
     data = data or own_data.pop()
-    predictors = [model.predictor(progress) for model in found]
-    seen: SeenImages | None = None
-    for own in filter(None, (predictor.seen for predictor in predictors)):
-        seen = own.joined(seen)
-    dataset = without_seen(load_dataset(data, progress), seen, "one of the models")
-    announce(dataset, [], progress)
+    dataset, predictors = prepared(found, data, split, unseen, progress)
     images = dataset.split(split)
     check_scorable(images, split, saving=False)
+    detected = [predictor.detect_split(dataset, images, progress) for predictor in predictors]
+    rows = _rows(predictors, detected, images)
+    without_near_copies = None
+    distinct = images.distinct
+    if distinct is not None:
+        detected = [of_images(detections, distinct) for detections in detected]
+        without_near_copies = _rows(predictors, detected, images.subset(distinct))
+    return Comparison(split, len(images), rows, images.near_copies, without_near_copies)
 
+
+def _rows(
+    predictors: list["Predictor"], detected: list[Detections], images: Split
+) -> list[Compared]:
     rows: list[Compared] = []
     resamples = []
-    for model, predictor in zip(found, predictors, strict=True):
-        if not predictor.seen and split not in ("train", "test", "all"):
-            check_same_draw(model, data, dataset)
-        detections = predictor.detect_split(dataset, images, progress)
+    for predictor, detections in zip(predictors, detected, strict=True):
         scores = score(detections, images)
         resampled = bootstrap(coco_rankings(detections, images), len(images))
         resamples.append(centred(resampled, scores.ap))
         lead = scores.ap - rows[0].ap if rows else 0.0
         interval = middle(resamples[-1] - resamples[0])
         best = predictor.judge(detections, images).best_f1()
-        rows.append(Compared(model.name, scores.ap, scores.ap50, lead, interval, best))
-    return Comparison(split, len(images), rows, images.near_copies)
+        rows.append(Compared(predictor.name, scores.ap, scores.ap50, lead, interval, best))
+    return rows

@@ -1,22 +1,27 @@
 """Scoring a model, or a file of detections."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError
 from nasx.common.outputs import check_writable, may_write
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Dataset, Split
 from nasx.data.loading import load_dataset, load_labels
-from nasx.data.seen import without_seen
-from nasx.data.source import locate
+from nasx.data.seen import SeenImages, check_split_is_given, without_seen
 from nasx.data.summary import announce
+from nasx.lookup.input_size import with_input_size
 from nasx.lookup.model import ImageSize, Model, resolve
-from nasx.metrics.coco import Scores, score
+from nasx.metrics.coco import Scores, score, score_without_near_copies
 from nasx.metrics.confusion import confusion_matrix
 from nasx.metrics.detections import Detections, read_results, write_results
 from nasx.metrics.misreads import LEAST_SCORE, misread_results
 from nasx.metrics.thresholds import USUAL_CONFIDENCE, Judged, OperatingPoint
+
+if TYPE_CHECKING:
+    from nasx.training.predictor import Predictor
 
 _NEAR_ZERO = {
     "own": "This is about 0: the model has learnt nothing, or it is for other data.",
@@ -46,6 +51,7 @@ class Evaluation:
     for_recall: OperatingPoint | None = None  # likewise
     confusion: list[list[int]] | None = None  # by true and by detected class; the last is nothing
     files: tuple[Path, ...] = ()  # the plots and pictures
+    ap_without_near_copies: float | None = None  # None unless there are more than a few
 
 
 def evaluate(
@@ -60,12 +66,14 @@ def evaluate(
     min_precision: float | None = None,
     min_recall: float | None = None,
     out: Path | None = None,
+    unseen: bool = False,
     progress: Progress = SILENT,
 ) -> Evaluation:
     """COCO's figures by pycocotools, for `model` or for the results file `detections`.
 
     Val and test images that the model trained on are left out. The folder `out` gets the PR curves,
-    the confusion matrix, and pictures of the worst mistakes.
+    the confusion matrix, and pictures of the worst mistakes. With `unseen`, the caller says that
+    a model from another trainer has trained on none of these images.
     """
     shares = {"confidence": confidence, "min-precision": min_precision, "min-recall": min_recall}
     for flag, share in shares.items():
@@ -92,15 +100,13 @@ def evaluate(
 
         check_writable(out / name for name in FILES)
 
-    predictor = found.predictor(progress) if found else None
-    if found and predictor:
-        dataset = without_seen(load_dataset(data, progress), predictor.seen, found.name)
+    predictor = None
+    if found:
+        dataset, (predictor,) = prepared([found], data, split, unseen, progress)
     else:
         dataset = load_labels(data, progress)
-    announce(dataset, [], progress)
+        announce(dataset, [], progress)
     images = dataset.split(split)
-    if found and predictor and not predictor.seen and split not in ("train", "test", "all"):
-        check_same_draw(found, data, dataset)
     check_scorable(images, split, saving=bool(save_detections))
 
     if predictor:
@@ -121,7 +127,7 @@ def evaluate(
         scores,
         predictor.precision if predictor else None,
         images.near_copies,
-        int(predictor.seen.among(images).sum()) if predictor and predictor.seen else 0,
+        int(predictor.seen.among(images).sum()) if predictor else 0,
         _NEAR_ZERO[kind] if scores and scores.ap < LEAST_SCORE else None,
     )
     if not scores:
@@ -138,6 +144,7 @@ def evaluate(
         from nasx.report.mistakes import write_mistakes
 
         files = write_mistakes(out, judged, dataset.classes, shown_at)
+    distinct = score_without_near_copies(rows, images)
     return replace(
         evaluation,
         best_f1=best,
@@ -146,7 +153,35 @@ def evaluate(
         for_recall=None if min_recall is None else judged.for_recall(min_recall),
         confusion=confusion_matrix(judged.above(shown_at)).tolist(),
         files=files,
+        ap_without_near_copies=distinct.ap if distinct else None,
     )
+
+
+def prepared(
+    models: list[Model], data: str | Path, split: str, unseen: bool, progress: Progress
+) -> tuple[Dataset, list["Predictor"]]:
+    """The models ready to detect, and the data without what any of them has trained on."""
+    predictors = [model.predictor(progress) for model in models]
+    dataset = load_dataset(data, progress)
+    each_seen = [predictor.seen.vouched_for(dataset, unseen) for predictor in predictors]
+    for model, seen in zip(models, each_seen, strict=True):
+        check_split_is_given(dataset, seen, model.name, split)
+        if split in ("train", "all") and "train" in dataset.splits and seen.may_know(dataset):
+            progress.note(
+                f"{model.name} has probably trained on the train split, which flatters AP."
+            )
+    who = models[0].name if len(models) == 1 else "one of the models"
+    dataset = without_seen(dataset, reduce(SeenImages.joined, each_seen), who)
+    announce(dataset, [], progress)
+    for place, model in enumerate(models):
+        if model.size_is_guess:
+            predictors[place] = with_input_size(model, dataset, progress).predictor()
+    if all(model.antialias for model in models):
+        from nasx.training.habits import Habits
+
+        progress.note("Images are resized with antialiasing, because the study scores that way.")
+        predictors = [replace(each, habits=Habits(antialias=True)) for each in predictors]
+    return dataset, predictors
 
 
 def check_scorable(images: Split, split: str, *, saving: bool) -> None:
@@ -160,17 +195,6 @@ def check_scorable(images: Split, split: str, *, saving: bool) -> None:
         raise NasxError(
             f"The {split} split has no labels to score against. Write its detections with "
             "--save-detections FILE."
-        )
-
-
-def check_same_draw(model: Model, data: str | Path, dataset: Dataset) -> None:
-    """A model of format 1 or 2 has no record of its images, only their names' fingerprint."""
-    changed = model.fingerprint not in (None, dataset.fingerprint)
-    if changed and dataset.val_is_drawn and locate(data) == model.data:
-        raise NasxError(
-            f"{data} has changed since {model.name} was trained, so another validation split is "
-            "drawn from it, and this model has no record of the images that it trained on. Score "
-            "it on a split of new images, or train it again."
         )
 
 

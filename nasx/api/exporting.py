@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from nasx.common.errors import NasxError, suggest
-from nasx.common.files import write_bytes
-from nasx.common.outputs import check_writable, may_write, write_output
+from nasx.common.outputs import check_writable, has_receipt, write_output
 from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
 from nasx.data.loading import load_dataset
-from nasx.data.seen import without_seen
+from nasx.data.seen import check_split_is_given, without_seen
 from nasx.data.source import parts_of
+from nasx.data.summary import announce
 from nasx.devices.records import DeviceOptions, Precision
+from nasx.lookup.input_size import with_input_size
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.base import FLAGS
 from nasx.spec.provenance import Provenance
@@ -54,6 +55,7 @@ def export(
     target: str | None = None,
     batch: int = 1,
     data: str | Path | None = None,
+    unseen: bool = False,
     tolerance: float = USUAL_TOLERANCE,
     device: DeviceOptions | None = None,
     progress: Progress = SILENT,
@@ -61,7 +63,8 @@ def export(
     """Write ONNX, checked against torch. With a `target`, `path` is a folder.
 
     A lower precision is scored on `data` first, and then timed on `device`. Only what nasx wrote
-    is replaced, and only if it is named as `path`.
+    and nobody has changed is replaced, and only if it is named as `path`. A preset gets its COCO
+    weights if it has any, unless `classes` is given.
     """
     if precision not in get_args(Precision):
         raise NasxError(
@@ -78,7 +81,7 @@ def export(
     from nasx.export.batch import with_batch
     from nasx.export.metadata import Metadata
     from nasx.export.to_onnx import OPSET
-    from nasx.shipping.folder import MODEL, folder_files
+    from nasx.shipping.folder import MODEL, folder_files, write_folder
     from nasx.shipping.lowering import (
         lowered,
         lowered_for_timing,
@@ -90,15 +93,19 @@ def export(
 
     wanted = target_named(target or device.runtime or "tensorrt")
     path = _folder_for(found, wanted, path, batch) if target else _file_for(found, path)
+    _check_is_not_input(found, path / MODEL if target else path)
     found = found.as_network("export")
+    if classes is None:
+        found = found.with_coco_weights(progress)
+    scorer = _scorer(found, data, precision, target, unseen, progress)
+    found = with_input_size(found, scorer.dataset if scorer else None, progress)
     if wanted.is_square:
         side = max(found.need_candidate().input_wh)
-        found = resolve(model, f"{side}x{side}").as_network("export")
+        found = found.resized(f"{side}x{side}")
     exact = found.as_onnx(classes)
     # A model that does not fit its target is refused before the slow steps.
     wanted.fitted(exact)
 
-    scorer = _scorer(found, data, precision, target, progress)
     accuracy = None
     if scorer:
         graph, accuracy = lowered(exact, precision, wanted.form, scorer, tolerance, progress)
@@ -108,10 +115,9 @@ def export(
         graph = lowered_for_timing(exact, precision, wanted.form)
     about, shipped = Metadata.of(graph), with_batch(wanted.fitted(graph), batch)
     if target:
-        for name, content in folder_files(wanted, shipped, about.names or []).items():
-            write_output(path / name, content)
+        write_folder(path, folder_files(wanted, shipped, about.names or []), progress)
     else:
-        write_bytes(path, shipped.SerializeToString())
+        write_output(path, shipped.SerializeToString())
 
     done = Exported(
         path / MODEL if target else path,
@@ -136,7 +142,7 @@ def export(
 
 
 def _file_for(model: Model, path: Path | None) -> Path:
-    from nasx.export.onnx_file import written_by_nasx
+    from nasx.shipping.folder import MODEL, SETTINGS
 
     if path is None:
         path = Path(f"{model.slug}.onnx")
@@ -144,9 +150,19 @@ def _file_for(model: Model, path: Path | None) -> Path:
             raise NasxError(f"{path} exists. Name the file to write, or to replace, with -o.")
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise NasxError(f"{path} is not a name for an ONNX file. Give one that ends in .onnx.")
-    if not may_write(path) and not written_by_nasx(path):
-        raise NasxError(f"{path} exists, and nasx did not write it. Choose another name with -o.")
+    if path.name == MODEL and has_receipt(path.with_name(SETTINGS)):
+        raise NasxError(
+            f"{path} belongs to a folder that --for wrote, whose other files would not fit a new "
+            "model. Write the whole folder again with --for, or choose another name with -o."
+        )
+    check_writable([path])
     return path
+
+
+def _check_is_not_input(model: Model, path: Path) -> None:
+    source = model.onnx_file or (model.trained.weights if model.trained else None)
+    if source and path.exists() and path.samefile(source):
+        raise NasxError(f"{path} is the model that is being exported. Choose another name with -o.")
 
 
 def _folder_for(model: Model, target: "Target", path: Path | None, batch: int) -> Path:
@@ -165,12 +181,22 @@ def _folder_for(model: Model, target: "Target", path: Path | None, batch: int) -
 
 
 def _scorer(
-    model: Model, given: str | Path | None, precision: str, target: str | None, progress: Progress
+    model: Model,
+    given: str | Path | None,
+    precision: str,
+    target: str | None,
+    unseen: bool,
+    progress: Progress,
 ) -> "Scorer | None":
     """None for a plain export, and where there is nothing to score or nothing to score on."""
     from nasx.shipping.scoring import Scorer
     from nasx.training.weights import seen_by
 
+    if given and not model.trained:
+        raise NasxError(
+            f"{model.name} would be exported with random weights, so --data has nothing to score. "
+            "Train it first with `nasx train`, or leave out --data for a file to time."
+        )
     if not model.trained or (given is None and precision == "fp32" and not target):
         return None
     data = given or model.data
@@ -179,7 +205,11 @@ def _scorer(
             return None
         raise NasxError(f"--precision {precision} is scored before it is written. Give --data.")
     assert data
-    dataset = without_seen(load_dataset(data, progress), seen_by(model.trained), model.name)
+    dataset = load_dataset(data, progress)
+    seen = seen_by(model.trained).vouched_for(dataset, unseen)
+    check_split_is_given(dataset, seen, model.name)
+    dataset = without_seen(dataset, seen, model.name)
+    announce(dataset, [], progress)
     if not len(dataset.split("val").boxes):
         raise NasxError(f"{data} has no labelled validation image that is new to {model.name}.")
     return Scorer(dataset, model.name)

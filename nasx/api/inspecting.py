@@ -18,6 +18,7 @@ class Inspection:
     macs: int
     parameters_by_part: dict[str, int]
     weights_from: Provenance = None  # Without trained weights, it is where a training would start.
+    size_is_guess: bool = False  # Its file stores no input size.
 
 
 def inspect(
@@ -36,4 +37,6 @@ def inspect(
     weights_from = (
         found.trained.provenance if found.trained else provenance_of(usual_start(spec), spec)
     )
-    return Inspection(spec, len(names), counts.parameters, counts.macs, parts, weights_from)
+    return Inspection(
+        spec, len(names), counts.parameters, counts.macs, parts, weights_from, found.size_is_guess
+    )

@@ -10,6 +10,7 @@ from nasx.common.errors import NasxError
 from nasx.common.outputs import check_writable, write_output
 from nasx.common.progress import SILENT, Progress
 from nasx.devices.records import DeviceOptions, Measurement, Setup, Unavailable
+from nasx.lookup.input_size import with_input_size
 from nasx.lookup.model import ImageSize, Model, resolve, trial_model
 from nasx.study.folder import Study
 from nasx.study.trial import Trial
@@ -65,6 +66,7 @@ def profile(
     if stored and not trials:
         raise NasxError(f"The study '{stored.name}' has no finished trial to time.")
     named = [] if stored else [resolve(name, image_size) for name in models or ["yoga-n"]]
+    named = [with_input_size(model, None, progress) for model in named]
 
     from nasx.devices.comparison import time_models
     from nasx.devices.file_options import options_for

@@ -2,14 +2,16 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
+from nasx.data.loading import load_for_training
 from nasx.data.source import locate
+from nasx.lookup.input_size import with_input_size
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
@@ -17,10 +19,11 @@ from nasx.spec.presets import PRESETS
 from nasx.spec.recipes import FINETUNE, SHORT
 from nasx.spec.trained import CHECKPOINT, HISTORY, TrainedModel
 from nasx.training.requests import (
+    MODELS,
     Changes,
     TrainingRequest,
+    check_free,
     folder_to_resume,
-    new_folder,
     resumed_request,
 )
 
@@ -38,6 +41,7 @@ class Trained:
     seconds: float
     rank: int = 0  # under torchrun
     near_copies: int = 0  # validation images that are nearly the same as a training image
+    ap_without_near_copies: float | None = None  # None unless there are more than a few
 
 
 def train(
@@ -52,11 +56,13 @@ def train(
     out: Path | None = None,
     init: str | Path | None = None,
     resume: bool = False,
+    unseen: bool = False,
     progress: Progress = SILENT,
 ) -> Trained:
     """Train a model from its own start, or from `init`'s weights.
 
-    Another tool's file is its own start. A trial brings its study's data along.
+    Another tool's file is its own start. A trial brings its study's data along. With `unseen`, the
+    caller says that weights from another trainer have trained on none of these images.
     """
     started = time.monotonic()
     found = resolve(model).as_network("train")
@@ -74,16 +80,22 @@ def train(
         folder = out or folder_to_resume(found.slug, own)
         request = resumed_request(folder, found.need_candidate(), changes, data, seed)
     else:
-        folder = new_folder(found.slug, out)
+        if out:
+            check_free(out)
+        place = _data(found, data)
+        if found.size_is_guess and image_size is None:
+            found = with_input_size(found, load_for_training(place, progress), progress)
         parent = _parent_name(found, init)
         candidate = _candidate(found, changes, fine_tuning=parent is not None)
-        request = TrainingRequest(folder, candidate, _data(found, data), seed or 0, parent)
+        folder = out or MODELS / found.slug
+        request = TrainingRequest(folder, candidate, place, seed or 0, parent, numbered=not out)
+    request = replace(request, unseen=unseen)
     first_weights = _first_weights(request, progress)
 
     from nasx.report.plots import plot_history
     from nasx.training.run import run_request
 
-    ranks = run_request(request, first_weights, progress)
+    folder, ranks = run_request(request, first_weights, progress)
     history = read_json(folder / HISTORY)
     facts = TrainedModel.read(folder).facts
     rows = [facts["start_scores"] | {"epoch": 0}, *history] if "start_scores" in facts else history
@@ -100,6 +112,7 @@ def train(
         seconds=time.monotonic() - started,
         rank=ranks.own,
         near_copies=facts.get("near_copies", 0),
+        ap_without_near_copies=facts.get("ap_without_near_copies"),
     )
 
 
@@ -138,8 +151,10 @@ def _data(model: Model, given: str | Path | None) -> str:
 
 def _first_weights(request: TrainingRequest, progress: Progress) -> TrainedModel | None:
     """The model that `--init` names, unless the training is past its start."""
-    finished = request.resumed and request.resumed.finished
-    if not request.init or finished or (request.folder / CHECKPOINT).exists():
+    resumed = request.resumed
+    if not request.init or (
+        resumed and (resumed.finished or (resumed.folder / CHECKPOINT).exists())
+    ):
         return None
     trained = resolve(request.init).as_network("start from").with_coco_weights(progress).trained
     if not trained:

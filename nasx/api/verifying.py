@@ -73,7 +73,14 @@ def verify(
     if options.precision == "int8" and not is_quantised(model):
         raise NasxError(f"{file} is not in INT8. Export it with --precision int8 first.")
     with connect(options) as connected:
-        dataset = without_seen(load_dataset(data, progress), Metadata.of(model).seen, found.name)
+        dataset, about = load_dataset(data, progress), Metadata.of(model)
+        seen = about.seen_by_model(about.names)
+        if dataset.val_is_drawn and seen.may_know(dataset):
+            progress.note(
+                "The model may have trained on these images. That does no harm to this check, but "
+                "its AP here is no guide to new images."
+            )
+        dataset = without_seen(dataset, seen, found.name)
         test = FieldTest(model, found.name, dataset, images, progress)
         run, outputs = test.on(connected)
 

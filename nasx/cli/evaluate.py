@@ -14,6 +14,7 @@ from nasx.common.progress import count
 
 if TYPE_CHECKING:
     from nasx.api import Comparison, Evaluation
+    from nasx.api.comparing import Compared
     from nasx.metrics.coco import Scores
     from nasx.metrics.thresholds import OperatingPoint
 
@@ -45,6 +46,7 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="Write a COCO results file.")
     ] = None,
     image_size: o.ImageSize = None,
+    unseen: o.Unseen = False,
     format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
@@ -61,7 +63,9 @@ def evaluate(
                 "Several models are compared with only --data, --split and --image-size."
             )
         with Terminal() as progress:
-            table = api.compare(models, data, split=split, image_size=image_size, progress=progress)
+            table = api.compare(
+                models, data, split=split, image_size=image_size, unseen=unseen, progress=progress
+            )
         if json:
             show_json(asdict(table))
         else:
@@ -79,6 +83,7 @@ def evaluate(
             min_precision=min_precision,
             min_recall=min_recall,
             out=out,
+            unseen=unseen,
             progress=progress,
         )
     if json:
@@ -151,6 +156,8 @@ def _show_remarks(found: "Evaluation") -> None:
     if found.trained_on:
         show(f"The model trained on {found.trained_on:,} of these images, which flatters AP.", "")
     near_copies = describe_near_copies({found.split: found.near_copies})
+    if found.ap_without_near_copies is not None:
+        near_copies = f"{near_copies} Without them it is {found.ap_without_near_copies:.3f}."
     for remark in filter(None, [near_copies, found.doubt]):
         show(textwrap.fill(remark, 80), "")
 
@@ -158,15 +165,8 @@ def _show_remarks(found: "Evaluation") -> None:
 def _show_comparison(table: "Comparison") -> None:
     from nasx.data.summary import describe_near_copies
 
-    rows = [["model", "AP", "lead (95%)", "AP50", "threshold", "precision", "recall", "F1"]]
-    for place, row in enumerate(table.models):
-        low, high = row.lead_interval
-        lead = f"{row.lead:+.3f} ({low:+.3f} to {high:+.3f})" if place else ""
-        rows.append(
-            [row.model, f"{row.ap:.3f}", lead, f"{row.ap50:.3f}", *_point_cells(row.best_f1)]
-        )
     show(f"{table.split}: {count(table.images, 'image')}", "")
-    show_table(rows)
+    _show_leads(table.models)
     show(
         "",
         "The lead is in AP over the first model. Where its interval holds 0, these images",
@@ -175,3 +175,17 @@ def _show_comparison(table: "Comparison") -> None:
     near_copies = describe_near_copies({table.split: table.near_copies})
     if near_copies:
         show("", textwrap.fill(near_copies, 80))
+    if table.without_near_copies:
+        show("Without them:", "")
+        _show_leads(table.without_near_copies)
+
+
+def _show_leads(models: list["Compared"]) -> None:
+    rows = [["model", "AP", "lead (95%)", "AP50", "threshold", "precision", "recall", "F1"]]
+    for place, row in enumerate(models):
+        low, high = row.lead_interval
+        lead = f"{row.lead:+.3f} ({low:+.3f} to {high:+.3f})" if place else ""
+        rows.append(
+            [row.model, f"{row.ap:.3f}", lead, f"{row.ap50:.3f}", *_point_cells(row.best_f1)]
+        )
+    show_table(rows)

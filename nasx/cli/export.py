@@ -39,6 +39,7 @@ def export(
     data: Annotated[
         str | None, Option(metavar="PATH", help="To score and calibrate on. Default: the model's.")
     ] = None,
+    unseen: o.Unseen = False,
     tolerance: Annotated[
         float, Option(metavar="AP", help="The most AP that a lower precision may cost.")
     ] = 0.01,
@@ -75,6 +76,7 @@ def export(
             target=target,
             batch=batch or 1,
             data=data,
+            unseen=unseen,
             tolerance=tolerance,
             device=device,
             progress=progress,

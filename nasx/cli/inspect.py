@@ -40,9 +40,10 @@ def inspect(
         "layers": spec.neck.kind == "bifpn" and spec.neck.repeats,
     }
     end_to_end = ", end to end" if spec.head.end_to_end else ""
+    guess = " (a guess: the file stores no size. Give yours with --image-size)"
     rows = [
         ["Model", model],
-        ["Input", "{}x{}".format(*spec.input_wh)],
+        ["Input", "{}x{}".format(*spec.input_wh) + (guess if found.size_is_guess else "")],
         ["Classes", str(found.classes)],
         ["Width", f"{spec.width:g} (channels {', '.join(map(str, spec.channels))})"],
         ["Backbone", spec.backbone.name + _about(backbone)],

@@ -33,6 +33,7 @@ Format = Annotated[
         help="Read the data as yolo, coco, voc, cvat, labelme, label_studio, kitti or csv.",
     ),
 ]
+Unseen = Annotated[bool, Option("--unseen", help="Your model has trained on none of these images.")]
 ImageSize = Annotated[
     str | None, Option(metavar="N", help="The input's long side, or both sides as in 640x384.")
 ]

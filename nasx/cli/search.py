@@ -43,6 +43,7 @@ def search(
     only_descendants: Annotated[
         bool, Option("--only-descendants", help="Search nothing but those of the --from models.")
     ] = False,
+    unseen: o.Unseen = False,
     max_latency: Annotated[
         float | None, Option(metavar="MS", help="Goal: the best model within this latency.")
     ] = None,
@@ -124,7 +125,9 @@ def search(
 
     flags = context.params | {"config": None, "baseline": baseline, "parents": parents}
     # A switch that is left out must not undo what a study file says.
-    flags |= {"remeasure": remeasure or None, "only_descendants": only_descendants or None}
+    flags |= {
+        switch: flags[switch] or None for switch in ("remeasure", "only_descendants", "unseen")
+    }
     base = api.SearchOptions.read(config) if config else api.SearchOptions()
     options = base.changed(
         {k: v for k, v in flags.items() if k in api.SearchOptions.model_fields and v is not None},

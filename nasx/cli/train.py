@@ -31,6 +31,7 @@ def train(
         str | None, Option(metavar="MODEL", help="Start from this trained model's weights.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on an interrupted training.")] = False,
+    unseen: o.Unseen = False,
     cpu: o.Cpu = False,
     format: o.Format = None,
     json: o.Json = False,
@@ -56,6 +57,7 @@ def train(
                 out=out,
                 init=init,
                 resume=resume,
+                unseen=unseen,
                 progress=progress,
             )
     except KeyboardInterrupt:
@@ -79,6 +81,8 @@ def train(
     near_copies = describe_near_copies({"val": done.near_copies})
     if near_copies:
         show(near_copies)
+    if done.ap_without_near_copies is not None:
+        show(f"Without them it is {done.ap_without_near_copies:.3f}.")
     if done.ap < LEAST_SCORE:
         show(
             "It has learnt nothing. Check the labels with `nasx data`, and then try more --epochs,",

@@ -7,21 +7,23 @@ it. The receipt lists the digests of what nasx wrote, so a file that the user ha
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from nasx.common.errors import NasxError
-from nasx.common.files import replacing
+from nasx.common.files import naming, replacing
 
 RECEIPTS = ".nasx"
 
 
 def is_own(path: Path) -> bool:
     """Whether `path` is a file that nasx wrote and that nobody has changed since."""
-    receipt = _receipt_for(path)
-    if not (path.is_file() and receipt.is_file()):
-        return False
-    return _digest_of(path) in receipt.read_bytes().split()
+    return has_receipt(path) and _digest_of(path) in _receipt_for(path).read_bytes().split()
+
+
+def has_receipt(path: Path) -> bool:
+    """Whether `path` is a file that nasx wrote, even if it has been edited since."""
+    return path.is_file() and _receipt_for(path).is_file()
 
 
 def may_write(path: Path) -> bool:
@@ -62,6 +64,23 @@ def write_output(path: Path, content: str | bytes) -> None:
     """Write a whole file, with a receipt. Text is written as UTF-8."""
     with writing_output(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_together(files: dict[Path, bytes], obsolete: Iterable[Path] = ()) -> None:
+    """Write files that only work together, and remove those of nasx's that they make `obsolete`.
+
+    The first is the one that the others describe. All are written aside before any is replaced,
+    and the first is gone for the moment in between, so it never stands beside the wrong others.
+    """
+    with ExitStack() as renames:
+        # The stack renames them in the opposite order.
+        for path, content in files.items():
+            scratch = renames.enter_context(writing_output(path))
+            with naming(path):
+                scratch.write_bytes(content)
+        next(iter(files)).unlink(missing_ok=True)
+        for path in obsolete:
+            remove_output(path)
 
 
 def remove_output(path: Path) -> None:

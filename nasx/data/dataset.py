@@ -12,6 +12,7 @@ from nasx.data.pixel_range import FULL_RANGE, PixelRange
 
 SPLITS = ("train", "val", "test")
 COCO_CAP = 100
+FEW_NEAR_COPIES = 3  # A split with more is also scored without them.
 BOX = np.dtype(
     [
         ("image", np.int32),  # index into the split's images, ascending
@@ -31,6 +32,7 @@ TRAITS = np.dtype(
         ("family", np.int32),  # shared by equal images, and by those made from one original
         ("scene", np.int32),  # shared by a family, and by images that are nearly the same
         ("near_copy", np.bool_),  # It is nearly the same as an image in an earlier split.
+        ("copied", np.bool_),  # The training split had a copy of it, as the user gave that.
     ]
 )
 Boxes = NDArray[np.void]
@@ -119,6 +121,16 @@ class Split:
     def near_copies(self) -> int:
         """How many of its images are nearly the same as one in an earlier split."""
         return int(self.traits["near_copy"].sum())
+
+    @property
+    def distinct(self) -> NDArray[np.bool_] | None:
+        """For each image, whether it is no near copy. None unless that is worth a second score."""
+        distinct = ~self.traits["near_copy"]
+        return (
+            distinct
+            if self.near_copies > FEW_NEAR_COPIES and self.labelled[distinct].any()
+            else None
+        )
 
     @property
     def most_objects(self) -> int:

@@ -18,6 +18,7 @@ from nasx.data.holdout import MOST_OVER, wanted_size, whole_scenes
 from nasx.data.splitting import with_near_copies_found_again
 
 _RECORD = np.dtype([("content", "<u8"), ("look", np.uint8, LOOK_VALUES)])
+_UNRECORDED = np.dtype([("is_partial", np.bool_), ("apart_from", "U64")])
 _CROWD = 9  # An image with all its mirrors and turns makes eight, so more are other images.
 
 
@@ -26,6 +27,15 @@ class SeenImages:
     """Digests of images. They hold no names, and no picture can be rebuilt from them."""
 
     records: NDArray[np.void]
+    # It also trained on images of which there is no record, as a model from another trainer did.
+    is_partial: bool = False
+    # The fingerprint of a dataset whose scored images are known not to be among those.
+    apart_from: str | None = None
+
+    @classmethod
+    def none(cls, *, is_partial: bool = False, apart_from: str | None = None) -> Self:
+        """A record of no image."""
+        return cls(np.zeros(0, _RECORD), is_partial, apart_from)
 
     @classmethod
     def of(cls, split: Split) -> Self:
@@ -37,7 +47,11 @@ class SeenImages:
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            return cls(np.load(path).astype(_RECORD))
+            with path.open("rb") as file:
+                records = np.load(file).astype(_RECORD)
+                # Format 3 has only the first array.
+                is_partial, apart_from = np.load(file).item() if file.peek(1) else (False, "")
+            return cls(records, is_partial, apart_from or None)
         except (EOFError, TypeError, ValueError) as error:
             raise NasxError(f"{path} is damaged: {error}") from error
 
@@ -51,19 +65,32 @@ class SeenImages:
     def as_file(self) -> bytes:
         file = io.BytesIO()
         np.save(file, self.records)
+        np.save(file, np.array((self.is_partial, self.apart_from or ""), _UNRECORDED))
         return file.getvalue()
 
     def as_text(self) -> str:
         """For an exported file's metadata. It leaves the looks out, to keep the file small."""
         return base64.b64encode(self.records["content"].tobytes()).decode()
 
-    def joined(self, other: "SeenImages | None") -> Self:
-        if other is None:
-            return self
-        return type(self)(np.unique(np.concatenate([self.records, other.records])))
+    def joined(self, other: "SeenImages") -> Self:
+        records = np.unique(np.concatenate([self.records, other.records]))
+        apart_from = {each.apart_from for each in (self, other) if each.is_partial}
+        return type(self)(
+            records, bool(apart_from), apart_from.pop() if len(apart_from) == 1 else None
+        )
+
+    def vouched_for(self, dataset: Dataset, unseen: bool) -> Self:
+        """With the user's word, if `unseen`, that none of the unrecorded images is in `dataset`."""
+        return replace(self, apart_from=dataset.fingerprint) if unseen and self.is_partial else self
+
+    def may_know(self, dataset: Dataset) -> bool:
+        """Whether the unrecorded images may be those of `dataset`, as it was loaded."""
+        return self.is_partial and self.apart_from != dataset.fingerprint
 
     def among(self, images: Split) -> NDArray[np.bool_]:
         """For each of `images`, whether it is one of these, or of the same family as one."""
+        if not len(self.records):
+            return np.zeros(len(images), bool)
         found = np.isin(images.traits["content"], self.records["content"])
         # An image whose old pixels are gone may have been resized or saved again.
         gone = np.flatnonzero(~np.isin(self.records["content"], images.traits["content"]))
@@ -79,34 +106,48 @@ class SeenImages:
         return np.isin(families, families[found])
 
 
-def without_seen(dataset: Dataset, seen: SeenImages | None, model: str) -> Dataset:
+def check_split_is_given(
+    dataset: Dataset, seen: SeenImages, model: str, split: str = "val"
+) -> None:
+    """Refuse a split of nasx's own drawing, if the model may have trained on its images."""
+    if dataset.val_is_drawn and split != "test" and seen.may_know(dataset):
+        raise NasxError(
+            f"{dataset.path} has no validation split, and nasx has no record of the images that "
+            f"{model} trained on, so a score could be far too high. Give the split that it was "
+            "trained with, as folders named train and val, or as the keys train and val of a "
+            "data.yaml. If it has trained on none of these images, add --unseen."
+        )
+
+
+def without_seen(dataset: Dataset, seen: SeenImages, model: str) -> Dataset:
     """The dataset with no image in val or test that `model` trained on. A split may end empty.
 
     A validation split that nasx drew is drawn again, from the images that the model has not seen.
     """
-    if seen is None:
-        return dataset
+    images = dataset.split("all")
     ends = np.cumsum([len(split) for split in dataset.splits.values()])
-    marks = np.split(seen.among(dataset.split("all")), ends[:-1])
-    known = dict(zip(dataset.splits, marks, strict=True))
+    known = dict(zip(dataset.splits, np.split(seen.among(images), ends[:-1]), strict=True))
     splits, notes = dict(dataset.splits), list(dataset.notes)
     for name in ("val", "test"):
         # A split without labels is never scored, so it may keep its images.
-        if name not in known or not known[name].any() or not len(splits[name].boxes):
+        if name not in splits or not len(splits[name].boxes):
             continue
         if name == "val" and dataset.val_is_drawn:
-            images = splits["train"].joined(splits["val"])
-            held = _unseen_val(images, np.append(known["train"], known["val"]))
-            splits |= {"train": images.subset(~held), "val": images.subset(held)}
+            if known["val"].any():
+                images = splits["train"].joined(splits["val"])
+                held = _unseen_val(images, np.append(known["train"], known["val"]))
+                splits |= {"train": images.subset(~held), "val": images.subset(held)}
+                notes.append(
+                    f"Because {model} trained on some of the images that were set aside, the "
+                    f"validation split is instead {count(held.sum(), 'image')} new to it."
+                )
+            continue
+        left_out = known[name] | (splits[name].traits["copied"] & seen.may_know(dataset))
+        if left_out.any():
+            splits[name] = splits[name].subset(~left_out)
             notes.append(
-                f"{model} trained on some of the images that were set aside, so the validation "
-                f"split is instead {count(held.sum(), 'image')} that it has not seen."
-            )
-        else:
-            splits[name] = splits[name].subset(~known[name])
-            notes.append(
-                f"Left out of the {name} split, because {model} trained on them: "
-                f"{count(known[name].sum(), 'image')}."
+                f"Left out of the {name} split, because {model} trained on them or on their "
+                f"copies: {count(left_out.sum(), 'image')}."
             )
     changed = replace(dataset, splits=splits, notes=notes)
     redrawn = dataset.val_is_drawn and splits["val"] is not dataset.splits["val"]
@@ -126,12 +167,12 @@ def _unseen_val(images: Split, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.isin(np.arange(len(images)), places[chosen] if chosen.any() else places[-wanted:])
 
 
-def for_training_after(dataset: Dataset, seen: SeenImages | None, model: str) -> Dataset:
+def for_training_after(dataset: Dataset, seen: SeenImages, model: str) -> Dataset:
     """As `without_seen`, for a training or a search, which cannot do without validation boxes."""
     dataset = without_seen(dataset, seen, model)
     if not len(dataset.split("val").boxes):
         raise NasxError(
-            f"{model} trained on every labelled image that could validate here, so no score would "
-            "be honest. Give the dataset a validation split of images that it has not seen."
+            f"No score would be honest, because {model} trained on every labelled image that could "
+            "validate here. Give the dataset a validation split of images that it has not seen."
         )
     return dataset

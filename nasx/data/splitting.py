@@ -23,6 +23,7 @@ def separate(dataset: Dataset, progress: Progress) -> Dataset:
     dataset, thumbnails = _examined(_with_pixel_range(dataset), progress)
     dataset = _with_trait(dataset, "family", families(dataset.split("all")))
     if "train" in dataset.splits:
+        dataset = _with_copied_marked(dataset)
         for name in ("val", "test"):
             dataset = _without_copies(dataset, name)
         if "val" not in dataset.splits:
@@ -93,6 +94,16 @@ def _with_trait(dataset: Dataset, trait: str, values: np.ndarray) -> Dataset:
         splits[name] = replace(split, traits=traits)
         start += len(split)
     return replace(dataset, splits=splits)
+
+
+def _with_copied_marked(dataset: Dataset) -> Dataset:
+    """nasx never trains on the copies, but a model from another trainer has."""
+    train = dataset.splits["train"]
+    marks = [
+        np.zeros(len(split), bool) if split is train else copies_in(split, train)
+        for split in dataset.splits.values()
+    ]
+    return _with_trait(dataset, "copied", np.concatenate(marks))
 
 
 def _without_copies(dataset: Dataset, name: str) -> Dataset:

@@ -82,10 +82,17 @@ def caveats(dataset: Dataset, image_sizes: Iterable[int | str] = ()) -> list[str
 
 def describe_near_copies(near_copies: Mapping[str, int]) -> str | None:
     """A sentence on the near copies in the splits that are scored, if there are any."""
-    parts = [count(number, f"{split} image") for split, number in near_copies.items() if number]
-    if not parts:
-        return None
-    return f"Near copies of images in an earlier split flatter AP: {' and '.join(parts)}."
+    sentences = []
+    for split, number in near_copies.items():
+        name = "validation" if split in ("val", "valid") else split
+        earlier = (
+            "a training or validation image" if split in ("test", "all") else "a training image"
+        )
+        images = count(number, "image" if split == "all" else f"{name} image")
+        if number:
+            verb = "is" if number == 1 else "are"
+            sentences.append(f"{images} {verb} nearly the same as {earlier}")
+    return f"{', and '.join(sentences)}, so AP may be too high." if sentences else None
 
 
 def account_lines(dataset: Dataset) -> list[str]:
@@ -105,9 +112,16 @@ def account_lines(dataset: Dataset) -> list[str]:
 
 def announce(dataset: Dataset, image_sizes: Iterable[int | str], progress: Progress) -> None:
     """Say what is doubtful, before anything is trained or scored on it."""
-    problems = problem_lines(dataset.problems, dataset.root, examples=2)
-    remarks = ["\n".join(problems), *caveats(dataset, image_sizes)]
+    of_files = [problem for problem in dataset.problems if problem.file != dataset.path]
+    of_whole = [problem for problem in dataset.problems if problem.file == dataset.path]
     reminder = (
         f"The data has warnings, as before. To see them: nasx data {shlex.quote(dataset.path)}"
     )
-    progress.note_once(dataset.path, list(filter(None, remarks)), reminder)
+    if of_files:
+        lines = problem_lines(of_files, dataset.root, examples=2)
+        progress.note_once(dataset.path, ["\n".join(lines)], reminder)
+    # These change what a result means, so every result comes with them.
+    if of_whole:
+        progress.note("\n".join(problem_lines(of_whole, dataset.path, examples=2)))
+    for line in caveats(dataset, image_sizes):
+        progress.note(line)

@@ -2,7 +2,8 @@
 
 import ast
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import onnx
@@ -10,10 +11,17 @@ import onnx
 from nasx.data.letterbox import PAD
 from nasx.data.pixel_range import FULL_RANGE, PixelRange
 from nasx.data.seen import SeenImages
+from nasx.spec.coco import COCO_CLASSES
 from nasx.spec.model import STRIDES
-from nasx.spec.provenance import Provenance, provenance_as_json, provenance_from_json
+from nasx.spec.provenance import (
+    Provenance,
+    has_foreign_file,
+    provenance_as_json,
+    provenance_from_json,
+)
 
 _PREPROCESSING = {"colour": "RGB", "range": [0, 1], "layout": "NCHW", "pad": PAD}
+_DATASET = re.compile(r"trained on (?:.*[/\\])?(.+)\.ya?ml")  # in Ultralytics' description
 _RESIZE = "letterbox, centred, bilinear without antialiasing"
 
 
@@ -32,6 +40,7 @@ class Metadata:
     provenance: Provenance = None
     task: str = "detect"
     licence: str | None = None  # as another tool stamped it
+    trained_on_name: str | None = None  # of the dataset, as another tool recorded it
 
     @classmethod
     def of(cls, model: onnx.ModelProto) -> Self:
@@ -45,6 +54,8 @@ class Metadata:
         # A file of nasx's without this key took the top eight bits of a 16-bit image.
         pixel_range = preprocessing and preprocessing.get("range_16_bit", FULL_RANGE)
         own = entries if preprocessing else {}
+        provenance = provenance_from_json(json.loads(own.get("weights_from", "null")))
+        dataset = _DATASET.search(entries.get("description", ""))
         return cls(
             names=[str(name) for name in names] if isinstance(names, list) else None,
             input_wh=(sides[1], sides[0]) if has_sides else None,
@@ -52,12 +63,20 @@ class Metadata:
             nms_iou=float(own["nms_iou"]) if "nms_iou" in own else None,
             confidence=float(own["confidence"]) if "confidence" in own else None,
             precision=own.get("precision"),
-            seen=SeenImages.from_text(own["trained_on"]) if "trained_on" in own else None,
+            seen=_seen(own, provenance) if "trained_on" in own else None,
             by_nasx=preprocessing is not None,
-            provenance=provenance_from_json(json.loads(own.get("weights_from", "null"))),
+            provenance=provenance,
             task=entries.get("task", "detect"),
             licence=entries.get("license"),
+            trained_on_name=dataset[1] if dataset else None,
         )
+
+    def seen_by_model(self, classes: list[str] | None) -> SeenImages:
+        """The images that the model trained on. Plain COCO weights have seen none of a user's."""
+        if self.seen is not None:
+            return self.seen
+        is_coco = classes == COCO_CLASSES and (self.trained_on_name or "coco").startswith("coco")
+        return SeenImages.none(is_partial=not is_coco)
 
     def entries(self) -> dict[str, str]:
         """As nasx writes them."""
@@ -82,6 +101,9 @@ class Metadata:
             entries["precision"] = self.precision
         if self.seen is not None:
             entries["trained_on"] = self.seen.as_text()
+            entries["trained_elsewhere"] = json.dumps(self.seen.is_partial)
+            if self.seen.apart_from:
+                entries["unseen_data"] = self.seen.apart_from
         if self.provenance is not None:
             entries["weights_from"] = json.dumps(provenance_as_json(self.provenance))
         if self.provenance:
@@ -93,6 +115,14 @@ def set_entries(model: onnx.ModelProto, **changes: object) -> None:
     """Change these entries of a model's metadata, and keep the others."""
     entries = {entry.key: entry.value for entry in model.metadata_props}
     onnx.helper.set_model_props(model, entries | {key: str(new) for key, new in changes.items()})
+
+
+def _seen(own: dict[str, str], provenance: Provenance) -> SeenImages:
+    stated = own.get("trained_elsewhere")
+    # Files of release 0.3 only say whose weights they descend from.
+    is_partial = has_foreign_file(provenance) if stated is None else stated == "true"
+    recorded = SeenImages.from_text(own["trained_on"])
+    return replace(recorded, is_partial=is_partial, apart_from=own.get("unseen_data"))
 
 
 def _literal(text: str) -> Any:

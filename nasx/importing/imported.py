@@ -24,7 +24,7 @@ class ImportedModel(TrainedModel):
     """It stands in for a trained model's folder. `folder` and `weights` are both its file."""
 
     content: bytes = field(default=b"", repr=False)  # of a safetensors file
-    seen: SeenImages | None = None
+    seen: SeenImages = field(default_factory=SeenImages.none)
 
     @classmethod
     def of(cls, file: Path, candidate: Candidate, network: Detector, about: Metadata) -> Self:
@@ -34,7 +34,11 @@ class ImportedModel(TrainedModel):
         candidate = candidate.changed(
             {"image_size": width if width == height else f"{width}x{height}"}, file
         )
+        classes = about.names or [str(label) for label in range(network.classes)]
+        seen = about.seen_by_model(classes)
         facts = {
+            # The makers' own weights were trained at their family's usual size.
+            "size_is_guess": about.input_wh is None and seen.is_partial,
             "data": None,
             "aspect": width / height,
             "confidence": about.confidence,
@@ -42,12 +46,11 @@ class ImportedModel(TrainedModel):
             "weights_from": provenance_as_json(_provenance(file, candidate, about)),
         }
         tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-        classes = about.names or [str(label) for label in range(network.classes)]
         content = safetensors.torch.save(tensors)
-        return cls(file, file, candidate, classes, facts, content=content, seen=about.seen)
+        return cls(file, file, candidate, classes, facts, content=content, seen=seen)
 
     @classmethod
-    def holding(cls, model: TrainedModel, seen: SeenImages | None) -> Self:
+    def holding(cls, model: TrainedModel, seen: SeenImages) -> Self:
         """A model with its weights in memory, so that it can travel to another machine."""
         about = model.folder, model.weights, model.candidate, model.classes, model.facts
         return cls(*about, model.format, content=model.weights_bytes(), seen=seen)

@@ -40,9 +40,9 @@ class Model:
     onnx_file: Path | None = None
     onnx_wh: tuple[int, int] | None = None  # for a file whose input size is open
     data: str | None = None  # what it was searched or trained on
-    fingerprint: str | None = None  # of that data, as it was then
     classes: list[str] | None = None
     is_trial: bool = False
+    antialias: bool = False  # It is a trial of a study that scores with antialiasing.
     parent: Path | None = None  # the folder of the user's model that a trial descends from
     weights_named: bool = False  # The user named one weights file, and not its folder.
 
@@ -54,6 +54,29 @@ class Model:
     def is_imported(self) -> bool:
         """Its weights were read from a .pt, .pth or .onnx file."""
         return bool(self.trained and self.trained.folder.is_file())
+
+    @property
+    def size_is_guess(self) -> bool:
+        """Its file stores no input size, and the user has named none."""
+        return bool(self.is_imported and self.trained and self.trained.facts["size_is_guess"])
+
+    def resized(self, image_size: int | str, source: str = FLAGS) -> "Model":
+        """The same model at another input size. `source` is for messages."""
+        sized = (self.candidate or Candidate()).changed({"image_size": image_size}, source)
+        if self.onnx_file:
+            from nasx.export.onnx_file import OtherSize, load_onnx
+
+            try:
+                load_onnx(self.onnx_file, sized.input_wh)
+            except OtherSize:
+                return self.as_network("change the fixed input size of").resized(image_size, source)
+            return replace(self, onnx_wh=sized.input_wh)
+        if not self.trained:
+            return replace(self, candidate=sized)
+        sized = sized.shaped(self.trained.facts["aspect"])
+        facts = self.trained.facts | {"size_is_guess": False}
+        trained = replace(self.trained, candidate=sized, facts=facts)
+        return replace(self, candidate=sized, trained=trained)
 
     def as_network(self, to: str) -> "Model":
         """An ONNX file, read into one of nasx's own networks. Any other model stays as it is."""
@@ -76,7 +99,7 @@ class Model:
             onnx_file=None,
             onnx_wh=None,
         )
-        return _resized(model, "{}x{}".format(*self.onnx_wh)) if self.onnx_wh else model
+        return model.resized("{}x{}".format(*self.onnx_wh)) if self.onnx_wh else model
 
     def with_coco_weights(self, progress: Progress = SILENT) -> "Model":
         """A preset that has COCO weights, with them. Any other model stays as it is."""
@@ -142,6 +165,7 @@ class Model:
                 f"{self.name} has no trained weights. Train it with `nasx train` first."
             )
 
+        from nasx.export.metadata import Metadata
         from nasx.training.predictor import Predictor
 
         if model.trained:
@@ -152,35 +176,20 @@ class Model:
             # wherever nasx can read that.
             with suppress(NasxError):
                 return self.as_network("score").predictor()
-        return Predictor.from_onnx(graph, self.name)
+        predictor = Predictor.from_onnx(graph, self.name)
+        return replace(predictor, seen=Metadata.of(graph).seen_by_model(predictor.classes))
 
 
 def resolve(name: str | Path, image_size: ImageSize = None) -> Model:
     """The model of this name, at `image_size` if that is given."""
     model = _find(str(name))
-    return model if image_size is None else _resized(model, image_size)
+    return model if image_size is None else model.resized(image_size)
 
 
 def resolve_sized(name: str) -> Model:
     """`name` is a MODEL, or MODEL@SIZE."""
     sized = None if Path(name).exists() else _WITH_SIZE.fullmatch(name)
-    return _resized(_find(sized[1]), sized[2], name) if sized else resolve(name)
-
-
-def _resized(model: Model, image_size: int | str, source: str = FLAGS) -> Model:
-    sized = (model.candidate or Candidate()).changed({"image_size": image_size}, source)
-    if model.onnx_file:
-        from nasx.export.onnx_file import OtherSize, load_onnx
-
-        try:
-            load_onnx(model.onnx_file, sized.input_wh)
-        except OtherSize:
-            return _resized(model.as_network("change the fixed input size of"), image_size, source)
-        return replace(model, onnx_wh=sized.input_wh)
-    if model.trained:
-        sized = sized.shaped(model.trained.facts["aspect"])
-        return replace(model, candidate=sized, trained=replace(model.trained, candidate=sized))
-    return replace(model, candidate=sized)
+    return _find(sized[1]).resized(sized[2], name) if sized else resolve(name)
 
 
 def _find(name: str) -> Model:
@@ -216,7 +225,6 @@ def _from_trained(name: str, slug: str, trained: TrainedModel) -> Model:
         trained.candidate,
         trained=trained,
         data=trained.facts["data"],
-        fingerprint=trained.facts.get("fingerprint"),
         classes=trained.classes,
     )
 
@@ -240,4 +248,4 @@ def trial_model(study: Study, number: int) -> Model:
     parent = settings.space.parent(trial.params) if trial else None
     if parent and parent.content:
         model = replace(model, parent=study.parent_folder(parent.content))
-    return replace(model, data=settings.data, fingerprint=settings.fingerprint, is_trial=True)
+    return replace(model, data=settings.data, is_trial=True, antialias=settings.antialias)

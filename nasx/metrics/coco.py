@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nasx.data.dataset import Split
-from nasx.metrics.detections import Detections, xywh
+from nasx.metrics.detections import Detections, of_images, xywh
 from nasx.metrics.ranking import Ranking
 from nasx.metrics.voc import voc_ap50
 
@@ -66,6 +66,14 @@ def score(detections: Detections, split: Split, *, fast: bool = False) -> Scores
         cap,
         voc_ap50(detections, split),
     )
+
+
+def score_without_near_copies(detections: Detections, split: Split) -> Scores | None:
+    """None unless the split has more than a few."""
+    distinct = split.distinct
+    if distinct is None:
+        return None
+    return score(of_images(detections, distinct), split.subset(distinct), fast=True)
 
 
 class Matches(NamedTuple):

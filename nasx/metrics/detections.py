@@ -23,6 +23,13 @@ def xywh(boxes_xyxy: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.hstack([boxes_xyxy[:, :2], boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]])
 
 
+def of_images(detections: Detections, keep: NDArray[np.bool_]) -> Detections:
+    """Those in the images that `keep` marks, numbered as `Split.subset` numbers them."""
+    kept: Detections = detections[keep[detections["image"]]]
+    kept["image"] = (np.cumsum(keep) - 1)[kept["image"]]
+    return kept
+
+
 def write_results(path: Path, detections: Detections, split: Split) -> None:
     """A COCO results file with the user's own image and category ids."""
     _places(split)

@@ -76,6 +76,7 @@ def verdict(adviser: Adviser) -> Verdict:
     trial = advice.trial
     if trial.given:
         lines = [f"It has {_figures(trial, adviser)}.", advice.reason, *cautions_on(trial)]
+        lines += _lead_without_near_copies(trial, adviser)
         return Verdict(f"Keep yours: {adviser.title(trial)}", trial.trial, lines)
     lines = [f"It has {_figures(trial, adviser)}.", *_comparison(trial, adviser), advice.reason]
     warning = _warning(trial, adviser)
@@ -126,7 +127,9 @@ def answer(adviser: Adviser) -> str | None:
             return None
         trial, start = nearest, f"No model meets the goal ({goal}). The nearest is"
     sentences = [f"{start} {adviser.title(trial)}, with {_figures(trial, adviser)}."]
-    if not trial.given:
+    if trial.given:
+        sentences += _lead_without_near_copies(trial, adviser)
+    else:
         sentences += filter(None, [*_comparison(trial, adviser), _warning(trial, adviser)])
     return " ".join(sentences)
 
@@ -148,6 +151,21 @@ def _comparison(trial: Trial, adviser: Adviser) -> list[str]:
             "`export --precision int8` gives up some speed to win that back."
         )
     return sentences
+
+
+def _lead_without_near_copies(yours: Trial, adviser: Adviser) -> list[str]:
+    """Near copies favour a model that has trained on their originals for longer."""
+    rivals = [*adviser.results.front, *adviser.results.finalists]
+    if not rivals:
+        return []
+    best = max(rivals, key=adviser.results.score)
+    own, theirs = map(adviser.noise.without_near_copies, (yours, best))
+    if own is None or theirs is None:
+        return []
+    return [
+        f"Without the near copies of training images it has {own:.3f}, against {theirs:.3f} for "
+        f"{adviser.title(best)}."
+    ]
 
 
 def _warning(trial: Trial, adviser: Adviser) -> str | None:
@@ -212,6 +230,11 @@ def _against(trial: Trial, yours: Trial, adviser: Adviser) -> str:
     if interval:
         text += " (95% interval {:+.3f} to {:+.3f})".format(*interval)
     text += f", at {speed:.2f} times the speed."
+    own, theirs = map(adviser.noise.without_near_copies, (trial, yours))
+    if own is not None and theirs is not None:
+        text += (
+            f" Without the near copies of training images it has {own:.3f}, against {theirs:.3f}."
+        )
     if trial.test_score is not None and yours.test_score is not None:
         text += f" On the test split it has {trial.test_score:.3f}, against {yours.test_score:.3f}."
     return text

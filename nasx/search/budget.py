@@ -23,7 +23,8 @@ _SAVE_S = 10.0
 
 def request_of(options: SearchOptions) -> str | None:
     """What a study file's job knows its own study by."""
-    return digest(options.model_dump(mode="json")) if options.config else None
+    # `unseen` changes nothing of what is asked for, and may be added when a job is run again.
+    return digest(options.model_dump(mode="json", exclude={"unseen"})) if options.config else None
 
 
 def choose_budget(

@@ -48,7 +48,7 @@ def score_on_test(
         try:
             predictor = trial_model(study, trial.trial).predictor()
             predictor = replace(predictor, habits=Habits(antialias=view.settings.antialias))
-            if trial.given and predictor.seen and predictor.seen.among(test).any():
+            if trial.given and predictor.seen.among(test).any():
                 raise NasxError("it trained on some of the test images.")
             scores = score(predictor.detect_split(dataset, test, SILENT), test, fast=True)
         except NasxError as error:

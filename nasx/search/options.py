@@ -50,6 +50,7 @@ class SearchOptions(DeviceOptions):
     baseline: list[str] | None = None
     parents: list[str] | None = None  # --from
     only_descendants: bool = False
+    unseen: bool = False  # The user's models have trained on none of the data's images.
     finalists: int | None = Field(default=None, ge=0)
     finalist_epochs: int | None = Field(default=None, ge=1)
     workers: int | None = Field(default=None, ge=1, le=1024)

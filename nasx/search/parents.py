@@ -8,8 +8,8 @@ from nasx.common.files import digest, write_bytes
 from nasx.common.progress import Progress
 from nasx.importing.coco_weights import coco_file, coco_model
 from nasx.importing.imported import ImportedModel
-from nasx.lookup.model import resolve_sized
 from nasx.search.options import SearchOptions
+from nasx.search.user_models import UserModels
 from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_FILES
 from nasx.spec.descent import NO_PARENT, Parent, can_be_cut
@@ -42,13 +42,13 @@ class Family:
 
 
 def family_of(
-    space: Space, options: SearchOptions, stored: StudySettings | None, classes: list[str]
+    space: Space, options: SearchOptions, stored: StudySettings | None, models: UserModels
 ) -> Family:
     """A study that is continued keeps the parents that it began with."""
     parents: dict[str, Parent] = {}
     files: dict[str, dict[str, bytes]] = {}
     for name in dict.fromkeys(options.parents or []):
-        parent, own_files = _read_parent(name, classes)
+        parent, own_files = _read_parent(name, models)
         if parent.content in files:
             continue
         parents[_label(name, parents)] = parent
@@ -97,8 +97,8 @@ def weights_to_start_from(trial: Trial, study: Study, space: Space) -> TrainedMo
     return coco_model(preset) if preset else None
 
 
-def _read_parent(name: str, classes: list[str]) -> tuple[Parent, dict[str, bytes]]:
-    model = resolve_sized(name).as_network("search from")
+def _read_parent(name: str, models: UserModels) -> tuple[Parent, dict[str, bytes]]:
+    model, classes = models.named(name).as_network("search from"), models.dataset.classes
     if model.name in COCO_FILES:
         return Parent(spec=model.need_candidate(), baseline=name), {}
     model.check_finished()
@@ -108,11 +108,11 @@ def _read_parent(name: str, classes: list[str]) -> tuple[Parent, dict[str, bytes
             f"--from needs trained weights, and {name} has none. To compare with it after a short "
             "training, give it as a --baseline."
         )
-    weights, seen = trained.weights_bytes(), seen_by(trained)
+    weights, seen = trained.weights_bytes(), models.seen_by(model)
     knows_data = not ClassPairs.shared(classes, trained.classes).missing(classes)
     spec = _spec_of_descendants(trained, classes, REFINE if knows_data else FINETUNE)
     facts = trained.facts | {"weights_from": provenance_as_json(trained.provenance), "init": None}
-    files = {LAST: weights} | ({SEEN: seen.as_file()} if seen else {})
+    files = {LAST: weights, SEEN: seen.as_file()}
     parent = Parent(spec=spec, baseline=name, content=digest(weights), knows_data=knows_data)
     return parent, files | model_files(spec, trained.classes, **facts)
 

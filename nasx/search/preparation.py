@@ -6,7 +6,9 @@ Whatever else can be wrong is found here, before anything of a study is written.
 import math
 import time
 from dataclasses import dataclass
+from functools import reduce
 
+from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.data.dataset import Dataset
 from nasx.data.loading import load_for_training
@@ -16,6 +18,7 @@ from nasx.data.summary import announce
 from nasx.search.budget import choose_budget
 from nasx.search.connections import Connections
 from nasx.search.costs.estimates import CostEstimates
+from nasx.search.options import SearchOptions
 from nasx.search.parents import Family, family_of, missing_weights
 from nasx.search.plan import Plan, expectation
 from nasx.search.sampling.opening import Openings
@@ -29,8 +32,10 @@ from nasx.search.sources.promotions import PromotionSource
 from nasx.search.sources.sampled import SampledSource
 from nasx.search.tasks.study_data import CheckData, StudyData
 from nasx.search.tasks.training import TimeStep
+from nasx.search.user_models import UserModels
 from nasx.spec.space import Space
 from nasx.study.settings import Budget, StudySettings
+from nasx.study.trial import Baseline, Trial
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,16 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     """Read the data, score the user's models, time a few training steps, and make the plan."""
     study, executor, options = connections.study, connections.executor, connections.options
     trials = study.stored_trials()
-    dataset = load_for_training(connections.data, progress)
-    names = connections.method.baselines
-    given, untrained = new_baselines(names, options.compared_with, trials, dataset.aspect, progress)
+    loaded = load_for_training(connections.data, progress)
+    _check_stored_baselines(trials, options)
+    models, names = UserModels(loaded, options.unseen, progress), connections.method.baselines
+    given, untrained = new_baselines(names, options.compared_with, trials, models, progress)
     # A study's validation split is fixed when it begins, so only its first baselines shape it.
     seen = study.seen_by_baselines() if connections.stored else _seen_by_any(given)
-    dataset = for_training_after(dataset, seen, "A baseline")
-    family = family_of(connections.space, options, connections.stored, dataset.classes)
+    dataset = for_training_after(loaded, seen, "a baseline")
+    for baseline in given:
+        baseline.check_fair(loaded, dataset)
+    family = family_of(connections.space, options, connections.stored, models)
     announce(dataset, _image_sizes(family.space), progress)
     missing = missing_weights(family.space, progress)
 
@@ -122,11 +130,20 @@ def _settings_and_budget(
     return settle(options, stored, circumstances), budget
 
 
-def _seen_by_any(baselines: list[GivenBaseline]) -> SeenImages | None:
-    seen = None
-    for own in filter(None, (baseline.seen for baseline in baselines)):
-        seen = own.joined(seen)
-    return seen
+def _check_stored_baselines(trials: list[Trial], options: SearchOptions) -> None:
+    """A study of an earlier format may hold a model that was scored on its own training images."""
+    for trial in trials:
+        is_doubtful = isinstance(trial.origin, Baseline) and trial.origin.may_have_seen_val
+        if is_doubtful and not options.unseen:
+            raise NasxError(
+                f"nasx drew the validation images of this study, and {trial.name} may have trained "
+                "on them. If it has not, add --unseen. Otherwise start a new study, on data with "
+                "the split that it was trained with."
+            )
+
+
+def _seen_by_any(baselines: list[GivenBaseline]) -> SeenImages:
+    return reduce(SeenImages.joined, (baseline.seen for baseline in baselines), SeenImages.none())
 
 
 def _image_sizes(space: Space) -> list[int | str]:

@@ -1,15 +1,18 @@
 """The files that go beside a model in a target's folder."""
 
+import itertools
 from pathlib import Path
 
 import jinja2
 import onnx
 
 from nasx.common.files import json_bytes
+from nasx.common.outputs import write_together
+from nasx.common.progress import Progress
 from nasx.export.metadata import Metadata
 from nasx.export.onnx_file import batch_of
 from nasx.metrics.thresholds import USUAL_CONFIDENCE
-from nasx.shipping.targets import Target
+from nasx.shipping.targets import TARGETS, Target
 from nasx.training.detect import NMS_IOU, prediction_iou
 
 MODEL, LABELS, SETTINGS = "model.onnx", "labels.txt", "settings.json"
@@ -19,6 +22,27 @@ _TEMPLATES = Path(__file__).with_name("templates")
 def file_names(target: Target) -> list[str]:
     """Of all that is written into its folder."""
     return [MODEL, LABELS, SETTINGS, *(path.name.removesuffix(".j2") for path in _own(target))]
+
+
+def write_folder(folder: Path, files: dict[str, bytes], progress: Progress) -> None:
+    """Write a target's files, and leave nothing in use that was made for an earlier model."""
+    model = folder / MODEL
+    is_same_model = model.is_file() and model.read_bytes() == files[MODEL]
+    for built in () if is_same_model else _built_from_model(folder):
+        names = (built.with_name(f"{built.name}.old{n or ''}") for n in itertools.count())
+        aside = next(name for name in names if not name.exists())
+        built.rename(aside)
+        progress.note(
+            f"{built} was built from the earlier model, so it is now {aside.name}. Build it again."
+        )
+    of_other_targets = {name for target in TARGETS for name in file_names(target)} - files.keys()
+    paths = {folder / name: content for name, content in files.items()}
+    write_together(paths, obsolete=[folder / name for name in of_other_targets])
+
+
+def _built_from_model(folder: Path) -> list[Path]:
+    """The engine that the README has users build, and those that DeepStream builds by itself."""
+    return [*folder.glob("model.engine"), *folder.glob(f"{MODEL}*.engine")]
 
 
 def folder_files(target: Target, model: onnx.ModelProto, classes: list[str]) -> dict[str, bytes]:

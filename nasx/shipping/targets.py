@@ -47,7 +47,7 @@ class Target:
         return model
 
 
-_TARGETS = (
+TARGETS = (
     Target("tensorrt", "TensorRT"),
     Target("onnxruntime", "ONNX Runtime", form="onnxruntime"),
     Target("deepstream", "DeepStream", habits=Habits(pad=0, nms_iou=PREDICTION_NMS_IOU)),
@@ -71,7 +71,7 @@ _TARGETS = (
 
 def target_named(name: str) -> Target:
     """The target of `--for`."""
-    by_name = {target.name: target for target in _TARGETS}
+    by_name = {target.name: target for target in TARGETS}
     if name not in by_name:
         raise NasxError(f"--for: there is no target '{name}'. {suggest(name, by_name)}")
     return by_name[name]

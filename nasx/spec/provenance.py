@@ -25,6 +25,12 @@ def provenance_as_json(provenance: Provenance) -> list[dict[str, str]] | None:
     return None if provenance is None else [source._asdict() for source in provenance]
 
 
+def has_foreign_file(provenance: Provenance) -> bool:
+    """Whether the weights descend from a file of another trainer's, or may do so."""
+    endings = (".pt", ".pth", ".onnx")
+    return provenance is None or any(name.lower().endswith(endings) for name, _ in provenance)
+
+
 def describe_provenance(provenance: Provenance) -> str:
     """A phrase for people to read."""
     if provenance is None:

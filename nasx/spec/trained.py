@@ -11,7 +11,7 @@ from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import Provenance, provenance_from_json
 from nasx.spec.recipe import USUAL_FLIP
 
-FORMAT = 3
+FORMAT = 4
 RECORD, SPEC, HISTORY, SEEN = "model.json", "spec.yaml", "history.json", "trained_on.npy"
 BEST, LAST, CHECKPOINT = "best.safetensors", "last.safetensors", "checkpoint.safetensors"
 _MAX_WEIGHTS_BYTES = 20_000 * MB

@@ -133,15 +133,12 @@ class Study:
     def save_budget(self, budget: Budget) -> None:
         write_text(self._budget, budget.model_dump_json(indent=1))
 
-    def seen_by_baselines(self) -> SeenImages | None:
+    def seen_by_baselines(self) -> SeenImages:
         """The images that were kept out of val and test because a baseline had trained on them."""
-        return SeenImages.read(self._seen) if self._seen.exists() else None
+        return SeenImages.read(self._seen) if self._seen.exists() else SeenImages.none()
 
-    def save_seen_by_baselines(self, seen: SeenImages | None) -> None:
-        if seen:
-            write_bytes(self._seen, seen.as_file())
-        else:
-            self._seen.unlink(missing_ok=True)
+    def save_seen_by_baselines(self, seen: SeenImages) -> None:
+        write_bytes(self._seen, seen.as_file())
 
     def trial_folder(self, number: int) -> TrialFolder:
         return TrialFolder(self.folder / "trials" / str(number))

@@ -74,7 +74,8 @@ class Baseline(Record):
     name: str  # as the user typed it
     content: str  # a digest, which tells when the file of that name has been replaced
     missing_classes: tuple[str, ...] = ()  # the dataset's, which therefore score 0
-    may_have_seen_val: bool = False  # nasx drew the split, and the model has no record to check.
+    # Only in formats before 4: nasx drew the split, and the model has no record to check.
+    may_have_seen_val: bool = False
 
 
 class Promoted(Record):

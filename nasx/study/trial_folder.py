@@ -30,6 +30,7 @@ class Details(Record):
     confidence: float | None = None  # the threshold of those three
     precision: float | None = None  # at that threshold, on the whole validation split
     recall: float | None = None
+    without_near_copies: float | None = None  # the study's metric, where they are more than a few
 
 
 class EpochRow(Record):

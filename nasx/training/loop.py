@@ -168,7 +168,7 @@ class Trainer:
         pads = np.full(len(batch), PAD, np.uint8)
         if self.augmentation.black_padding:
             pads[rng.random(len(batch)) < self.augmentation.black_padding] = 0
-            for image, canvas, pad in zip(batch, pixels.numpy(), pads, strict=True):
+            for image, canvas, pad in zip(batch, pixels.numpy(), pads.tolist(), strict=True):
                 self.train.letterbox.repad(image, canvas, pad)
         return pads
 

@@ -30,6 +30,13 @@ class Ranks:
             distributed.all_reduce(values)
         return values / self.count
 
+    def from_leader(self, text: str) -> str:
+        """What the first rank passed."""
+        texts = [text]
+        if self.count > 1:
+            distributed.broadcast_object_list(texts)
+        return texts[0]
+
     def wait(self) -> None:
         if self.count > 1:
             distributed.barrier()

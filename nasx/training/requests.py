@@ -2,16 +2,21 @@
 
 import itertools
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from nasx.common.errors import NasxError
+from nasx.common.files import SCRATCH, exclusively
 from nasx.data.source import locate
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import RECORD, TrainedModel
+from nasx.spec.trained import BEST, HISTORY, RECORD, SEEN, SPEC, TrainedModel
 
 MODELS = Path("models")
+_LOCK = ".lock"
+_BEFORE_RECORD = (_LOCK, HISTORY, BEST, SEEN, SPEC)  # what a training writes as it begins
 
 Changes = dict[str, int | str]  # to a candidate, by dotted path
 
@@ -26,18 +31,59 @@ class TrainingRequest:
     seed: int
     init: str | None  # the MODEL whose weights it starts from
     resumed: TrainedModel | None = None
+    numbered: bool = False  # If `folder` is taken, it is FOLDER-2 or the next that is free.
+    unseen: bool = False  # The weights that it starts from have trained on none of the data.
 
 
-def new_folder(slug: str, out: Path | None) -> Path:
-    """`out`, which must be empty, or else the first free one of models/SLUG, SLUG-2 and so on."""
-    if out is None:
-        names = itertools.chain([slug], (f"{slug}-{number}" for number in itertools.count(2)))
-        return next(MODELS / name for name in names if not (MODELS / name).exists())
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise NasxError(
-            f"{out} is not empty. Choose another --out, or carry on there with --resume."
-        )
-    return out
+def check_free(folder: Path) -> None:
+    """Refuse a folder for a new training, unless it is empty or holds one that never began."""
+    if not folder.exists():
+        return
+    files = set(folder.iterdir()) if folder.is_dir() else {folder}
+    if folder / _LOCK in files:
+        files -= {*(folder / name for name in _BEFORE_RECORD), *folder.glob(SCRATCH)}
+    if files:
+        resume = ", or carry on there with --resume" if (folder / RECORD).exists() else ""
+        raise NasxError(f"{folder} is not empty. Choose another --out{resume}.")
+
+
+@contextmanager
+def claimed_folder(request: TrainingRequest) -> Iterator[Path]:
+    """The training's folder, which no other training can take while the block lasts."""
+    is_made_here = request.numbered or not request.folder.exists()
+    folder = _make_numbered(request.folder) if request.numbered else request.folder
+    if not request.resumed:
+        # The lock's file must not come to lie among the user's.
+        check_free(folder)
+    with exclusively(folder / _LOCK, f"Another training is running in {folder}."):
+        if not request.resumed:
+            # Another training may have come and gone before this one had the lock.
+            check_free(folder)
+            (folder / BEST).unlink(missing_ok=True)
+        try:
+            yield folder
+        finally:
+            if not (folder / RECORD).exists():
+                _remove_unbegun(folder, is_made_here)
+
+
+def _make_numbered(first: Path) -> Path:
+    """Making a folder fails for all but one of the trainings that try it at once."""
+    first.parent.mkdir(parents=True, exist_ok=True)
+    later = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
+    for folder in itertools.chain([first], later):
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+def _remove_unbegun(folder: Path, is_made_here: bool) -> None:
+    with suppress(OSError):
+        for name in reversed(_BEFORE_RECORD):
+            (folder / name).unlink(missing_ok=True)
+        if is_made_here:
+            folder.rmdir()
 
 
 def folder_to_resume(slug: str, own: TrainedModel | None) -> Path:
@@ -56,6 +102,8 @@ def resumed_request(
 ) -> TrainingRequest:
     """The training in `folder`. The arguments may repeat what it began with, but not differ."""
     if not (folder / RECORD).exists():
+        if (folder / _LOCK).exists():
+            raise NasxError(f"The training in {folder} never began. Run it without --resume.")
         raise NasxError(f"There is no training to resume in {folder}. Name its folder with --out.")
     stored = TrainedModel.read(folder)
     begun, facts = stored.candidate, stored.facts
@@ -72,6 +120,9 @@ def resumed_request(
         "recipe.epochs": repeated.recipe.epochs or begun.recipe.epochs,
         "recipe.grow_batch": begun.recipe.grow_batch,
         "recipe.augment.flip": begun.recipe.augment.flip,
+        # The spec of a format before 4 lacks these.
+        "recipe.augment.black_padding": begun.recipe.augment.black_padding,
+        "recipe.augment.antialias": begun.recipe.augment.antialias,
     }
     if repeated.changed(settled) != begun or seed not in (None, facts["seed"]):
         raise NasxError(

@@ -6,20 +6,23 @@ from dataclasses import asdict
 from pathlib import Path
 
 from nasx.common.errors import NasxError
-from nasx.common.files import exclusively, json_bytes, read_json, write_bytes
+from nasx.common.files import json_bytes, read_json, write_bytes
 from nasx.common.gpus import gpu_batch
 from nasx.common.progress import SILENT, Progress, count, duration
 from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
-from nasx.data.seen import for_training_after
+from nasx.data.seen import check_split_is_given, for_training_after
 from nasx.data.summary import announce
+from nasx.importing.imported import ImportedModel
+from nasx.metrics.coco import score_without_near_copies
+from nasx.metrics.detections import Detections
 from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, RECORD, TrainedModel
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
 from nasx.training.hardware import gpu_bytes, is_out_of_memory, training_device
 from nasx.training.job import TrainingJob
 from nasx.training.loop import Trainer
 from nasx.training.ranks import Ranks, joined_ranks
-from nasx.training.requests import TrainingRequest
+from nasx.training.requests import TrainingRequest, claimed_folder
 from nasx.training.start import FromModel, as_child, usual_start
 from nasx.training.weights import seen_by, tensor_bytes
 
@@ -28,35 +31,40 @@ _log = logging.getLogger(__name__)
 _VALIDATE_STEPS = 100  # at least, between two validations
 
 
-def run_request(request: TrainingRequest, init: TrainedModel | None, progress: Progress) -> Ranks:
+def run_request(
+    request: TrainingRequest, init: TrainedModel | None, progress: Progress
+) -> tuple[Path, Ranks]:
     """Train on this process, or together with the others that torchrun started.
 
     `init` is the model that the request names. A training with a checkpoint needs it no longer.
+    Returns the folder that it trained in.
     """
     with joined_ranks(training_device()) as ranks:
-        # Every rank has chosen its folder before any makes it.
+        # Every rank has checked the folder before the first writes into it.
         ranks.wait()
         if not ranks.leads:
             progress = SILENT
         resumed = request.resumed
         if resumed and resumed.finished:
             progress.note(f"{request.folder} has finished already.")
-            return ranks
+            return request.folder, ranks
         if resumed and resumed.facts["processes"] != ranks.count:
             processes = count(resumed.facts["processes"], "process")
             raise NasxError(f"{request.folder} began on {processes}. Resume it on as many.")
         job = _job_for(request, init, ranks, progress)
         facts = {"data": request.data, "init": request.init}
-        try:
-            _train_in_folder(job, request.folder, ranks, progress, **facts)
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
-            raise NasxError(
-                "The training ran out of memory. Close other programs, or give a smaller "
-                "--image-size or --batch-size."
-            ) from error
-    return ranks
+        with claimed_folder(request) if ranks.leads else nullcontext() as claimed:
+            folder = Path(ranks.from_leader(str(claimed)))
+            try:
+                _train_in_folder(job, folder, ranks, progress, **facts)
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                raise NasxError(
+                    "The training ran out of memory. Close other programs, or give a smaller "
+                    "--image-size or --batch-size."
+                ) from error
+    return folder, ranks
 
 
 def _job_for(
@@ -64,10 +72,13 @@ def _job_for(
 ) -> TrainingJob:
     dataset = load_for_training(request.data, progress)
     resumed = request.resumed
-    if resumed and request.init:
-        dataset = for_training_after(dataset, seen_by(resumed), str(request.folder))
-    elif init:
-        dataset = for_training_after(dataset, seen_by(init), str(request.init))
+    # A resumed training's own record holds all that its start had seen.
+    earlier = resumed if resumed and request.init else init
+    if earlier:
+        seen = seen_by(earlier).vouched_for(dataset, request.unseen)
+        check_split_is_given(dataset, seen, str(request.init))
+        dataset = for_training_after(dataset, seen, str(request.init))
+        init = ImportedModel.holding(init, seen) if init else None
     if resumed and resumed.facts["fingerprint"] != dataset.fingerprint:
         raise NasxError(
             f"{request.data} is not the data that {request.folder} began on. Train anew, "
@@ -89,7 +100,9 @@ def _job_for(
     if flips:
         progress.note(f"Augmentation: {flips}.")
     start = FromModel(init) if init else usual_start(candidate)
-    return TrainingJob(candidate, start, dataset, request.seed)
+    # The epochs that a training of an earlier format has behind it were scored with antialiasing.
+    antialias = bool(resumed and resumed.format < 4)
+    return TrainingJob(candidate, start, dataset, request.seed, antialias)
 
 
 def _train_in_folder(
@@ -106,27 +119,34 @@ def _train_in_folder(
     except DamagedCheckpoint as error:
         raise NasxError(f"{file} is damaged. Delete it, and --resume starts anew.") from error
     ranks.wait()
-    busy = f"Another training is running in {folder}."
-    with exclusively(folder / ".lock", busy) if ranks.leads else nullcontext():
-        if ranks.leads and checkpoint is None:
-            # The empty history marks the folder as unfinished from its first moment.
-            files = {HISTORY: history_file(trainer)}
-            if job.start_competes():
-                scores, detections = trainer.validate()
-                facts["confidence"] = trainer.judge(detections).best_confidence()
-                progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
-                files[BEST] = weights_file(trainer)
-                facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}
-            files |= job.description(trainer, processes=ranks.count, **facts)
-            for name, data in files.items():
-                write_bytes(folder / name, data)
-        compute = trainer.compute.record()
-        progress.note(
-            f"Training at {job.candidate.image_size} for {count(trainer.epochs, 'epoch')} on "
-            f"{compute['device']}, in {compute['precision']} with batches of "
-            f"{job.candidate.recipe.batch_size}, into {folder}"
-        )
-        _run_epochs(trainer, folder, progress)
+    if ranks.leads and checkpoint is None:
+        # The empty history marks the folder as unfinished from its first moment.
+        files = {HISTORY: history_file(trainer)}
+        if job.start_competes():
+            scores, detections = trainer.validate()
+            facts |= _facts_of_best(trainer, detections)
+            progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
+            files[BEST] = weights_file(trainer)
+            facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}
+        files |= job.description(trainer, processes=ranks.count, **facts)
+        for name, data in files.items():
+            write_bytes(folder / name, data)
+    compute = trainer.compute.record()
+    progress.note(
+        f"Training at {job.candidate.image_size} for {count(trainer.epochs, 'epoch')} on "
+        f"{compute['device']}, in {compute['precision']} with batches of "
+        f"{job.candidate.recipe.batch_size}, into {folder}"
+    )
+    _run_epochs(trainer, folder, progress)
+
+
+def _facts_of_best(trainer: Trainer, detections: Detections) -> dict[str, object]:
+    """What the model's record says of its best weights, given their validation detections."""
+    distinct = score_without_near_copies(detections, trainer.val.split)
+    return {
+        "confidence": trainer.judge(detections).best_confidence(),
+        "ap_without_near_copies": distinct.ap if distinct else None,
+    }
 
 
 def history_file(trainer: Trainer) -> bytes:
@@ -163,8 +183,8 @@ def _run_epochs(trainer: Trainer, folder: Path, progress: Progress) -> None:
             progress.note(f"{line}: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
             if scores.ap > best:
                 write_bytes(folder / BEST, weights_file(trainer))
-                threshold = {"confidence": trainer.judge(detections).best_confidence()}
-                write_bytes(folder / RECORD, json_bytes(read_json(folder / RECORD) | threshold))
+                facts = read_json(folder / RECORD) | _facts_of_best(trainer, detections)
+                write_bytes(folder / RECORD, json_bytes(facts))
         progress.status(f"{line}, about {duration(left * epoch.seconds)} left")
         write_bytes(folder / LAST, weights_file(trainer))
         write_bytes(folder / HISTORY, history_file(trainer))

@@ -69,9 +69,9 @@ def needs_imagenet(start: Start, candidate: Candidate) -> bool:
     return candidate.backbone.pretrained and not isinstance(start, FromScratch)
 
 
-def seen_before(start: Start) -> SeenImages | None:
+def seen_before(start: Start) -> SeenImages:
     """The user's images that these weights have already trained on."""
-    return seen_by(start.model) if isinstance(start, FromModel) else None
+    return seen_by(start.model) if isinstance(start, FromModel) else SeenImages.none()
 
 
 def provenance_of(start: Start, candidate: Candidate) -> Provenance:

@@ -1,6 +1,7 @@
 """A trained model's weights: storing and loading them, and what is known of them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import safetensors.torch
 from safetensors import SafetensorError
@@ -12,6 +13,7 @@ from nasx.data.seen import SeenImages
 from nasx.export.metadata import Metadata
 from nasx.importing.imported import ImportedModel
 from nasx.models.detector import Detector
+from nasx.spec.provenance import has_foreign_file
 from nasx.spec.trained import SEEN, TrainedModel
 
 
@@ -39,12 +41,18 @@ def load_detector(trained: TrainedModel) -> Detector:
     return detector.eval()
 
 
-def seen_by(trained: TrainedModel) -> SeenImages | None:
-    """The images that it trained on. Other tools, and formats 1 and 2, did not record them."""
+def seen_by(trained: TrainedModel) -> SeenImages:
+    """The images that it trained on, as far as they are known."""
     if isinstance(trained, ImportedModel):
         return trained.seen
     file = trained.folder / SEEN
-    return SeenImages.read(file) if file.exists() else None
+    if not file.exists():
+        # Formats 1 and 2 have no record, but the same data gives the split that they had.
+        return SeenImages.none(is_partial=True, apart_from=trained.facts.get("fingerprint"))
+    seen = SeenImages.read(file)
+    if trained.format < 4:
+        return replace(seen, is_partial=has_foreign_file(trained.provenance))
+    return seen
 
 
 def pixel_range_of(trained: TrainedModel) -> PixelRange | None:

@@ -1,15 +1,20 @@
 """nasx replaces only what it wrote, and takes none of that for data."""
 
 import errno
+import itertools
 import json
 import os
 import shutil
 from pathlib import Path
 
+import onnx
 import pytest
 
 from nasx import api
+from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
+from nasx.shipping.folder import write_folder
+from nasx.training import run
 from tests.support import scenes
 from tests.support.scenes import put
 
@@ -55,6 +60,97 @@ def test_export_replaces_its_own_file_and_no_other(tiny_spec):
     assert theirs.read_text() == "the only copy"
     api.export(tiny_spec, Path("ours.onnx"))
     assert api.export(tiny_spec, Path("ours.onnx"), image_size=32).input_wh == (32, 32)
+
+
+def test_export_keeps_an_export_that_was_edited_and_its_own_input():
+    file = api.export("yolov5-n", Path("m.onnx"), image_size=32, classes=2).path
+    with pytest.raises(api.NasxError, match="is being exported"):
+        api.export(file, Path("m.onnx").resolve(), image_size=64)
+    graph = onnx.load(file)
+    graph.doc_string = "tuned by hand"
+    onnx.save(graph, file)
+    with pytest.raises(api.NasxError, match="edited"):
+        api.export("yolov5-n", file, image_size=32)
+    assert onnx.load(file).doc_string == "tuned by hand"
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.is_file()}
+
+
+def test_a_targets_folder_never_holds_a_model_with_anothers_files(tiny_spec, monkeypatch):
+    api.export(tiny_spec, Path("old"), target="tensorrt", classes=2)
+    api.export(tiny_spec, Path("new"), target="tensorrt", classes=3)
+    old, new = contents("old"), contents("new")
+    for method in ("write_bytes", "replace"):
+        for last in range(len(new)):
+            shutil.copytree("old", "out")
+            calls, real = itertools.count(), getattr(Path, method)
+
+            def interrupted(path, other, calls=calls, real=real, last=last):
+                if next(calls) == last:
+                    raise KeyboardInterrupt
+                return real(path, other)
+
+            with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+                patch.setattr(Path, method, interrupted)
+                write_folder(Path("out"), {"model.onnx": b""} | new, SILENT)
+            left = contents("out")
+            assert left == old if method == "write_bytes" else "model.onnx" not in left
+            write_folder(Path("out"), new, SILENT)
+            assert contents("out") == new
+            shutil.rmtree("out")
+    with pytest.raises(api.NasxError, match="whole folder"):
+        api.export(tiny_spec, Path("old/model.onnx"))
+
+
+def test_a_new_export_leaves_nothing_in_use_that_was_made_for_the_old(tiny_spec):
+    api.export(tiny_spec, Path("out"), target="deepstream", classes=2)
+    put(Path("out/model.engine"), "built on the board")
+    api.export(tiny_spec, Path("out"), target="deepstream", classes=2)
+    assert Path("out/model.engine").exists()
+    api.export(tiny_spec, Path("out"), target="tensorrt", classes=3)
+    left = contents("out")
+    assert left["model.engine.old"] == b"built on the board"
+    assert not left.keys() & {"model.engine", "config_infer.txt"}
+
+
+@pytest.mark.parametrize("out", [None, Path("mine")])
+def test_a_training_that_another_overtakes_leaves_its_model_alone(
+    shapes, tiny_spec, monkeypatch, out
+):
+    prepare, finished = run._job_for, {}
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(run, "_job_for", prepare)
+        folder = api.train(tiny_spec, shapes, epochs=1, seed=1, out=out).folder
+        finished[folder] = contents(folder)
+        return prepare(*arguments)
+
+    monkeypatch.setattr(run, "_job_for", overtaken)
+    if out:
+        with pytest.raises(api.NasxError, match="not empty"):
+            api.train(tiny_spec, shapes, epochs=1, out=out)
+    else:
+        assert api.train(tiny_spec, shapes, epochs=1).folder == Path("models/tiny-2")
+    ((folder, files),) = finished.items()
+    assert contents(folder) == files
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_training_that_never_began_can_be_run_again(shapes, tiny_spec, monkeypatch, killed):
+    def full_at_the_spec(path, data):
+        if path.name == "spec.yaml":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        path.write_bytes(data)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("nasx.training.run.write_bytes", full_at_the_spec)
+        if killed:
+            patch.setattr("nasx.training.requests._remove_unbegun", lambda *_: None)
+        api.train(tiny_spec, shapes, epochs=1, out=Path("x"))
+    assert Path("x").exists() == killed
+    assert api.train(tiny_spec, shapes, epochs=1, out=Path("x")).epochs == 1
 
 
 @pytest.mark.parametrize("name", ["index.html", "results.json", "front.md", "ap_flops.pdf"])

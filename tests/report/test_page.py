@@ -177,7 +177,7 @@ def test_on_a_phone_nothing_is_too_wide_and_no_tooltip_stays(opened):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-@pytest.mark.parametrize("stored", ["format1", "format2"])
+@pytest.mark.parametrize("stored", ["format1", "format2", "format3"])
 def test_each_stored_format(opened, stored, pytestconfig):
     shutil.copytree(pytestconfig.rootpath / "tests/study/stored" / stored, "studies/s")
     page = opened("s")

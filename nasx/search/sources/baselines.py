@@ -9,13 +9,14 @@ from nasx.common.errors import NasxError
 from nasx.common.files import digest
 from nasx.common.progress import Progress
 from nasx.data.dataset import Dataset
-from nasx.data.seen import SeenImages
+from nasx.data.seen import SeenImages, check_split_is_given
 from nasx.export.metadata import Metadata
 from nasx.export.onnx_file import OpenSize
-from nasx.lookup.model import Model, resolve_sized
+from nasx.lookup.model import Model
 from nasx.metrics.coco import score
 from nasx.search.sources.base import NewTrial, Opening
 from nasx.search.tasks.validation_files import validation_files
+from nasx.search.user_models import UserModels
 from nasx.spec.candidate import Candidate
 from nasx.spec.trained import SPEC
 from nasx.study.settings import StudySettings
@@ -25,7 +26,6 @@ from nasx.study.view import METRICS, StudyView
 from nasx.training.class_pairs import ClassPairs
 from nasx.training.habits import Habits
 from nasx.training.predictor import Predictor
-from nasx.training.weights import seen_by
 
 
 class BaselineSource:
@@ -45,17 +45,23 @@ class GivenBaseline:
     name: str
     content: str
     graph: onnx.ModelProto
-    seen: SeenImages | None
+    seen: SeenImages
     model: Model
+
+    def check_fair(self, loaded: Dataset, dataset: Dataset) -> None:
+        """`dataset` is the study's, which lacks some of the `loaded` images."""
+        check_split_is_given(loaded, self.seen, self.name)
+        has_copies = dataset.split("all").traits["copied"].any() and self.seen.may_know(loaded)
+        if has_copies or self.seen.among(dataset.split("val")).any():
+            raise NasxError(
+                f"{self.name} trained on some of the images that this study scores on, or on their "
+                "copies, so its score would be flattered. Give it to a new study, which leaves "
+                "them out."
+            )
 
     def request(self, settings: StudySettings, dataset: Dataset, progress: Progress) -> NewTrial:
         """Score it now, so that a file that cannot be read rightly is refused before any search."""
-        val, seen = dataset.split("val"), self.seen
-        if seen and seen.among(val).any():
-            raise NasxError(
-                f"{self.name} trained on some of this study's validation images, so its score "
-                "would be flattered. Give it to a new study, which keeps them out of validation."
-            )
+        val = dataset.split("val")
         if self.model.onnx_file:
             predictor = self.model.predictor()
         else:
@@ -69,7 +75,6 @@ class GivenBaseline:
             name=self.name,
             content=self.content,
             missing_classes=tuple(name for name in missing if name in scored),
-            may_have_seen_val=dataset.val_is_drawn and seen is None,
         )
         trial = Trial(
             origin=origin,
@@ -125,7 +130,11 @@ class UntrainedBaseline:
 
 
 def new_baselines(
-    names: list[str], asked_now: list[str], trials: list[Trial], aspect: float, progress: Progress
+    names: list[str],
+    asked_now: list[str],
+    trials: list[Trial],
+    models: UserModels,
+    progress: Progress,
 ) -> tuple[list[GivenBaseline], list[UntrainedBaseline]]:
     """Those of `names` that the study does not hold yet, or whose file has been replaced.
 
@@ -135,7 +144,7 @@ def new_baselines(
     found = []
     for name in names:
         try:
-            baseline = _read_baseline(name, aspect)
+            baseline = _read_baseline(name, models)
         except NasxError as error:
             if name in asked_now:
                 raise
@@ -150,18 +159,16 @@ def new_baselines(
     return given, [each for each in found if isinstance(each, UntrainedBaseline)]
 
 
-def _read_baseline(name: str, aspect: float) -> GivenBaseline | UntrainedBaseline:
-    model = resolve_sized(name)
+def _read_baseline(name: str, models: UserModels) -> GivenBaseline | UntrainedBaseline:
+    model = models.named(name)
     if not model.has_weights:
-        return UntrainedBaseline(name, model.need_candidate().shaped(aspect))
+        return UntrainedBaseline(name, model.need_candidate().shaped(models.dataset.aspect))
     model.check_finished()
     try:
         graph = model.as_onnx()
     except OpenSize as error:
         raise NasxError(f"The input size of {name} is open. Name one, as in {name}@640.") from error
-    # A trained model's own record also knows its images once they have been resized.
-    seen = seen_by(model.trained) if model.trained else Metadata.of(graph).seen
-    return GivenBaseline(name, _content(model, graph), graph, seen, model)
+    return GivenBaseline(name, _content(model, graph), graph, models.seen_by(model), model)
 
 
 def _content(model: Model, graph: onnx.ModelProto) -> str:

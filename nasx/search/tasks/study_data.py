@@ -19,7 +19,7 @@ class StudyData:
     path: str
     fingerprint: str
     contents: str
-    seen_by_baselines: SeenImages | None = field(default=None, compare=False)
+    seen_by_baselines: SeenImages = field(default_factory=SeenImages.none, compare=False)
     search_host: str = field(default_factory=socket.gethostname)
 
     def open(self) -> Dataset:

@@ -10,7 +10,7 @@ from PIL import Image
 from nasx.common.files import replacing
 from nasx.data.dataset import Split
 from nasx.data.images import decode
-from nasx.metrics.coco import Scores, coco_rankings
+from nasx.metrics.coco import Scores, coco_rankings, score_without_near_copies
 from nasx.metrics.detections import Detections
 from nasx.metrics.ranking import bootstrap
 from nasx.metrics.thresholds import USUAL_CONFIDENCE, Judged
@@ -52,6 +52,7 @@ def validation_files(
     shipped, images = judged.above(point.confidence), _sample_images(split)
     shown = [np.flatnonzero(shipped.detections["image"] == image)[:_MOST_BOXES] for image in images]
     missed = split.boxes[shipped.missed]
+    distinct = score_without_near_copies(detections, split)
     details = Details(
         ap_per_class=scores.ap_per_class,
         resamples=bootstrap(rankings, len(split)).round(4).tolist(),
@@ -61,6 +62,7 @@ def validation_files(
         confidence=point.confidence,
         precision=round(point.precision, 3),
         recall=round(point.recall, 3),
+        without_near_copies=getattr(distinct, metric) if distinct else None,
     )
     packed = io.BytesIO()
     np.savez_compressed(packed, detections=detections)
