@@ -4,7 +4,7 @@ import base64
 import io
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,10 +56,14 @@ class SeenImages:
             raise NasxError(f"{path} is damaged: {error}") from error
 
     @classmethod
-    def from_text(cls, text: str) -> Self:
-        contents = np.frombuffer(base64.b64decode(text), "<u8")
-        records = np.zeros(len(contents), _RECORD)
-        records["content"] = contents
+    def from_text(cls, contents: str, looks: str | None) -> Self:
+        """From the texts of `as_text`. Files of release 0.3 have no looks."""
+        digests = np.frombuffer(base64.b64decode(contents), "<u8")
+        records = np.zeros(len(digests), _RECORD)
+        records["content"] = digests
+        if looks:
+            values = np.frombuffer(base64.b64decode(looks), np.uint8)
+            records["look"] = values.reshape(-1, LOOK_VALUES)
         return cls(records)
 
     def as_file(self) -> bytes:
@@ -68,9 +72,9 @@ class SeenImages:
         np.save(file, np.array((self.is_partial, self.apart_from or ""), _UNRECORDED))
         return file.getvalue()
 
-    def as_text(self) -> str:
-        """For an exported file's metadata. It leaves the looks out, to keep the file small."""
-        return base64.b64encode(self.records["content"].tobytes()).decode()
+    def as_text(self, field: Literal["content", "look"]) -> str:
+        """For an exported file's metadata."""
+        return base64.b64encode(self.records[field].tobytes()).decode()
 
     def joined(self, other: "SeenImages") -> Self:
         records = np.unique(np.concatenate([self.records, other.records]))

@@ -100,7 +100,8 @@ class Metadata:
         if self.precision is not None:
             entries["precision"] = self.precision
         if self.seen is not None:
-            entries["trained_on"] = self.seen.as_text()
+            entries["trained_on"] = self.seen.as_text("content")
+            entries["trained_on_looks"] = self.seen.as_text("look")
             entries["trained_elsewhere"] = json.dumps(self.seen.is_partial)
             if self.seen.apart_from:
                 entries["unseen_data"] = self.seen.apart_from
@@ -121,7 +122,7 @@ def _seen(own: dict[str, str], provenance: Provenance) -> SeenImages:
     stated = own.get("trained_elsewhere")
     # Files of release 0.3 only say whose weights they descend from.
     is_partial = has_foreign_file(provenance) if stated is None else stated == "true"
-    recorded = SeenImages.from_text(own["trained_on"])
+    recorded = SeenImages.from_text(own["trained_on"], own.get("trained_on_looks"))
     return replace(recorded, is_partial=is_partial, apart_from=own.get("unseen_data"))
 
 

@@ -102,9 +102,10 @@ def resumed_request(
 ) -> TrainingRequest:
     """The training in `folder`. The arguments may repeat what it began with, but not differ."""
     if not (folder / RECORD).exists():
-        if (folder / _LOCK).exists():
-            raise NasxError(f"The training in {folder} never began. Run it without --resume.")
-        raise NasxError(f"There is no training to resume in {folder}. Name its folder with --out.")
+        raise NasxError(
+            f"There is no training to resume in {folder}. Name its folder with --out. If it was "
+            "stopped before it began, run it again without --resume."
+        )
     stored = TrainedModel.read(folder)
     begun, facts = stored.candidate, stored.facts
     if "processes" not in facts:

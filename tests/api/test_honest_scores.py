@@ -49,8 +49,9 @@ def test_so_do_files_that_were_saved_again(unsplit, tmp_path):
     for file in sorted(root.rglob("*.png"))[5:]:
         Image.open(file).save(file.with_suffix(".jpg"), quality=95, subsampling=0)
         file.unlink()
-    assert api.evaluate(model.folder, root, split="all").trained_on == 40
-    assert api.evaluate(model.folder, root).scores.ap == pytest.approx(model.ap, abs=0.03)
+    for each in (model.folder, api.export(model.folder).path):
+        assert api.evaluate(each, root, split="all").trained_on == 40
+        assert api.evaluate(each, root).scores.ap == pytest.approx(model.ap, abs=0.03)
 
 
 def test_a_baseline_knows_its_images_when_they_were_saved_again(unsplit, tiny_space, tmp_path):
