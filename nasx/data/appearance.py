@@ -41,7 +41,7 @@ def examine(split: Split, progress: Progress) -> tuple[Split, Thumbnails, dict[i
     return replace(split, traits=traits), thumbnails, damaged
 
 
-def unit_vectors(thumbnails: Thumbnails) -> NDArray[np.float32]:
+def unit_vectors(thumbnails: Thumbnails | NDArray[np.float32]) -> NDArray[np.float32]:
     """The product of two of these is the correlation of their thumbnails."""
     vectors = thumbnails.astype(np.float32)
     vectors -= vectors.mean(1, keepdims=True)

@@ -4,7 +4,6 @@ This is far stricter than `similar`, because a copy is taken out of training. Tw
 fixed camera are no copies once anything in them has moved.
 """
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -15,22 +14,18 @@ from nasx.data.appearance import ORIENTATIONS, look_alikes, oriented
 from nasx.data.dataset import Split
 from nasx.data.images import Pixels, decode
 from nasx.data.similar import connected
+from nasx.data.versions import first_versions
 
 COPY_REACH = 10.0  # the largest distance between the looks of an image and its copy
 _SUSPECTS = 4  # look-alikes that an image is compared with
 _SIDE = 64  # of the pictures that are compared
 _LEVELS = 20  # by which a pixel of them may differ
 _BOX_SHIFT = 0.01  # by which a box's edge may differ, as a share of the image's side
-_ROBOFLOW_NAME = re.compile(r"([^/]+)\.rf\.[0-9a-z]+\.\w+$", re.IGNORECASE)
 
 
 def families(images: Split) -> NDArray[np.int32]:
     """A number for each image, shared by equal images and by Roboflow's versions of one photo."""
-    originals = []
-    for path in images.paths:
-        match = _ROBOFLOW_NAME.search(path)
-        originals.append(match[1] if match else path)
-    return connected(images.traits["content"], np.array(originals))
+    return connected(images.traits["content"], first_versions(images))
 
 
 def copies_in(images: Split, originals: Split) -> NDArray[np.bool_]:

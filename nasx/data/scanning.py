@@ -8,29 +8,30 @@ from nasx.data.images import BadImage
 _CHUNK = 500
 MANY = 4000  # below this, starting processes costs more than they save
 _T = TypeVar("_T")
+_Item = TypeVar("_Item")
 
 
-def scan(look: Callable[[str], _T], paths: list[str]) -> Iterator[_T | str]:
-    """What `look` gives for each image, or the cause if it is unusable.
+def scan(look: Callable[[_Item], _T], items: list[_Item]) -> Iterator[_T | str]:
+    """What `look` gives for each image or group of images, or the cause if it is unusable.
 
     Processes, not threads: most of the time goes to Pillow's Python code, which holds the GIL.
     """
-    if len(paths) < MANY:
-        yield from _scan_chunk(look, paths)
+    if len(items) < MANY:
+        yield from _scan_chunk(look, items)
         return
     from joblib import Parallel, cpu_count, delayed
 
-    chunks = (paths[start : start + _CHUNK] for start in range(0, len(paths), _CHUNK))
+    chunks = (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
     workers = Parallel(min(cpu_count(), 8), return_as="generator")
     for found in workers(delayed(_scan_chunk)(look, chunk) for chunk in chunks):
         yield from found
 
 
-def _scan_chunk(look: Callable[[str], _T], paths: list[str]) -> list[_T | str]:
+def _scan_chunk(look: Callable[[_Item], _T], items: list[_Item]) -> list[_T | str]:
     found: list[_T | str] = []
-    for path in paths:
+    for item in items:
         try:
-            found.append(look(path))
+            found.append(look(item))
         except BadImage as error:
             found.append(error.cause)
     return found
