@@ -18,7 +18,7 @@ USED = "used"
 _OFFICIAL_VOC = re.compile(r"/VOCdevkit/VOC20\d\d/JPEGImages/20\d\d_\d{6}\.jpg$")
 _UNLISTED = "it has labels, but no split lists it"
 _UNLABELLED = "it lies among the dataset's images, but has no labels"
-_NAMESAKE = "another image has its name, so it is a drawing, a mask or a copy"
+_NAMESAKE = "another image has its name, and the labels are taken to be that one's"
 _ELSEWHERE = "it has no labels"
 _COPY = "it is a copy of an image in another split"
 
@@ -31,6 +31,7 @@ class Leftovers:
     label_files: dict[str, str]
     read: set[str]  # the label files that it does
     doubtful: list[str]  # pictures that look as if they were meant to be used
+    other_format: str | None = None  # that has labels for some of those
 
     @classmethod
     def of(cls, reading: Reading) -> Self:
@@ -54,7 +55,7 @@ class Leftovers:
         kinds = {stem(file): kind for file, kind in unread.items()}
         # The images of a label file that could not be read have been counted under that file.
         spoilt = {stem(problem.file): problem.cause for problem in faults}
-        pictures, doubtful = {}, []
+        pictures, doubtful, other_format = {}, [], None
         for path in rest:
             name, folder = stem(path), os.path.dirname(path)
             is_among = folder in places or split_named(folder[len(survey.root) :]) in (
@@ -70,11 +71,13 @@ class Leftovers:
                 other = f"it has labels only as {FORMATS.get(kind, kind)}"
                 pictures[path] = _UNLISTED if kind == labels.format else other
                 doubtful.append(path)
+                if kind in FORMATS and kind != labels.format:
+                    other_format = kind
             else:
                 pictures[path] = _UNLABELLED if is_among else _ELSEWHERE
                 if is_among:
                     doubtful.append(path)
-        return cls(pictures, label_files, read, doubtful)
+        return cls(pictures, label_files, read, doubtful, other_format)
 
     def check(self, reading: Reading, dataset: Dataset) -> None:
         """Stop if so much is not used that the layout may have been misunderstood."""
@@ -83,10 +86,13 @@ class Leftovers:
         is_meant = reading.is_chosen or all(map(_OFFICIAL_VOC.search, self.doubtful))
         if not is_meant and is_many(len(self.doubtful), len(self.doubtful) + used):
             example, name = self.doubtful[0], dataset.format
+            advice = f"If that is meant, confirm it with --format {name}."
+            if other := self.other_format:
+                advice = f"To read the {FORMATS[other]} labels, add --format {other}. {advice}"
             raise NasxError(
                 f"As {FORMATS[name]}, {dataset.path} has {used:,} images, and leaves "
                 f"{len(self.doubtful):,} more unused, such as {example}: {self.pictures[example]}."
-                f"{reading.survey.hint} If that is meant, confirm it with --format {name}."
+                f"{reading.survey.hint} {advice}"
             )
         noted = {problem.file for problem in dataset.problems}
         unnoted = (path for path in self.doubtful if path not in noted)

@@ -1,6 +1,7 @@
 """One rule for bad items: repair what is certain, list what is unusable, stop on a misread."""
 
 import math
+import os
 from collections import Counter
 
 import numpy as np
@@ -16,19 +17,42 @@ LARGE_SHARE = 0.2
 _ROUNDING = 0.05  # pixels; labels written with few decimals stick out this far
 
 
+def read_headers(dataset: RawDataset) -> dict[str, Header | str]:
+    """By path, each image's header or the cause why it is unusable."""
+    paths = list(dict.fromkeys(image.path for image in dataset.images))
+    return dict(zip(paths, scan(header, paths), strict=True))
+
+
+def leave_out_contradicted(dataset: RawDataset) -> None:
+    """An image is not scored if the training split gives it other boxes.
+
+    Its boxes were shared out among the splits, or its own file is missing and has a namesake.
+    """
+    train = {image.path: image for image in dataset.splits.get("train", RawSplit()).images}
+    cause = "the train split gives this image other boxes; keep all boxes of an image in one split"
+    for split in (dataset.splits[name] for name in dataset.splits.keys() - {"train"}):
+        kept = []
+        for image in split.images:
+            other = train.get(image.path)
+            if other and not _same_boxes(image, other) and os.path.exists(image.path):
+                split.bad_images.append(Problem("left out", cause, image.path, value=image.source))
+            else:
+                kept.append(image)
+        split.images = kept
+
+
 def check_split(
-    name: str, dataset: RawDataset, problems: list[Problem], *, pictures: bool = True
+    name: str, dataset: RawDataset, headers: dict[str, Header | str] | None, problems: list[Problem]
 ) -> Split:
-    """The usable part of a split. Without `pictures`, sizes in the labels are taken on trust."""
+    """The usable part of a split. Without `headers`, sizes in the labels are taken on trust."""
     raw = dataset.splits[name]
     raw.images = _described_once(raw.images, problems)
     paths: list[str] = []
     ids, sizes, deep, rows = [], [], [], []
     total_images = len(raw.images) + len(raw.bad_images)
-    files = [image.path for image in raw.images]
-    headers = list(scan(header, files) if pictures else map(_stated_header, raw.images))
     false_sizes = disproved_sizes(raw.images)
-    for image, own_id, found in zip(raw.images, raw.image_ids(), headers, strict=True):
+    for image, own_id in zip(raw.images, raw.image_ids(), strict=True):
+        found = headers[image.path] if headers else _stated_header(image)
         if isinstance(found, str):
             raw.bad_images.append(Problem("left out", found, image.path))
             continue
@@ -38,6 +62,8 @@ def check_split(
             continue
         if problem:
             problems.append(problem)
+        # Beside boxes, marks are keypoints or lanes. Alone, they may stand for the objects.
+        (problems if image.boxes else raw.bad_boxes).extend(image.marks)
         size_wh = found.width, found.height
         for box in _distinct_boxes(image, problems):
             if corners := _corners(box, image, size_wh, dataset.fractions, raw, problems):
@@ -93,7 +119,7 @@ def _described_once(images: list[RawImage], problems: list[Problem]) -> list[Raw
         # COCO's own ids keep two entries for one file apart, and results files need both.
         if first is image or image.id != first.id:
             kept.append(image)
-        elif {box[:5] for box in first.boxes} == {box[:5] for box in image.boxes}:
+        elif _same_boxes(first, image):
             cause = "the image is described twice, and counts once"
             problems.append(Problem("repaired", cause, image.source, value=first.source))
         else:
@@ -102,6 +128,10 @@ def _described_once(images: list[RawImage], problems: list[Problem]) -> list[Raw
                 "labels that are not meant."
             )
     return kept
+
+
+def _same_boxes(one: RawImage, other: RawImage) -> bool:
+    return {box[:5] for box in one.boxes} == {box[:5] for box in other.boxes}
 
 
 def _stated_header(image: RawImage) -> Header | str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nasx.common.files import MB
 from nasx.data.dataset import ImageId, Problem
@@ -16,6 +16,8 @@ MAX_LABEL_BYTES = 20 * MB
 MAX_CLASSES = 50_000
 OVERHANG = 0.1  # A box that is further out than this share of the image's side is not just sloppy.
 _UNSEEN = re.compile(r"[\x00\u200b\ufeff]")
+
+Frame = Literal["stored", "upright"]  # an image before its EXIF rotation, or after it
 
 
 class RawBox(NamedTuple):
@@ -42,6 +44,7 @@ class RawImage:
     boxes: list[RawBox] = field(default_factory=list)
     declared_wh: tuple[float, float] | None = None
     id: ImageId | None = None
+    marks: tuple[Problem, ...] = ()  # its points and lines, which give no boxes
 
 
 @dataclass
@@ -75,6 +78,7 @@ class RawDataset:
     splits: dict[str, RawSplit]
     fractions: bool = False  # boxes are shares of the image's sides, not pixels
     alphabetical: bool = False  # the classes have no order of their own, so they get sorted
+    frame: Frame | None = None  # of boxes whose labels state the stored size, if the tool is known
     warnings: list[Problem] = field(default_factory=list)
     label_files: set[str] = field(
         default_factory=set
@@ -102,6 +106,13 @@ def rotated(corners: Corners, degrees: float, pivot: tuple[float, float] | None 
     turn = cmath.rect(1, math.radians(degrees))
     points = [complex(x, y) + complex(a - x, b - y) * turn for a in (x0, x1) for b in (y0, y1)]
     return enclosing([round(p.real, 9) for p in points], [round(p.imag, 9) for p in points])
+
+
+def around_ellipse(x: float, y: float, across: float, down: float, radians: float) -> Corners:
+    """The upright box around an ellipse with this centre, these radii and this turn."""
+    cos, sin = math.cos(radians), math.sin(radians)
+    wide, high = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
+    return x - wide, y - high, x + wide, y + high
 
 
 @lru_cache(maxsize=MAX_CLASSES)

@@ -17,6 +17,7 @@ from nasx.data.formats.kitti import read_kitti
 from nasx.data.formats.label_studio import read_label_studio
 from nasx.data.formats.labelme import read_labelme
 from nasx.data.formats.table import read_tables
+from nasx.data.formats.via import read_via
 from nasx.data.formats.voc import read_voc
 from nasx.data.formats.yolo import read_yolo
 from nasx.data.labels import RawDataset
@@ -26,7 +27,7 @@ from nasx.data.survey import YAML, Survey
 
 _EXPECTED = f"nasx reads {', '.join(FORMATS.values())}, in a folder or a .zip"
 _NEARLY = 0.9
-_ONE_FILE = ("cvat", "label_studio", "csv")  # formats besides COCO in which a file is a whole split
+_ONE_FILE = ("cvat", "label_studio", "via", "csv")  # besides COCO, a file of these is a split
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ def _read(name: str, survey: Survey, folders: Folders) -> RawDataset:
         "cvat": read_cvat,
         "labelme": read_labelme,
         "label_studio": read_label_studio,
+        "via": read_via,
     }
     return readers[name](root, survey.pictures, files)
 
@@ -166,7 +168,8 @@ def _nothing_to_read(path: str, survey: Survey) -> NasxError:
         kind = max(survey.labels, key=lambda kind: len(survey.labels[kind]))
         return _unsupported(kind, survey.labels[kind][0])
     found = "images but no labels for them" if survey.pictures else "no images"
-    return NasxError(f"{path} has {found}.{survey.hint} {_EXPECTED}.")
+    unknown = f" {survey.unknown} is in no format that nasx knows." if survey.unknown else ""
+    return NasxError(f"{path} has {found}.{survey.hint or unknown} {_EXPECTED}.")
 
 
 def _unsupported(kind: str, file: str) -> NasxError:

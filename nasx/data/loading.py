@@ -15,9 +15,11 @@ from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.data import index_cache
 from nasx.data.account import Leftovers
-from nasx.data.checking import check_split
+from nasx.data.archive import still_packed
+from nasx.data.checking import check_split, leave_out_contradicted, read_headers
 from nasx.data.dataset import SPLITS, Dataset, Problem, Split
 from nasx.data.demo import DEMO, demo_folder
+from nasx.data.exif_boxes import make_upright
 from nasx.data.folders import Folders
 from nasx.data.labels import RawSplit
 from nasx.data.layout import Reading, read_labels
@@ -92,15 +94,38 @@ class Index(NamedTuple):
 def index(place: str, folders: Folders, *, pictures: bool = True) -> Index:
     """Labels checked against the images' headers. No image is decoded."""
     chosen, path = parts_of(place)
+    try:
+        found = _index(path, chosen, folders, pictures)
+    except NasxError as error:
+        root = folders.boundary or (path if os.path.isdir(path) else os.path.dirname(path))
+        is_unopened = path.lower().endswith(".zip") and not folders.boundary
+        packed = [] if is_unopened else still_packed(root, folders)
+        if not packed:
+            raise
+        names = ", ".join(os.path.relpath(file, root) for file in packed[:5])
+        raise NasxError(f"{error} If files are missing, unpack {names} first.") from error
+    if folders.boundary or os.path.isdir(path):
+        cause = "an archive inside the dataset is not read; unpack it if it belongs to the set"
+        packed = still_packed(found.dataset.root, folders)
+        found.dataset.problems.extend(Problem("left out", cause, file) for file in packed)
+    return found
+
+
+def _index(path: str, chosen: str | None, folders: Folders, pictures: bool) -> Index:
     reading = read_labels(path, chosen, folders)
     raw, leftovers = reading.labels, Leftovers.of(reading)
+    folders.seen.update(image.path for image in raw.images)
+    headers = None
+    if pictures:
+        headers = read_headers(raw)
+        make_upright(raw, headers)
+        leave_out_contradicted(raw)
     problems = list(raw.warnings)
     splits: dict[str, Split] = {}
     for name in (name for name in SPLITS if name in raw.splits):
         given = raw.splits[name]
-        folders.seen.update(image.path for image in given.images)
         try:
-            split = check_split(name, raw, problems, pictures=pictures)
+            split = check_split(name, raw, headers, problems)
         except NasxError as error:
             # Downloads often have labels for a split whose images were not fetched.
             unfetched = "val" in raw.splits and raw.format == "coco" and not _any_image(given)

@@ -19,7 +19,8 @@ UNSUPPORTED = {
     "OIDv4 Toolkit text": "Give the CSV files of Open Images instead",
     "TFRecord": "Export the set as COCO or as TensorFlow's CSV instead",
     "Create ML JSON": "Export the set as COCO instead",
-    "VGG Image Annotator": "Choose its export to COCO instead",
+    "VIA 3": "Convert it to COCO",
+    "Label Studio CSV": "Choose its export to JSON instead",
     "Supervisely JSON": "Choose its export to COCO or YOLO instead",
     "Datumaro JSON": "Choose the export 'CVAT for images' or COCO instead",
     "Labelbox NDJSON": "Convert it to COCO",
@@ -44,9 +45,15 @@ _KEYS = {
     "label_studio": ("original_width",),
     "Supervisely JSON": ("classTitle",),
     "Datumaro JSON": ("items", "label_id"),
-    "VGG Image Annotator": ("regions", "shape_attributes"),
+    "VIA 3": ("metadata", "vid", "xy"),
     "Create ML JSON": ("annotations", "coordinates", "label"),
     "Labelbox NDJSON": ("data_row",),
+}
+# For each kind of CSV with JSON in its cells, a word that only it has.
+_CSV_WORDS = {
+    "via": "region_shape_attributes",
+    "VIA 3": "spatial_coordinates",
+    "Label Studio CSV": '""original_width""',
 }
 
 
@@ -63,6 +70,8 @@ def kind_of(file: str, *, of_one_image: bool = False) -> str | None:
             return "cvat"
         return "voc" if of_one_image or re.search(r"(?i)<annotation[\s>/]", text) else None
     if suffix in ("csv", "tsv"):
+        if kind := next((kind for kind, word in _CSV_WORDS.items() if word in text), None):
+            return kind
         if re.match(rf"[^,\n]+\.(?i:jpe?g|png)(,{_NUMBER}){{4}},", text):
             return "RetinaNet CSV"
         return "csv" if is_box_table(text) else None
@@ -103,4 +112,6 @@ def _json_kind(name: str, text: str) -> str | None:
     is_results = has("score") and not has("categories")
     if (has("file_name") or has("category_id")) and not is_results:
         return "coco"
+    if has("regions", "shape_attributes") or has("regions", "file_attributes"):
+        return "via"
     return next((kind for kind, keys in _KEYS.items() if has(*keys)), None)

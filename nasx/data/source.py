@@ -13,6 +13,7 @@ FORMATS = {
     "cvat": "CVAT XML",
     "labelme": "LabelMe",
     "label_studio": "Label Studio",
+    "via": "VIA",
     "kitti": "KITTI",
     "csv": "CSV",
 }

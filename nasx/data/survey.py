@@ -24,6 +24,7 @@ class Survey:
     labels: dict[str, list[str]]  # by kind
     config: str | None = None  # a data.yaml
     empty: str | None = None  # a file that a failed export may have left in place of labels
+    unknown: str | None = None  # the largest file that might hold labels in an unknown format
 
     @property
     def hint(self) -> str:
@@ -53,7 +54,8 @@ class Survey:
         )
         found = {kind: files for kind, files in labels.items() if kind and files}
         empty = next((file for file in labels[None] if not os.path.getsize(file)), None)
-        return cls(root, pictures, found, _data_yaml(root, folders), empty)
+        unknown = max(labels[None], key=os.path.getsize, default=None)
+        return cls(root, pictures, found, _data_yaml(root, folders), empty, unknown)
 
 
 def _usual_kind(files: list[str], folders: Folders) -> str | None:

@@ -305,3 +305,170 @@ def test_an_empty_export_is_named(root, write, file):
     put(write(root, SCENES) / file, "")
     with pytest.raises(NasxError, match=f"{file} is empty"):
         load_dataset(root)
+
+
+def test_kittis_unlabelled_testing_folder_repeats_the_names(root):
+    for one in EVERY:
+        put(root / f"image_2/{one.name}.png", one.image)
+        put(root / f"label_2/{one.name}.txt", formats.kitti_rows(one))
+        put(root / f"testing/image_2/{one.name}.png", scenes.scene(7).image)
+    paths = sorted(load_dataset(root).split("all").paths)
+    assert paths == [f"{root}/image_2/{one.name}.png" for one in EVERY]
+
+
+def add_labelme_points(text):
+    document = json.loads(text)
+    document["shapes"] += [{"label": "eye", "shape_type": "point", "points": [[9, 9]]}] * 2
+    return json.dumps(document)
+
+
+def add_cvat_points(text):
+    marks = '<points label="eye" points="9,9"/><polyline label="lane" points="1,1;9,9"/>'
+    return text.replace("</image>", f"{marks}</image>")
+
+
+def add_label_studio_points(text):
+    tasks = json.loads(text)
+    point = {
+        "original_width": 128,
+        "value": {"x": 9, "y": 9, "width": 0.3, "keypointlabels": ["eye"]},
+    }
+    for task in tasks:
+        task["annotations"][0]["result"] += [point] * 2
+    return json.dumps(tasks)
+
+
+@pytest.mark.parametrize(
+    ("write", "pattern", "add"),
+    [
+        (formats.write_labelme, "*.json", add_labelme_points),
+        (formats.write_cvat, "*.xml", add_cvat_points),
+        (formats.write_label_studio, "*.json", add_label_studio_points),
+    ],
+)
+@pytest.mark.parametrize("boxes", [True, False])
+def test_keypoints_beside_boxes_are_counted_and_alone_are_refused(root, write, pattern, add, boxes):
+    bare = {split: [one._replace(boxes=[]) for one in own] for split, own in SCENES.items()}
+    for file in write(root, SCENES if boxes else bare).rglob(pattern):
+        put(file, add(file.read_text()))
+    if boxes:
+        dataset = load_dataset(root)
+        assert_holds(dataset, SCENES)
+        assert ["a point or a line" in each.cause for each in dataset.problems] == [True] * 12
+    else:
+        with pytest.raises(NasxError, match="a point or a line"):
+            load_dataset(root)
+
+
+def table_with_splits(root, cells):
+    """`cells` gives, for a split, the folder and the split cell of an image's two rows."""
+    rows = []
+    for split, members in SCENES.items():
+        for one in members:
+            put(root / f"images/{one.name}.png", one.image)
+            own = zip(formats.csv_rows(one).splitlines(), cells(split), strict=True)
+            rows += [f"{word},{folder}{row}\n" for row, (folder, word) in own]
+    put(root / "labels.csv", f"split,{formats.CSV_HEADER}{''.join(rows)}")
+    return root
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        lambda split: [("", split), ("", split.upper())],
+        lambda split: [("", split), ("", {"train": "training", "val": "valid"}[split])],
+        lambda split: [("", split), ("", "")],
+        lambda split: [("", split), ("images/", split)],
+    ],
+)
+def test_an_images_rows_may_spell_its_split_and_path_differently(root, cells):
+    assert_holds(load_dataset(table_with_splits(root, cells)), SCENES)
+
+
+def test_an_unknown_split_is_not_trained_on(root):
+    table_with_splits(root, lambda split: [("", split.replace("val", "dev"))] * 2)
+    with pytest.raises(NasxError, match="line 10: 'dev' is no split"):
+        load_dataset(root)
+
+
+def test_a_table_that_was_split_by_rows_is_not_scored_on_half_its_boxes(root):
+    table_with_splits(root, lambda split: [("", "train"), ("", split)])
+    with pytest.raises(NasxError, match="keep all boxes of an image in one split"):
+        load_dataset(root)
+
+
+def test_test_images_that_were_not_fetched_do_not_take_their_namesakes_from_train(root):
+    scenes.write_coco(root, SCENES)
+    others = [scenes.scene(900)._replace(name="s000")]
+    put(root / "annotations/instances_test2017.json", json.dumps(scenes.coco_document(others)))
+    assert_holds(load_dataset(root), SCENES)
+
+
+@pytest.mark.parametrize(
+    "text", ["{red: 1, green: 0}", "[{1: red}, {0: green}]", "[{green: 0}, {red: 1}]"]
+)
+def test_names_may_be_mapped_either_way(root, text):
+    scenes.write_yolo(root, SCENES)
+    put(root / "data.yaml", f"train: images/train\nval: images/val\nnames: {text}")
+    assert_holds(load_dataset(root), SCENES)
+
+
+@pytest.mark.parametrize("text", ["{red: 1, green: 2}", "{red: 0, green: 0}", "{1: 0, 2: 1}"])
+def test_but_not_with_gaps(root, text):
+    scenes.write_yolo(root, SCENES)
+    put(root / "data.yaml", f"train: images/train\nval: images/val\nnames: {text}")
+    with pytest.raises(NasxError, match="numbered 0, 1, 2"):
+        load_dataset(root)
+
+
+def colab_lists(root):
+    put(root / "train.txt", names(SCENES["train"], "/content/x/train/{}.png"))
+    put(root / "valid.txt", names(SCENES["val"], "/content/x/valid/{}.png"))
+
+
+@pytest.mark.parametrize("stray", ["test", "train"])
+def test_lists_whose_folders_have_all_become_one(root, stray):
+    flat_yolo(root / "obj")
+    colab_lists(root)
+    scenes.write_coco(root, {stray: EVERY[:1]}, "{}/_annotations.coco.json", "{}")
+    dataset = load_dataset(root)
+    assert_holds(dataset, SCENES)
+    assert all("/obj/" in path for path in dataset.split("all").paths)
+
+
+def test_but_not_if_two_folders_would_do(root):
+    flat_yolo(root / "obj")
+    flat_yolo(root / "old")
+    colab_lists(root)
+    with pytest.raises(NasxError, match=r"could mean .*obj/s000\.png or .*old/s000\.png"):
+        load_dataset(root)
+
+
+def test_nor_from_another_splits_folder(root):
+    flat_yolo(root / "train")
+    colab_lists(root)
+    with pytest.raises(NasxError, match=r"val split .*the image is missing"):
+        load_dataset(root)
+
+
+def test_the_advice_leads_to_the_larger_set_and_not_to_a_stray_file(root):
+    flat_yolo(root / "obj")
+    put(root / "train.txt", names(EVERY, "obj/renamed_{}.png"))
+    scenes.write_coco(root, {"val": [scenes.scene(700)]}, "{}/_annotations.coco.json", "{}")
+    with pytest.raises(NasxError, match="To read the YOLO labels, add --format yolo"):
+        load_dataset(root)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,left,top,w,h\ns000.png,1,1,9,9", r"boxes\.csv is in no format that nasx knows"),
+        ('image,label\ns000.png,"[{""original_width"": 9}]"', "Label Studio CSV"),
+        ("# CSV_HEADER = metadata_id,file_list,spatial_coordinates,metadata", "VIA 3"),
+    ],
+)
+def test_a_table_that_is_not_read_is_named(root, text, message):
+    put(root / "images/s000.png", EVERY[0].image)
+    put(root / "boxes.csv", text)
+    with pytest.raises(NasxError, match=message):
+        load_dataset(root)

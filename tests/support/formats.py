@@ -1,5 +1,7 @@
 """One dataset, written as each labelling tool hands it out."""
 
+import csv
+import io
 import json
 import shutil
 from functools import partial
@@ -122,6 +124,46 @@ def write_open_images(root, splits):
     return root
 
 
+def via_regions(one):
+    return [
+        {
+            "shape_attributes": {
+                "name": "rect",
+                "x": x0,
+                "y": y0,
+                "width": x1 - x0,
+                "height": y1 - y0,
+            },
+            "region_attributes": {"kind": CLASSES[c]},
+        }
+        for c, x0, y0, x1, y1 in one.boxes
+    ]
+
+
+def via_json(members):
+    entries = (
+        {"filename": f"{one.name}.png", "regions": via_regions(one), "file_attributes": {}}
+        for one in members
+    )
+    return json.dumps({f"{entry['filename']}1": entry for entry in entries}, indent=1)
+
+
+def via_csv(members):
+    rows = [["filename", "region_count", "region_shape_attributes", "region_attributes"]]
+    for one in members:
+        for region in via_regions(one) or [{"shape": {}, "attributes": {}}]:
+            rows.append([f"{one.name}.png", len(one.boxes), *map(json.dumps, region.values())])
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def write_via(root, splits, file="{}/via_region_data.json", text=via_json):
+    list(_with_images(root, splits, "{}"))
+    for split, members in splits.items():
+        put(root / file.format(split), text(members))
+    return root
+
+
 def write_darknet(root, splits):
     """As CVAT's 'YOLO 1.1'."""
     subsets = _as_cvat(splits)
@@ -147,6 +189,8 @@ NEW_WRITERS = {
     "labelme": write_labelme,
     "label studio": write_label_studio,
     "kitti": write_kitti,
+    "via json": write_via,
+    "via csv": partial(write_via, file="via_{}.csv", text=via_csv),
     "tensorflow csv": write_csv,
     "roboflow csv": partial(write_csv, file="{}/_annotations.csv", folder="{}"),
     "open images": write_open_images,

@@ -62,6 +62,8 @@ def read_coco(root: str, files: dict[str, str], folders: Folders) -> RawDataset:
         file = files[name]
         folders.seen.add(file)
         document = read_json(file, _without_masks)
+        if _is_label_studios(document):
+            dataset.frame = "upright"
         ids[name] = _categories(_entries(document, "categories", file), labels, file)
         split = dataset.splits[name] = RawSplit()
         images = _images(_entries(document, "images", file), file)
@@ -75,6 +77,12 @@ def read_coco(root: str, files: dict[str, str], folders: Folders) -> RawDataset:
     for name, split in dataset.splits.items():
         split.category_ids = [ids[name].get(label, anywhere[label]) for label in labels.values()]
     return dataset
+
+
+def _is_label_studios(document: Any) -> bool:
+    """It shows images upright, but its export states their stored size."""
+    info = document.get("info") if isinstance(document, dict) else None
+    return isinstance(info, dict) and info.get("contributor") == "Label Studio"
 
 
 def _without_masks(entry: dict[str, Any]) -> dict[str, Any]:

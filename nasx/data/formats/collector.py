@@ -9,6 +9,7 @@ from nasx.data.folders import normal, split_named, stem
 from nasx.data.labels import Corners, RawBox, RawDataset, RawImage, RawSplit, class_name
 
 MISSING = "the image is missing"
+ONLY_CLASS = "object"  # of labels that name no classes
 _NOT_NUMBERS = "the box needs its corners as plain numbers, of which none is like 1,234"
 _USUAL_FOLDERS = ("images", "jpegimages", "image_2")
 _DRAWINGS = re.compile(r"(?i)visuali[sz]|segmentation|mask|thumb|preview")
@@ -18,6 +19,13 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 
 class NoBox(ValueError):
     """A shape gives no box, for a reason that the user should read."""
+
+
+class NoArea(NoBox):
+    """A point or a line, which is no faulty box."""
+
+    def __init__(self) -> None:
+        super().__init__("the shape is a point or a line, which has no area")
 
 
 class Pictures:
@@ -41,9 +49,10 @@ class Pictures:
                 raise LookupError(MISSING)
             return found[0]
         wanted = normal(name.strip().replace("\\", "/")).split("/")[::-1]
-        near = set(self._folders(source))
+        home = self._folders(source)
+        near = set(home)
 
-        def fit(path: str) -> tuple[bool, bool, int, int, bool, bool]:
+        def fit(path: str) -> tuple[bool, bool, int, int, bool, bool, bool]:
             folders = self._folders(path)
             return (
                 not any(map(_DRAWINGS.search, {*folders} - near - {*wanted})),
@@ -51,6 +60,7 @@ class Pictures:
                 len(near.intersection(folders)),
                 sum(map(str.__eq__, wanted[1:], reversed(folders))),
                 any(folder.lower() in _USUAL_FOLDERS for folder in folders),
+                len(folders) == len(home) and folders[:-1] == home[:-1],
                 normal(path).endswith(f"/{wanted[0]}"),
             )
 
@@ -115,3 +125,13 @@ def bad_box(split: RawSplit, error: Exception, source: str, line: int | None, va
     """Note a box that a parser could not make sense of."""
     cause = str(error) if isinstance(error, NoBox) else _NOT_NUMBERS
     split.bad_boxes.append(Problem("left out", cause, source, line, value[:120]))
+
+
+def bad_shape(
+    image: RawImage, split: RawSplit, error: Exception, line: int | None, value: str
+) -> None:
+    """As `bad_box`, for a tool that also draws points and lines."""
+    if isinstance(error, NoArea):
+        image.marks += (Problem("left out", str(error), image.source, line, value[:120]),)
+    else:
+        bad_box(split, error, image.source, line, value)

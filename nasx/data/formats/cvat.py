@@ -10,14 +10,31 @@ from lxml import etree
 from nasx.common.errors import NasxError
 from nasx.common.files import MAX_JSON_BYTES, MB
 from nasx.data.folders import split_named
-from nasx.data.formats.collector import MALFORMED, Collector, NoBox, bad_box, without_whole_set
-from nasx.data.labels import Corners, RawDataset, RawImage, RawSplit, enclosing, number, rotated
+from nasx.data.formats.collector import (
+    MALFORMED,
+    Collector,
+    NoArea,
+    NoBox,
+    bad_shape,
+    without_whole_set,
+)
+from nasx.data.labels import (
+    Corners,
+    RawDataset,
+    RawImage,
+    RawSplit,
+    around_ellipse,
+    enclosing,
+    number,
+    rotated,
+)
 
 
 def read_cvat(root: str, pictures: list[str], files: list[str]) -> RawDataset:
     """A project's images state their subsets. Otherwise the file's or the image's folder does."""
     files = without_whole_set(files, root)
     collector = Collector("cvat", root, pictures, files)
+    collector.dataset.frame = "stored"  # It states the size of the image that it showed.
     for file in files:
         split, tasks = collector.split_of(file), 1
         frames: dict[str, tuple[RawImage | None, RawSplit]] = {}
@@ -90,7 +107,7 @@ def _add_shape(
     try:
         image.boxes.append(collector.box(_corners(shape), name, shape.sourceline, value))
     except MALFORMED as error:
-        bad_box(own, error, image.source, shape.sourceline, value)
+        bad_shape(image, own, error, shape.sourceline, value)
 
 
 def _corners(shape: etree._Element) -> Corners:
@@ -111,7 +128,7 @@ def _corners(shape: etree._Element) -> Corners:
         return left, top, left + width, top + height
     if shape.tag == "ellipse":
         x, y, across, down = values("cx", "cy", "rx", "ry")
-        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        wide, high = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
-        return x - wide, y - high, x + wide, y + high
-    raise NoBox("the shape has no area, or is not flat")
+        return around_ellipse(x, y, across, down, math.radians(degrees))
+    if shape.tag in ("points", "polyline", "skeleton"):
+        raise NoArea
+    raise NoBox("the shape is not flat, or is of an unknown kind")

@@ -8,7 +8,14 @@ from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.data.dataset import Problem
 from nasx.data.folders import PICTURE_SUFFIXES
-from nasx.data.formats.collector import MALFORMED, Collector, NoBox, bad_box, without_whole_set
+from nasx.data.formats.collector import (
+    MALFORMED,
+    Collector,
+    NoArea,
+    NoBox,
+    bad_shape,
+    without_whole_set,
+)
 from nasx.data.labels import Corners, RawDataset, enclosing, rotated
 
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]*$)")
@@ -52,7 +59,7 @@ def _add_task(collector: Collector, task: dict[str, Any], file: str) -> None:
             label = labels[0] if labels else None
             image.boxes.append(collector.box(_corners(region), label, None, f"{label} in {name}"))
         except MALFORMED as error:
-            bad_box(own, error, file, None, name)
+            bad_shape(image, own, error, None, name)
 
 
 def _image_name(data: dict[str, Any]) -> str:
@@ -98,6 +105,8 @@ def _corners(region: Region) -> Corners:
     if "points" in region:
         points = region["points"]
         return enclosing([x / 100 for x, _ in points], [y / 100 for _, y in points])
+    if "x" in region and region.keys().isdisjoint(("height", "radiusX")):
+        raise NoArea
     if "height" not in region:
         raise NoBox("the region is no rectangle or polygon")
     x, y, width, height = (float(region[key]) / 100 for key in ("x", "y", "width", "height"))

@@ -9,7 +9,7 @@ from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.data.dataset import Problem
 from nasx.data.folders import stem
-from nasx.data.formats.collector import MALFORMED, Collector, NoBox, bad_box
+from nasx.data.formats.collector import MALFORMED, Collector, NoArea, bad_shape
 from nasx.data.labels import Corners, RawBox, RawDataset, RawImage, RawSplit, enclosing
 
 _NO_OBJECTS = ("__ignore__", "_background_")
@@ -18,6 +18,7 @@ _NO_OBJECTS = ("__ignore__", "_background_")
 def read_labelme(root: str, pictures: list[str], files: list[str]) -> RawDataset:
     """A file belongs to the image of its own name, and only failing that to its `imagePath`."""
     collector = Collector("labelme", root, pictures, files)
+    collector.dataset.frame = "stored"  # It states the size of the image that it showed.
     described = {stem(file) for file in files}
     for file in files:
         split = collector.split_of(os.path.dirname(file))
@@ -53,7 +54,7 @@ def _add_shapes(collector: Collector, shapes: list[Any], image: RawImage, own: R
                 _corners(shape, kind), shape["label"], None, f"{kind} {shape['label']}"
             )
         except MALFORMED as error:
-            bad_box(own, error, image.source, None, str(shape))
+            bad_shape(image, own, error, None, str(shape))
             continue
         place = len(image.boxes)
         if kind == "polygon" and shape.get("group_id") is not None:
@@ -73,6 +74,6 @@ def _corners(shape: dict[str, Any], kind: str) -> Corners:
         (x, y), radius = points[0], math.dist(*points)
         return x - radius, y - radius, x + radius, y + radius
     if kind in ("point", "points", "line", "linestrip"):
-        raise NoBox("the shape has no area")
+        raise NoArea
     # A rectangle's two corners are in the order in which they were clicked.
     return enclosing([x for x, _ in points], [y for _, y in points])

@@ -11,7 +11,14 @@ from typing import NamedTuple
 from nasx.common.errors import NasxError
 from nasx.common.files import MAX_JSON_BYTES, MB, read_text
 from nasx.data.folders import Folders, split_named
-from nasx.data.formats.collector import MALFORMED, Collector, NoBox, bad_box, without_whole_set
+from nasx.data.formats.collector import (
+    MALFORMED,
+    ONLY_CLASS,
+    Collector,
+    NoBox,
+    bad_box,
+    without_whole_set,
+)
 from nasx.data.labels import RawDataset, RawImage, RawSplit, number
 
 # The headings of each column, in lower case and with letters and digits only. The first wins.
@@ -30,7 +37,7 @@ _HEADINGS = {
 _CORNERS = ("x0", "y0", "x1", "y1")
 _SEPARATORS = ",;\t| "
 _FIRST_LINES = 10  # among which the header is
-_ONLY_CLASS = "object"  # of a table without a column for classes
+_NO_SPLIT = ("", "unassigned")
 
 
 class _Header(NamedTuple):
@@ -102,17 +109,27 @@ def _rows(file: str) -> Iterator[tuple[int, dict[str, str], bool]]:
         cells = [cell.strip() for cell in cells] + [""] * (header.columns - len(cells))
         if any(cells):
             row = {column: cells[place] for column, place in header.places.items()}
-            row.setdefault("class", _ONLY_CLASS if row["x0"] else "")
+            row.setdefault("class", ONLY_CLASS if row["x0"] else "")
             yield header.line + reader.line_num, row, any(cells[header.columns :])
 
 
 def _add_table(collector: Collector, file: str, names: dict[str, str]) -> None:
-    images: dict[tuple[str, str], tuple[RawImage | None, RawSplit]] = {}
+    images: dict[tuple[str, str | None], tuple[RawImage | None, RawSplit]] = {}
+    by_path: dict[tuple[str, int], RawImage] = {}
+    splits: dict[str, str | None] = {}  # by image
+    words: dict[str, int] = {}  # of the column for splits, each with its first line
     for line, row, is_too_long in _rows(file):
-        key = row["image"], row.get("split", "")
+        word = row.get("split", "")
+        words.setdefault(word, line)
+        # Spreadsheets often give an image's split in its first row only.
+        split = splits[row["image"]] = split_named(word) or splits.get(row["image"])
+        key = row["image"], split
         if key not in images:
-            split = split_named(key[1]) or collector.split_of(file)
-            images[key] = collector.add_image(row["image"], file, split)
+            image, own = collector.add_image(row["image"], file, split or collector.split_of(file))
+            # Rows may spell one image's path in several ways.
+            if image and by_path.setdefault((image.path, id(own)), image) is not image:
+                image = by_path[own.images.pop().path, id(own)]
+            images[key] = image, own
         image, own = images[key]
         texts = [row[corner] for corner in _CORNERS]
         # A row without a box lists an image that shows no object.
@@ -133,6 +150,17 @@ def _add_table(collector: Collector, file: str, names: dict[str, str]) -> None:
         if len(image.boxes) == 1:
             with suppress(KeyError, ValueError):
                 image.declared_wh = number(row["width"]), number(row["height"])
+    _check_split_words(words, file)
+
+
+def _check_split_words(words: dict[str, int], file: str) -> None:
+    """Beside `train`, an unknown word is a split too, whose images must not be trained on."""
+    unknown = [word for word in words if not split_named(word) and word.lower() not in _NO_SPLIT]
+    if unknown and any(map(split_named, words)):
+        raise NasxError(
+            f"{file}, line {words[unknown[0]]}: '{unknown[0]}' is no split that nasx knows. "
+            "Write train, val or test."
+        )
 
 
 def _class_descriptions(root: str, folders: Folders) -> dict[str, str]:

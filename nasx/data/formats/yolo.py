@@ -12,6 +12,7 @@ from nasx.data.checking import is_many
 from nasx.data.dataset import Problem
 from nasx.data.folders import PICTURE_SUFFIXES, Folders, stem
 from nasx.data.formats.yolo_config import YoloConfig
+from nasx.data.formats.yolo_lists import label_files
 from nasx.data.labels import (
     MAX_CLASSES,
     MAX_LABEL_BYTES,
@@ -58,11 +59,11 @@ def _read_split(paths: list[str], config: YoloConfig, folders: Folders) -> RawSp
     by_folder = defaultdict(list)
     for path in paths:
         by_folder[path.rpartition("/")[0]].append(path)
-    label_files = {folder: _label_files(folder, folders) for folder in by_folder}
+    labels = {folder: label_files(folder, folders) for folder in by_folder}
     sharers = _sharers(paths)
     for path in paths:
         folder = path.rpartition("/")[0]
-        file = label_files[folder].get(stem(path))
+        file = labels[folder].get(stem(path))
         others = [other for other in sharers[folder, stem(path)] if other != path]
         if file and others:
             cause = (
@@ -72,7 +73,7 @@ def _read_split(paths: list[str], config: YoloConfig, folders: Folders) -> RawSp
         else:
             _add_image(RawImage(path, file or path), split, config, folders)
     for folder, listed in by_folder.items():
-        split.bad_images += _labels_without_images(folder, listed, label_files[folder], folders)
+        split.bad_images += _labels_without_images(folder, listed, labels[folder], folders)
     return split
 
 
@@ -96,12 +97,12 @@ def _add_image(image: RawImage, split: RawSplit, config: YoloConfig, folders: Fo
 
 
 def _labels_without_images(
-    folder: str, listed: list[str], label_files: dict[str, str], folders: Folders
+    folder: str, listed: list[str], labels: dict[str, str], folders: Folders
 ) -> list[Problem]:
     """They count as unusable images. Text that does not start like a label is passed over."""
     images = {stem(path) for path in [*folders.files(folder, PICTURE_SUFFIXES, depth=0), *listed]}
     problems = []
-    for name, file in label_files.items():
+    for name, file in labels.items():
         if name in images or name in _NOT_LABELS:
             continue
         with open(file, "rb") as stream:
@@ -109,22 +110,6 @@ def _labels_without_images(
                 cause = "the label file has no image; add the image or remove the file"
                 problems.append(Problem("left out", cause, file))
     return problems
-
-
-def _label_files(image_folder: str, folders: Folders) -> dict[str, str]:
-    """Label files by stem: in the matching `labels` folder, or else beside the images."""
-    parts = image_folder.split("/")
-    places = [
-        "/".join([*parts[:i], word, *parts[i + 1 :]])
-        for i in reversed(range(len(parts)))
-        if parts[i].lower() in ("images", "jpegimages")
-        for word in ("labels", "Labels")
-    ]
-    for place in (*places, image_folder, os.path.join(image_folder, "labels")):
-        files = folders.listing(place)[0].values()
-        if found := {stem(file): file for file in files if file[-4:].lower() == ".txt"}:
-            return found
-    return {}
 
 
 def _read_rows(image: RawImage, split: RawSplit, config: YoloConfig) -> None:

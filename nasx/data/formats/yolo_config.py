@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from nasx.common.files import MB, read_text
 from nasx.common.yamlfile import read_yaml
 from nasx.data.dataset import SPLITS, Problem
 from nasx.data.folders import PICTURE_SUFFIXES, Folders, siblings, split_called, split_named, stem
+from nasx.data.formats.yolo_lists import FOUND_NEARBY, images_at, resolve
 from nasx.data.labels import MAX_CLASSES, class_name
 
 _NOTHING: tuple[object, ...] = (None, "", "null", "Null", "NULL", "~", "None", [])
@@ -36,14 +38,15 @@ def from_folder(root: str, folders: Folders) -> YoloConfig:
     lists = settings or _lists_near(root, folders)
     names = _names_in(lists.pop("names"), folders) if "names" in lists else None
     images: dict[str, list[str]] = defaultdict(list)
+    warnings: list[Problem] = []
     for split, file in lists.items():
-        images[split] = list(dict.fromkeys(_images_at(file, root, folders)))
+        images[split] = list(dict.fromkeys(images_at(file, root, folders, warnings)))
     if not images:
         found = folders.pictures(root)
         # Pictures beside an images folder are previews and plots, not data.
         for path in [p for p in found if "/images/" in p[len(root) :].lower()] or found:
             images[split_named(os.path.dirname(path)[len(root) :]) or "train"].append(path)
-    return YoloConfig(dict(images), names or _names_near(root, folders))
+    return YoloConfig(dict(images), names or _names_near(root, folders), warnings=warnings)
 
 
 def _darknet_settings(root: str, folders: Folders) -> dict[str, str]:
@@ -59,7 +62,7 @@ def _darknet_settings(root: str, folders: Folders) -> dict[str, str]:
         for key, entry in re.findall(r"(?m)^[ \t]*(\w+) *= *(.*\S)", read_text(file, MB)):
             name = "names" if key.lower() == "names" else split_called(key)
             homes = os.path.dirname(file), root
-            tries = (_resolve(entry, "", home, folders) for home in homes) if name else ()
+            tries = (resolve(entry, "", home, folders) for home in homes) if name else ()
             place = next(filter(None, tries), None)
             if name and place:
                 places[name] = place
@@ -116,7 +119,7 @@ def from_yaml(file: str, folders: Folders) -> YoloConfig:
         entries = values.get(split) or []
         places: list[str] = []
         for entry in entries if isinstance(entries, list) else [entries]:
-            if place := _resolve(str(entry), base, here, folders):
+            if place := resolve(str(entry), base, here, folders):
                 _check_place(str(entry), base, place, places, file, config)
                 places.append(place)
             elif split == "test":
@@ -130,8 +133,8 @@ def from_yaml(file: str, folders: Folders) -> YoloConfig:
             places = [place for place in siblings(first, split) if folders.exists(place)][:1]
         if places:
             first = first or places[0]
-            images = [path for place in places for path in _images_at(place, here, folders)]
-            config.images[split] = list(dict.fromkeys(images))
+            found = (images_at(place, here, folders, config.warnings) for place in places)
+            config.images[split] = list(dict.fromkeys(chain.from_iterable(found)))
     return config
 
 
@@ -151,64 +154,18 @@ def _check_place(
             f"{file}: '{entry}' could mean {place} or {inside}. Write the path in full."
         )
     if place not in (written, inside):
-        cause = "a path that does not exist was found nearby instead"
-        config.warnings.append(Problem("warning", cause, file, value=f"{entry} is read as {place}"))
-
-
-def _endings(path: str) -> list[str]:
-    """Ever shorter endings of a stale path. They keep its split, or val could become train."""
-    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
-    endings = ["/".join(parts[start:]) for start in range(len(parts))]
-    split = split_named("/".join(parts[-3:]))
-    return [ending for ending in endings if not split or split_named(ending) == split]
-
-
-def _resolve(entry: str, base: str, here: str, folders: Folders) -> str | None:
-    entry = os.path.expanduser(entry.strip().replace("\\", "/"))
-    written = os.path.join(os.path.expanduser(base), entry)
-    options = [os.path.join(here, path) for path in (written, *_endings(written))]
-    if base:
-        options += [os.path.join(here, "..", path) for path in (written, entry)]
-    return next(filter(folders.exists, map(os.path.normpath, options)), None)
-
-
-def _images_at(place: str, root: str, folders: Folders) -> list[str]:
-    """The images in a folder, or those that a text file lists."""
-    if os.path.isdir(place):
-        return folders.pictures(place)
-    if place.lower().endswith(PICTURE_SUFFIXES):
-        return [place]
-    folders.seen.add(place)
-    here, images = os.path.dirname(place), []
-    resolved: dict[str, list[str]] = {}
-    for line in read_text(place, 500 * MB).splitlines():
-        line = line.strip().strip('"').replace("\\", "/")
-        if line and not line.startswith("#"):
-            folder, name = os.path.split(line)
-            if folder not in resolved:
-                resolved[folder] = _places_for(folder, [here, root, os.path.dirname(here)], folders)
-            paths = [f"{each}/{name}" for each in resolved[folder]]
-            images.append(next(filter(None, map(folders.find, paths)), paths[0]))
-    return images
-
-
-def _places_for(folder: str, homes: list[str], folders: Folders) -> list[str]:
-    """Where a list's folder is, or else the places beside the list and above it."""
-    found = [place for home in homes if (place := _resolve(folder, "", home, folders))]
-    if found and folder:
-        return found[:1]
-    return [os.path.join(homes[0], folder).rstrip("/"), *homes]
+        value = f"{entry} is read as {place}"
+        config.warnings.append(Problem("warning", FOUND_NEARBY, file, value=value))
 
 
 def _names(values: dict[str, Any], file: str, folders: Folders) -> list[str] | None:
     here, names, declared = os.path.dirname(file), values.get("names"), values.get("nc")
     if isinstance(names, dict):
-        by_id = {int(key): name for key, name in names.items() if key.isdecimal()}
-        if sorted(by_id) != list(range(len(names))):
-            raise NasxError(f"{file}: 'names' must be numbered 0, 1, 2 and so on, without gaps.")
-        names = [by_id[i] for i in sorted(by_id)]
+        names = _in_order(list(names.items()), file)
+    elif isinstance(names, list) and all(isinstance(entry, dict) for entry in names):
+        names = _in_order([pair for entry in names for pair in entry.items()], file)
     elif isinstance(names, str):
-        if not (place := _resolve(names, "", here, folders)):
+        if not (place := resolve(names, "", here, folders)):
             raise NasxError(f"{file}: 'names' must be a list such as [cat, dog], not '{names}'.")
         names = _names_in(place, folders)
     names = names or _names_near(here, folders)
@@ -224,6 +181,19 @@ def _names(values: dict[str, Any], file: str, folders: Folders) -> list[str] | N
             raise NasxError(f"{file}: 'nc' is {digits}, but there are {len(names)} names.")
         names = names or [str(label) for label in range(int(digits))]
     return [class_name(name) for name in names] if names else None
+
+
+def _in_order(pairs: list[tuple[Any, Any]], file: str) -> list[Any]:
+    """The names of a map from ids to names, or from names to ids."""
+    ids = list(range(len(pairs)))
+    for option in (pairs, [pair[::-1] for pair in pairs]):
+        by_id = {int(key): name for key, name in option if str(key).isdecimal()}
+        if sorted(by_id) == ids:
+            return [by_id[label] for label in ids]
+        # Where the keys are numbers, they are the ids, even if the names are numbers too.
+        if len(by_id) == len(pairs):
+            break
+    raise NasxError(f"{file}: 'names' must be numbered 0, 1, 2 and so on, without gaps.")
 
 
 def _names_near(root: str, folders: Folders) -> list[str] | None:
