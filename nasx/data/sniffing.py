@@ -70,7 +70,7 @@ def kind_of(file: str, *, of_one_image: bool = False) -> str | None:
             return "cvat"
         return "voc" if of_one_image or re.search(r"(?i)<annotation[\s>/]", text) else None
     if suffix in ("csv", "tsv"):
-        if kind := next((kind for kind, word in _CSV_WORDS.items() if word in text), None):
+        if kind := next((kind for kind, word in _CSV_WORDS.items() if word in text.lower()), None):
             return kind
         if re.match(rf"[^,\n]+\.(?i:jpe?g|png)(,{_NUMBER}){{4}},", text):
             return "RetinaNet CSV"

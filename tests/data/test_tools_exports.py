@@ -472,3 +472,9 @@ def test_a_table_that_is_not_read_is_named(root, text, message):
     put(root / "boxes.csv", text)
     with pytest.raises(NasxError, match=message):
         load_dataset(root)
+
+
+def test_a_total_row_names_no_split(root):
+    file = table_with_splits(root, lambda split: [("", split)] * 2) / "labels.csv"
+    put(file, file.read_text() + "Total,,,,,1,2,3,4\n")
+    assert_holds(load_dataset(root), SCENES)

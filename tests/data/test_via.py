@@ -68,8 +68,11 @@ def test_one_export_copied_into_each_splits_folder(tmp_path):
     assert_holds(load_dataset(root), SCENES)
 
 
+def with_version_1s_header(members):
+    header, rows = formats.via_csv(members).split("\n", 1)
+    return f"#{header.title()}\n{rows}"
+
+
 def test_version_1s_csv_given_as_a_file(tmp_path):
-    root = formats.write_via(
-        tmp_path / "set", SCENES, "via_{}.csv", lambda members: "#" + formats.via_csv(members)
-    )
+    root = formats.write_via(tmp_path / "set", SCENES, "via_{}.csv", with_version_1s_header)
     assert_holds(load_dataset(root / "via_train.csv"), SCENES)

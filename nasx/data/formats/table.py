@@ -120,7 +120,6 @@ def _add_table(collector: Collector, file: str, names: dict[str, str]) -> None:
     words: dict[str, int] = {}  # of the column for splits, each with its first line
     for line, row, is_too_long in _rows(file):
         word = row.get("split", "")
-        words.setdefault(word, line)
         # Spreadsheets often give an image's split in its first row only.
         split = splits[row["image"]] = split_named(word) or splits.get(row["image"])
         key = row["image"], split
@@ -131,6 +130,8 @@ def _add_table(collector: Collector, file: str, names: dict[str, str]) -> None:
                 image = by_path[own.images.pop().path, id(own)]
             images[key] = image, own
         image, own = images[key]
+        if image:
+            words.setdefault(word, line)
         texts = [row[corner] for corner in _CORNERS]
         # A row without a box lists an image that shows no object.
         if not image or not (row["class"] or any(texts)):

@@ -85,9 +85,10 @@ def _from_json(file: str) -> dict[str, list[_Region]]:
 
 def _from_csv(file: str) -> dict[str, list[_Region]]:
     text = io.StringIO(read_text(file, MAX_JSON_BYTES), newline="")
-    above, header = next(((n, line) for n, line in enumerate(text, 1) if _SHAPE in line), (0, ""))
+    lines = enumerate(map(str.lower, text), 1)
+    above, header = next(((number, line) for number, line in lines if _SHAPE in line), (0, ""))
     separator = max(",;\t|", key=header.count)
-    headings = [cell.strip('#"\r\n ').lower() for cell in header.split(separator)]
+    headings = [cell.strip('#"\r\n ') for cell in header.split(separator)]
     reader = csv.DictReader(text, headings, restval="", delimiter=separator, skipinitialspace=True)
     images: dict[str, list[_Region]] = defaultdict(list)
     for row in reader:
