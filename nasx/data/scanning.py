@@ -11,17 +11,19 @@ _T = TypeVar("_T")
 _Item = TypeVar("_Item")
 
 
-def scan(look: Callable[[_Item], _T], items: list[_Item]) -> Iterator[_T | str]:
+def scan(look: Callable[[_Item], _T], items: list[_Item], cost: int = 1) -> Iterator[_T | str]:
     """What `look` gives for each image or group of images, or the cause if it is unusable.
 
+    `cost` is the work on one item, in images that could be decoded in that time.
     Processes, not threads: most of the time goes to Pillow's Python code, which holds the GIL.
     """
-    if len(items) < MANY:
+    if len(items) * cost < MANY:
         yield from _scan_chunk(look, items)
         return
     from joblib import Parallel, cpu_count, delayed
 
-    chunks = (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
+    size = _CHUNK // cost
+    chunks = (items[start : start + size] for start in range(0, len(items), size))
     workers = Parallel(min(cpu_count(), 8), return_as="generator")
     for found in workers(delayed(_scan_chunk)(look, chunk) for chunk in chunks):
         yield from found

@@ -23,6 +23,7 @@ from nasx.data.scanning import scan
 
 _NAME = re.compile(r"([^/]+)\.rf\.[0-9a-z]+\.\w+$", re.IGNORECASE)
 _SUSPECTS = 8  # namesakes that an image is compared with
+_COST = 8  # Comparing three namesakes takes as long as decoding so many images.
 _MATCH = 0.5  # correlation of two windows, for a name that only two images have
 _MATCH_PER_DOUBLING = 0.025  # More namesakes give chance more tries, so the bar rises.
 _SIDE = 48  # of the pictures that are compared. The lengths below are in their pixels.
@@ -55,7 +56,7 @@ def first_versions(images: Split) -> NDArray[np.int64]:
         for group in groups
     ]
     firsts = np.arange(len(images))
-    confirmed = scan(partial(_photos, images.pixel_range), namesakes)
+    confirmed = scan(partial(_photos, images.pixel_range), namesakes, _COST)
     for group, photos in zip(groups, confirmed, strict=True):
         # If an image can no longer be read, nothing speaks against its name.
         firsts[group] = group[0] if isinstance(photos, str) else group[photos]
@@ -86,17 +87,24 @@ def _detail(path: str, pixel_range: PixelRange | None) -> _Floats:
 
     Unrelated pictures often share their coarse pattern, such as a bright top or a dark middle.
     """
-    from scipy.ndimage import gaussian_filter
-
     grey = decode(path, (_SIDE, _SIDE), pixel_range).mean(2, dtype=np.float32)
     shown = (~_fill(grey)).astype(np.float32)
 
     def blurred(values: _Floats, sigma: float) -> _Floats:
-        weights = gaussian_filter(shown, sigma).clip(1e-6)
-        return np.asarray(gaussian_filter(values * shown, sigma) / weights)
+        blur = _gaussian(sigma)
+        weights = (blur @ shown @ blur.T).clip(1e-6)
+        return np.asarray(blur @ (values * shown) @ blur.T / weights)
 
     band = blurred(grey, 1) - blurred(grey, 2)
     return np.asarray(shown * band / (np.sqrt(blurred(band**2, 2)) + 1)).ravel()
+
+
+@cache
+def _gaussian(sigma: float) -> _Floats:
+    """A blur as a matrix, which is faster than filtering so small a picture."""
+    from scipy.ndimage import gaussian_filter1d
+
+    return np.asarray(gaussian_filter1d(np.eye(_SIDE, dtype=np.float32), sigma, axis=0))
 
 
 def _fill(grey: _Floats) -> NDArray[np.bool_]:
