@@ -16,7 +16,7 @@ _WEIGHTED = ("BatchNormalization", "Gemm", "MatMul")  # These count as parameter
 
 def count_onnx(model: onnx.ModelProto) -> tuple[int | None, int | None]:
     """Its layers' weights, and its convolutions' MACs. None where the graph does not tell."""
-    shapes = _shapes(model)
+    shapes = tensor_shapes(model)
     stored = {tensor.name for tensor in model.graph.initializer}
     parameters = 0
     macs: list[int | None] = []
@@ -36,7 +36,7 @@ def count_onnx(model: onnx.ModelProto) -> tuple[int | None, int | None]:
 
 def convolution_macs(model: onnx.ModelProto) -> dict[int, int]:
     """The MACs of each Conv of a float graph, by its place among the nodes."""
-    shapes = _shapes(model)
+    shapes = tensor_shapes(model)
     return {
         place: _macs(node, shapes.get(node.input[1]), shapes) or 0
         for place, node in enumerate(model.graph.node)
@@ -52,7 +52,7 @@ def _macs(
     return math.prod(values) * math.prod(weight[1:]) if values and weight else None
 
 
-def _shapes(model: onnx.ModelProto) -> dict[str, list[int]]:
+def tensor_shapes(model: onnx.ModelProto) -> dict[str, list[int]]:
     """Of every tensor whose shape is fully known."""
     bare = onnx.ModelProto()
     bare.CopyFrom(model)

@@ -1,5 +1,6 @@
 """Reading ONNX files, ours and other people's. No torch here."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,9 @@ from google.protobuf.message import DecodeError
 
 from nasx.common.errors import NasxError
 from nasx.export.metadata import Metadata
+from nasx.spec.model import MAX_SIDE
+
+_MOST_INPUT_VALUES = 3 * 2 * MAX_SIDE**2  # A frame of 8K video just fits.
 
 
 class OtherSize(NasxError):
@@ -22,12 +26,27 @@ class OpenSize(NasxError):
 def read_onnx(path: Path) -> onnx.ModelProto:
     """The model as the file has it."""
     try:
-        model = onnx.load(path, format="protobuf")
-    except (OSError, DecodeError, onnx.checker.ValidationError) as error:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except (OSError, DecodeError) as error:
         raise NasxError(f"{path} cannot be read as ONNX: {error}") from error
+    _load_external_weights(model, path)
     if not model.graph.node or not real_inputs(model):
         raise NasxError(f"{path} is not an ONNX model with inputs.")
     return model
+
+
+def _load_external_weights(model: onnx.ModelProto, path: Path) -> None:
+    external = [each for each in model.graph.initializer if each.external_data]
+    try:
+        onnx.load_external_data_for_model(model, str(path.parent))
+        for tensor in external:
+            # A tensor that states no length is read to the file's end, however early that comes.
+            onnx.numpy_helper.to_array(tensor)
+    except (OSError, ValueError, onnx.checker.ValidationError) as error:
+        raise NasxError(
+            f"{path} keeps its weights in another file, which is missing or cut short. Copy that "
+            f"file beside it again. ONNX says: {error}"
+        ) from error
 
 
 def load_onnx(
@@ -58,6 +77,12 @@ def load_onnx(
                 raise NasxError(f"{path} takes batches of {dim.dim_value}. Export it for batch 1.")
             elif input_wh and axis >= 2 and dim.dim_value != wanted.get(axis, dim.dim_value):
                 raise OtherSize(f"{path} has a fixed input size.")
+        shape = [dim.dim_value for dim in dims]
+        if math.prod(shape) > _MOST_INPUT_VALUES:
+            raise NasxError(
+                f"{path} takes an input of {'x'.join(map(str, shape))}, which is too large to run. "
+                f"Export it with sides of at most {MAX_SIDE}."
+            )
     return model
 
 
@@ -65,6 +90,11 @@ def real_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     """The inputs that must be fed. Older files also list their weights as inputs."""
     weights = {tensor.name for tensor in model.graph.initializer}
     return [entry for entry in model.graph.input if entry.name not in weights]
+
+
+def has_half_weights(model: onnx.ModelProto) -> bool:
+    """Whether it stores float16, which it can do behind an input of float32."""
+    return any(each.data_type == onnx.TensorProto.FLOAT16 for each in model.graph.initializer)
 
 
 def batch_of(model: onnx.ModelProto) -> int:
