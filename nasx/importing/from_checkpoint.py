@@ -1,6 +1,5 @@
 """Reading a .pt file of YOLOv5's or Ultralytics', or a .pth file of YOLOX's."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,16 @@ import torch
 from torch import Tensor
 
 from nasx.common.errors import NasxError
+from nasx.export.class_names import MERGED, listed_names
 from nasx.export.metadata import Metadata
+from nasx.export.pixel_values import takes_bytes
 from nasx.importing.checkpoint_layers import layers_in
 from nasx.importing.imported import ImportedModel
-from nasx.importing.layers import Misfit, load_layers, own_layers
-from nasx.importing.matching import Match, match_preset
+from nasx.importing.layers import Layer, Misfit, NormalisedInput, load_layers, own_layers
+from nasx.importing.matching import match_preset
 from nasx.importing.pickled_network import PickledNetwork
 from nasx.importing.pickles import StandIn, load_checkpoint
+from nasx.importing.training_record import TrainingRecord
 from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_CLASSES
@@ -39,6 +41,12 @@ def import_checkpoint(file: Path) -> ImportedModel:
 
 def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) -> ImportedModel:
     pickled = PickledNetwork(root, file)
+    settings = _settings(checkpoint, root)
+    names = listed_names(vars(root).get("names"))
+    if settings.get("single_cls") is True and names and len(names) > 1:
+        # Some of Ultralytics' releases keep every class in the head, but train only the first.
+        pickled.keep_first_class()
+        names = MERGED
     one_to_one = pickled.layers(one_to_one=True)
     one_to_many = pickled.layers(one_to_one=False)
     layers = one_to_many or one_to_one or []
@@ -59,11 +67,13 @@ def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) 
         match_preset(one_to_one or layers, file)
         load_layers(own_layers(network, one_to_one=True), one_to_one or layers)
     licence = checkpoint.get("license")
+    record = TrainingRecord.of(settings).completed(file, match)
     about = Metadata(
-        names=_class_names(root, match),
-        input_wh=_input_wh(checkpoint),
+        names=names if names and len(names) == match.classes else None,
+        input_wh=record.input_wh,
         by_nasx=False,
         licence=licence if isinstance(licence, str) else None,
+        trained_on_name=record.dataset,
     )
     return ImportedModel.of(file, candidate, network, about)
 
@@ -80,13 +90,24 @@ def _from_yolox_weights(stored: Mapping[str, Any], file: Path) -> ImportedModel:
             f"{file} holds neither a whole YOLOv5 or Ultralytics model, nor YOLOX's weights. Give "
             "the checkpoint that the training wrote, such as best.pt, or an ONNX export."
         )
-    layers = layers_in(tensors, "head")
-    layers = [layer.without_focus() for layer in layers[:1]] + layers[1:]
+    stored_layers = layers_in(tensors, "head")
+    layers = [layer.without_focus() for layer in stored_layers[:1]] + stored_layers[1:]
     match = match_preset(layers, file)
+    _check_pixel_values(stored_layers[0], file)
     network = _new_network(match.candidate, match.classes)
     load_layers(own_layers(network), layers)
     names = COCO_CLASSES if match.classes == len(COCO_CLASSES) else None
-    return ImportedModel.of(file, match.candidate, network, Metadata(names=names, by_nasx=False))
+    record = TrainingRecord().completed(file, match)
+    about = Metadata(names=names, input_wh=record.input_wh, by_nasx=False)
+    return ImportedModel.of(file, match.candidate, network, about)
+
+
+def _check_pixel_values(stem: Layer, file: Path) -> None:
+    weight, bias = stem.folded()
+    if takes_bytes(weight.numpy(force=True), bias.numpy(force=True)) is False:
+        raise NasxError(
+            f"{NormalisedInput(file)} Export it to ONNX, which nasx can score and time as it is."
+        )
 
 
 def _new_network(candidate: Candidate, classes: int) -> Detector:
@@ -94,19 +115,11 @@ def _new_network(candidate: Candidate, classes: int) -> Detector:
         return Detector(candidate, classes)
 
 
-def _class_names(root: StandIn, match: Match) -> list[str] | None:
-    names = vars(root).get("names") or []
-    if isinstance(names, dict):
-        names = [names[label] for label in sorted(names, key=int)]
-    return [str(name) for name in names] if len(names) == match.classes else None
-
-
-def _input_wh(checkpoint: dict[str, Any]) -> tuple[int, int] | None:
-    """The size that it was trained at. Its trainer rounds that up to whole cells too."""
-    settings = checkpoint.get("train_args") or checkpoint.get("opt") or {}
-    size = (vars(settings) if isinstance(settings, StandIn) else settings).get("imgsz")
-    if not size:
-        return None
-    sides = size if isinstance(size, list | tuple) else [size]
-    height, width = (math.ceil(side / STRIDES[-1]) * STRIDES[-1] for side in (sides[0], sides[-1]))
-    return width, height
+def _settings(checkpoint: dict[str, Any], root: StandIn) -> dict[str, Any]:
+    """Those of its training, which some releases do not store."""
+    stored = checkpoint.get("train_args") or checkpoint.get("opt") or vars(root).get("args") or {}
+    settings = dict(vars(stored) if isinstance(stored, StandIn) else stored)
+    data = settings.get("data")
+    if isinstance(data, StandIn) and data.kind.endswith("Path"):
+        settings["data"] = "/".join(map(str, data.given))
+    return settings

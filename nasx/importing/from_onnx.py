@@ -11,11 +11,15 @@ from torch import Tensor
 
 from nasx.export.layouts import Layout
 from nasx.export.onnx_detector import OnnxDetector
-from nasx.export.onnx_file import load_onnx
+from nasx.export.onnx_file import OpenSize, has_half_weights, load_onnx
+from nasx.export.pixel_values import PixelValues
+from nasx.export.probe_image import probe_image
+from nasx.export.qdq import is_quantised
 from nasx.importing.imported import ImportedModel
-from nasx.importing.layers import Layer, Misfit, load_layers, own_layers
+from nasx.importing.layers import Layer, Misfit, NormalisedInput, load_layers, own_layers
 from nasx.importing.matching import match_preset
 from nasx.importing.onnx_layers import read_layers
+from nasx.importing.training_record import TrainingRecord
 from nasx.models.detector import Detector
 from nasx.models.heads.anchors import ANCHORS
 from nasx.spec.candidate import Candidate
@@ -28,12 +32,20 @@ _TOLERANCE, _HALF_TOLERANCE = 0.005, 0.05  # as shares of the values, or of thei
 @torch.no_grad()
 def import_onnx(file: Path) -> ImportedModel:
     """Raises `Misfit` unless nasx's network gives the file's own output."""
-    model = load_onnx(file, usual_wh=_USUAL_WH)
+    try:
+        model, has_size = load_onnx(file), True
+    except OpenSize:
+        model, has_size = load_onnx(file, usual_wh=_USUAL_WH), False
+    if is_quantised(model):
+        raise Misfit(file, "it is quantised to INT8, so give the float model that it was made from")
     original = OnnxDetector(model, file)
     found = read_layers(model, file)
     layers = [layer.without_focus() for layer in found.layers[:1]] + found.layers[1:]
     match = match_preset(layers, file)
-    about = replace(original.metadata, names=original.names, input_wh=original.input_wh)
+    if original.pixel_values is PixelValues.NORMALISED:
+        raise NormalisedInput(file)
+    record = TrainingRecord(original.input_wh if has_size else None).completed(file, match)
+    about = replace(original.metadata, names=original.names, input_wh=record.input_wh)
 
     width, height = original.input_wh
     has_one_box_each = original.layout is Layout.END_TO_END or about.nms_iou == 1
@@ -45,7 +57,7 @@ def import_onnx(file: Path) -> ImportedModel:
         "recipe.nms_iou": about.nms_iou or match.candidate.recipe.nms_iou,
     }
     candidate = match.candidate.changed(changes, file)
-    image = _probe_image(width, height)
+    image = probe_image(width, height)
     their_logits = _raw_predictions(model, found.predictions, image, file)
     their_output = torch.from_numpy(
         original.box_format.to_standard(original.columns(image), original.input_wh)
@@ -55,8 +67,7 @@ def import_onnx(file: Path) -> ImportedModel:
 
     network = _network(candidate, match.classes, layers)
     logits = network(torch.from_numpy(image))
-    is_half = any(x.data_type == onnx.TensorProto.FLOAT16 for x in model.graph.initializer)
-    tolerance = _HALF_TOLERANCE if is_half else _TOLERANCE
+    tolerance = _HALF_TOLERANCE if has_half_weights(model) else _TOLERANCE
     for own, theirs, names in zip(logits, their_logits, found.predictions, strict=True):
         if own.shape != theirs.shape or _error(own, theirs, theirs.std()).max() > tolerance:
             cause = f"it has the layers of {match.preset}, but gives other values at {names[0]}"
@@ -75,14 +86,6 @@ def _network(candidate: Candidate, classes: int, layers: list[Layer]) -> Detecto
         # A file holds only one of the two branches, which is the best start for the other too.
         load_layers(own_layers(network, one_to_one=True), layers)
     return network
-
-
-def _probe_image(width: int, height: int) -> NDArray[np.float32]:
-    """Seeded blotches of colour at several sizes, which stir every scale as a photograph does."""
-    generator = torch.Generator().manual_seed(0)
-    blotches = [torch.rand(1, 3, side, side, generator=generator) for side in (4, 16, 64)]
-    layers = [torch.nn.functional.interpolate(each, (height, width)) for each in blotches]
-    return torch.stack(layers).mean(0).numpy()
 
 
 def _raw_predictions(
@@ -124,6 +127,8 @@ def _same_boxes(own: Tensor, theirs: Tensor, original: OnnxDetector, tolerance: 
     own, theirs = own.clamp(max=MAX_SIDE), theirs.clamp(max=MAX_SIDE)
     usual = torch.ones(own.shape[1], 1)
     usual[:4] = 32
+    if original.layout is Layout.BEST_CLASS and own.shape == theirs.shape:
+        own[:, 4:] *= theirs[:, 4:] > 0
     if not original.layout.is_list:
         return own.shape == theirs.shape and bool(_error(own, theirs, usual).max() <= tolerance)
     for listed in theirs[0].T:

@@ -29,6 +29,17 @@ class Misfit(NasxError):
         )
 
 
+class NormalisedInput(Misfit):
+    """No preset's first layer can take the place of one that pads a normalised image."""
+
+    def __init__(self, file: object) -> None:
+        super().__init__(
+            file,
+            "its first layer was not trained on pixels in 0..255, but on small values, as YOLOX's "
+            "'legacy' weights were",
+        )
+
+
 class Norm(NamedTuple):
     """A batch norm, as it is in inference."""
 
@@ -49,6 +60,16 @@ class Layer:
     norm: Norm | None = None
     stride: int | None = None
     activation: str | None = None
+
+    def folded(self) -> tuple[Tensor, Tensor]:
+        """The weight and the bias of one convolution that does its norm's work too."""
+        bias = torch.zeros(len(self.weight)) if self.bias is None else self.bias
+        if not self.norm:
+            return self.weight, bias
+        gain = self.norm.scale / (self.norm.variance + self.norm.epsilon).sqrt()
+        return self.weight * gain.view(-1, 1, 1, 1), (
+            bias - self.norm.mean
+        ) * gain + self.norm.shift
 
     def without_focus(self) -> Self:
         """YOLOX's first layer, as a 6x6 convolution of stride 2 that takes RGB in 0..1."""

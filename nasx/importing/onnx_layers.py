@@ -75,6 +75,8 @@ class _Graph:
 
     def is_layer(self, node: NodeProto) -> bool:
         """A convolution, unless it only takes the mean of a side's bins."""
+        if "Conv" in node.op_type and node.op_type != "Conv":
+            raise Misfit(self._file, f"its layer {_name(node)} is a {node.op_type}")
         return node.op_type == "Conv" and self._constant(node, 1).shape != (1, BINS, 1, 1)
 
     def layer(self, conv: NodeProto) -> Layer:
@@ -107,7 +109,7 @@ class _Graph:
         is_constant = maker is not None and maker.op_type == "Constant"
         stored = maker.attribute[0].t if maker and is_constant else self._stored.get(name)
         if stored is None:
-            cause = f"the weights of its layer {_name(node)} are computed, as in a quantised file"
+            cause = f"the weights of its layer {_name(node)} are computed, and not stored"
             raise Misfit(self._file, cause)
         return torch.from_numpy(numpy_helper.to_array(stored).astype("float32"))
 

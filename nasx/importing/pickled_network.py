@@ -4,6 +4,7 @@ A checkpoint cannot be run, so whatever changes a network's function without cha
 its weights is checked here.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -61,6 +62,14 @@ class PickledNetwork:
             if isinstance(tensor, Tensor)
         }
         self._check_modules()
+
+    def keep_first_class(self) -> None:
+        """Drop the other classes from the last layers of Ultralytics' class towers."""
+        class_rows = re.compile(
+            rf"{re.escape(self.head)}\.({ONE_TO_ONE})?cv3\.\d\.2\.(weight|bias)"
+        )
+        for name in filter(class_rows.fullmatch, list(self.tensors)):
+            self.tensors[name] = self.tensors[name][:1]
 
     def layers(self, *, one_to_one: bool) -> list[Layer] | None:
         """The trunk's layers with those of one of the head's branches, or None if it lacks that."""

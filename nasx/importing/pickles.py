@@ -1,6 +1,7 @@
 """Opening a PyTorch checkpoint without importing or running anything that it names."""
 
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,31 @@ from nasx.common.errors import NasxError
 from nasx.common.files import MB
 
 MAX_BYTES = 2000 * MB
+# A pickle goes on to call what these return. dill writes even an empty set through the first.
+_CLASS_GETTERS = ("dill._dill._load_type", "dill._dill._create_type", "builtins.getattr")
 
 
 class StandIn:
-    """Takes the place of an object or a call in a checkpoint. It only keeps the attributes."""
+    """Takes the place of an object or a call in a checkpoint. It only keeps what it is given."""
 
     kind = ""  # the last part of the name that it stands for, such as "Conv2d"
+    given: tuple[object, ...] = ()  # the arguments of the call
 
     def __new__(cls, *arguments: object, **options: object) -> "StandIn":
         return super().__new__(cls)
 
     def __init__(self, *arguments: object, **options: object) -> None:
-        pass
+        self.given = arguments
 
     def __setstate__(self, state: object) -> None:
         if isinstance(state, dict):
             vars(self).update(state)
+
+
+class _UnnamedClass(StandIn):
+    """Takes the place of a class that a checkpoint gets from a call."""
+
+    kind = "class of its own"
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
@@ -34,6 +44,7 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     try:
         names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
         stand_ins: list[Any] = [(_stand_in(name), name) for name in names]
+        stand_ins.append(_UnnamedClass)
         with torch.serialization.safe_globals(stand_ins):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
@@ -49,7 +60,9 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def _stand_in(name: str) -> type[StandIn]:
+def _stand_in(name: str) -> Callable[..., object]:
+    if name in _CLASS_GETTERS:
+        return lambda *arguments: _UnnamedClass
     return type("StandIn", (StandIn,), {"kind": name.rpartition(".")[2]})
 
 

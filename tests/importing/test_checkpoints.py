@@ -1,4 +1,4 @@
-"""Checkpoints that are damaged, or that would run code."""
+"""Checkpoints that are unusual or damaged, or that would run code."""
 
 import collections
 import os
@@ -10,6 +10,11 @@ import pytest
 import torch
 
 from nasx import api
+from nasx.export.class_names import listed_names
+from nasx.importing.from_checkpoint import import_checkpoint
+from nasx.importing.pickles import StandIn, load_checkpoint
+from nasx.lookup.model import resolve
+from tests.support.other_checkpoints import as_saved_by_dill, changed_copy
 from tests.support.scenes import put
 
 
@@ -67,3 +72,63 @@ def test_so_does_a_damaged_one(parents):
         archive.writestr("photos/a.jpg", "")
     with pytest.raises(api.NasxError, match="cannot be read safely"):
         api.inspect("best.pt")
+
+
+def test_one_that_dill_saved_is_the_same_model(parents):
+    plain = import_checkpoint(parents / "yolov5n.pt")
+    by_dill = import_checkpoint(as_saved_by_dill(parents / "yolov5n.pt", "best.pt"))
+    assert (by_dill.content, by_dill.classes) == (plain.content, plain.classes)
+
+
+@pytest.mark.parametrize("getter", [b"dill._dill\n_load_type", b"__builtin__\ngetattr"])
+def test_what_a_call_returns_is_inert_too(getter):
+    """The pickle is {"model": getter("open")("made", "w")}."""
+
+    def text(value):
+        return b"X" + len(value).to_bytes(4, "little") + value
+
+    call = b"c%b\n%b\x85R%b%b\x86R" % (getter, text(b"open"), text(b"made"), text(b"w"))
+    with zipfile.ZipFile("best.pt", "w") as archive:
+        archive.writestr("best/data.pkl", b"\x80\x02}" + text(b"model") + call + b"s.")
+        archive.writestr("best/version", "3")
+    assert isinstance(load_checkpoint(Path("best.pt"))["model"], StandIn)
+    assert not Path("made").exists()
+
+
+def test_names_may_map_to_their_numbers(parents):
+    names = {f"c{label}": label for label in reversed(range(80))}
+    file = changed_copy(parents / "yolov5n.pt", "best.pt", {"names": names})
+    assert import_checkpoint(file).classes == [f"c{label}" for label in range(80)]
+
+
+@pytest.mark.parametrize(
+    ("stored", "names"),
+    [
+        ({"1": "dog", "0": "cat"}, ["cat", "dog"]),
+        ({"dog": "1", "cat": "0"}, ["cat", "dog"]),
+        ({"20": 1, "50": 0}, ["50", "20"]),
+        ({1: 20, 0: 50}, ["50", "20"]),
+        ({"cat": "dog"}, None),
+        ("cat", None),
+    ],
+)
+def test_the_forms_of_class_names(stored, names):
+    assert listed_names(stored) == names
+
+
+@pytest.mark.parametrize("name", ["yolov8n", "yolo26n"])
+def test_single_cls_leaves_one_class_of_a_head_that_has_more(peer_files, name):
+    whole = peer_files / f"{name}.pt"
+    merged = changed_copy(whole, "best.pt", train_args={"imgsz": 128, "single_cls": True})
+    assert resolve(merged).classes == ["item"]
+    image = torch.rand(1, 3, 128, 128)
+    found, wanted = (resolve(file).predictor().network(image) for file in (merged, whole))
+    torch.testing.assert_close(found, wanted[:, :5], atol=1e-3, rtol=1e-4)
+
+
+def test_yolox_weights_for_normalised_pixels_are_refused(peer_files):
+    checkpoint = torch.load(peer_files / "yolox_nano.pth", weights_only=False)
+    checkpoint["model"]["backbone.backbone.stem.conv.conv.weight"] *= 255 * 0.226
+    torch.save(checkpoint, "legacy.pth")
+    with pytest.raises(api.NasxError, match="'legacy' weights"):
+        api.inspect("legacy.pth")
