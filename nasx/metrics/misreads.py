@@ -10,7 +10,7 @@ from nasx.metrics.voc import claims, voc_ap50
 
 LEAST_SCORE = 0.01  # A model below this has learnt nothing, or is being misread.
 SUSPECT_AP50 = 0.4  # Above this, no other reading can be far better.
-_FEWEST_MOVED = 10  # objects that another class order must put right, in a set that has them
+_FEWEST_MOVED = 10  # sightings that another class order must put right, in a set that has them
 
 
 def is_far_better(other_ap50: float, own_ap50: float) -> bool:
@@ -38,20 +38,25 @@ def other_class_order(detections: Detections, split: Split) -> list[int] | None:
     moved = labels != classes
     put_right = confusion[labels[moved], classes[moved]].sum()
     found = confusion[:, classes[moved]].sum()
-    enough = min(_FEWEST_MOVED, len(split.boxes) / 2)
+    sightings = np.unique(split.boxes[["image", "label"]])
+    enough = min(_FEWEST_MOVED, len(sightings) / 2)
     return classes.tolist() if put_right >= max(enough, 0.6 * found) else None
 
 
 def _confusion(detections: Detections, split: Split) -> np.ndarray:
-    """Objects by [label of the surest detection on them, their own class]."""
+    """Sightings by [label of the surest detection on an object, the object's own class].
+
+    The like objects of one image are one sighting, since a model that mistakes one mistakes all.
+    """
     surest_first = detections[np.argsort(-detections["score"], kind="stable")]
     claimed = claims(surest_first, split.boxes, same_class=False)
     objects, firsts = np.unique(claimed, return_index=True)
     real = objects >= 0
+    found = split.boxes[objects[real]]
+    labels = surest_first["label"][firsts[real]]
+    _, labels, classes = np.unique([found["image"], labels, found["label"]], axis=1)
     confusion = np.zeros((len(split.category_ids),) * 2)
-    np.add.at(
-        confusion, (surest_first["label"][firsts[real]], split.boxes["label"][objects[real]]), 1
-    )
+    np.add.at(confusion, (labels, classes), 1)
     return confusion
 
 

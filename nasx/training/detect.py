@@ -33,14 +33,16 @@ def suppress(
     images: Indices,
     letterbox: Letterbox,
     confidence: float = CONFIDENCE,
-    most: int = MOST,
+    most: int | None = MOST,
     iou: float = NMS_IOU,
 ) -> Detections:
-    """Per-class NMS on a batch. A box may carry several labels."""
+    """Per-class NMS on a batch. A box may carry several labels. `most` None keeps them all."""
     if not output.isfinite().all():
         raise NotFinite("The model's output is not finite (NaN), so it has no score.")
     count, _, boxes = output.shape
     scores = output[:, 4:].flatten(1)
+    if most is None:
+        most = max(int((scores > confidence).sum(1).max()), 1)
     scores, best = scores.topk(min(10 * most, scores.shape[1]))
     labels = best // boxes
     xy, wh = output[:, :4].gather(2, (best % boxes)[:, None].expand(-1, 4, -1)).mT.split(2, 2)

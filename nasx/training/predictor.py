@@ -1,6 +1,7 @@
 """Trained weights or an ONNX file, behind one interface."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -18,7 +19,10 @@ from nasx.data.letterbox import Letterbox
 from nasx.data.pixel_range import PixelRange
 from nasx.data.seen import SeenImages
 from nasx.data.store import DecodedFile, ImageStore
-from nasx.export.onnx_detector import BoxFormat, OnnxDetector
+from nasx.export.box_format import BoxFormat
+from nasx.export.class_names import MERGED
+from nasx.export.layouts import Layout
+from nasx.export.onnx_detector import OnnxDetector
 from nasx.importing.imported import ImportedModel
 from nasx.metrics.detections import Detections
 from nasx.metrics.misreads import SUSPECT_AP50, is_far_better, other_class_order
@@ -26,7 +30,7 @@ from nasx.metrics.thresholds import Judged
 from nasx.metrics.voc import voc_ap50
 from nasx.models.detector import Deployed
 from nasx.spec.trained import TrainedModel
-from nasx.training.class_pairs import ClassPairs
+from nasx.training.class_pairs import ClassPairs, merges_classes
 from nasx.training.detect import NMS_IOU, Network, as_predicted, detect, prediction_iou, suppress
 from nasx.training.frames import Frames, as_input
 from nasx.training.habits import Habits
@@ -34,6 +38,7 @@ from nasx.training.hardware import inference_device
 from nasx.training.weights import load_detector, pixel_range_of, seen_by
 
 _PROBE_IMAGES = 32  # on which other readings of a file's boxes are tried
+_LEAST_AP50 = 0.1  # that confirms a pairing for which only the order of some classes speaks
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,11 @@ class _OnnxNetwork:
     box_format: BoxFormat
 
     def __call__(self, images: Tensor) -> Tensor:
-        outputs = np.concatenate([self.detector.columns(x[None].numpy()) for x in images])
+        columns = [self.detector.columns(x[None].numpy()) for x in images]
+        # After an NMS, each image may have another number of boxes.
+        most = max(each.shape[2] for each in columns)
+        padded = [np.pad(x, [(0, 0), (0, 0), (0, most - x.shape[2])]) for x in columns]
+        outputs = np.concatenate(padded)
         return torch.from_numpy(self.box_format.to_standard(outputs, self.detector.input_wh))
 
 
@@ -96,7 +105,7 @@ class Predictor:
             torch.device("cpu"),
             detector.input_wh,
             detector.names or numbers,
-            metadata.precision or detector.precision,
+            detector.layer_precision,
             1.0 if detector.layout.is_list else metadata.nms_iou or NMS_IOU,
             metadata.pixel_range,
             metadata.seen,
@@ -105,19 +114,67 @@ class Predictor:
             confidence=metadata.confidence,
         )
 
+    def as_trained_on(self, dataset: Dataset, progress: Progress) -> Dataset:
+        """The dataset, with its classes merged into one if this model's were."""
+        if not merges_classes(dataset.classes, self.classes):
+            return dataset
+        progress.note(
+            f"{self.name} has the one class that single_cls makes, so the dataset's "
+            f"{len(dataset.classes)} classes are merged."
+        )
+        splits = {name: _with_one_class(split) for name, split in dataset.splits.items()}
+        return replace(dataset, classes=MERGED, splits=splits)
+
     def detect_split(self, dataset: Dataset, split: Split, progress: Progress) -> Detections:
         """Detections with the dataset's labels. A model that is evidently misread is refused."""
         pairs = ClassPairs.of(dataset.classes, self.classes)
+        for note in self._notes(dataset.classes, pairs):
+            progress.note(note)
+        if pairs.by_order and len(dataset.classes) < len(self.classes):
+            return self._detect_first_classes(dataset.classes, split, progress)
+        return self._detect_checked(dataset.classes, split, pairs, progress)
+
+    def _notes(self, classes: list[str], pairs: ClassPairs) -> Iterator[str]:
+        """What a score on these classes rests on."""
         if pairs.by_order:
-            progress.note("One side has no class names, so classes are matched by their order.")
-        missing = pairs.missing(dataset.classes)
+            yield "One side has no class names, so classes are matched by their order."
+        for own, other in pairs.renamed(classes, self.classes).items():
+            yield f"The class '{other}' of {self.name} is taken to be the dataset's '{own}'."
+        missing = pairs.missing(classes)
         if missing:
-            progress.note(f"{self.name} lacks these classes, which score 0: {', '.join(missing)}.")
+            yield f"{self.name} lacks these classes, which score 0: {', '.join(missing)}."
+        network = self.network
+        if isinstance(network, _OnnxNetwork) and network.detector.layout is Layout.AFTER_NMS:
+            yield (
+                f"{self.name} is scored with its own NMS, which drops faint detections and so "
+                "understates its AP. For the full AP, export it without NMS."
+            )
+
+    def _detect_checked(
+        self, classes: list[str], split: Split, pairs: ClassPairs, progress: Progress
+    ) -> Detections:
         detections = self._detect(split, pairs, progress)
         if len(split.boxes):
             self._check_box_format(split, pairs, detections)
             if pairs.by_order or not self.has_names:
-                self._check_class_order(dataset.classes, split, detections)
+                self._check_class_order(classes, split, detections)
+        return detections
+
+    def _detect_first_classes(
+        self, classes: list[str], split: Split, progress: Progress
+    ) -> Detections:
+        """For nameless labels. The model's further classes can show that the ids mean others."""
+        numbers = [str(label) for label in range(len(self.classes))]
+        widened = replace(split, category_ids=list(numbers))
+        pairs = ClassPairs.of(numbers, self.classes)
+        detections = self._detect_checked(numbers, widened, pairs, progress)
+        detections = detections[detections["label"] < len(classes)]
+        if len(split.boxes) and voc_ap50(detections, split) < _LEAST_AP50:
+            raise NasxError(
+                f"The dataset has no class names, and its ids do not seem to be the first "
+                f"{len(classes)} of the {len(numbers)} classes of {self.name}. List its names in a "
+                "data.yaml or a classes.txt."
+            )
         return detections
 
     def judge(self, detections: Detections, split: Split) -> Judged:
@@ -176,10 +233,11 @@ class Predictor:
 
     @torch.no_grad()
     def detect_image(self, pixels: Pixels, confidence: float) -> Detections:
+        """All that is above the threshold, however much that is."""
         letterbox, image = self._input(pixels)
         output = self.network(image)
         iou = prediction_iou(self.nms_iou)
-        return suppress(output, np.array([0]), letterbox, confidence, 1000, iou)
+        return suppress(output, np.array([0]), letterbox, confidence, None, iou)
 
     @torch.no_grad()
     def feature_maps(self, pixels: Pixels) -> dict[str, list[NDArray[np.float32]]]:
@@ -199,3 +257,9 @@ class Predictor:
         letterbox = Letterbox.fit(np.array([pixels.shape[1::-1]]), self.input_wh)
         canvas = torch.from_numpy(letterbox.draw(0, pixels)[None])
         return letterbox, as_input(canvas).to(self.device)
+
+
+def _with_one_class(split: Split) -> Split:
+    boxes = split.boxes.copy()
+    boxes["label"] = 0
+    return replace(split, boxes=boxes, category_ids=split.category_ids[:1])

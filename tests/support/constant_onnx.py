@@ -18,17 +18,27 @@ def constant_detector(path, boxes, names, *, corners=False, fractions=False, gri
         values = (x0, y0, x1, y1) if corners else ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0)
         output[0, :4, column] = np.divide(values, SIDE if fractions else 1)
         output[0, 4 + label, column] = score
-    constants = {"kernel": np.zeros((4, 3, 3, 3), np.float32), "boxes": output}
+    return constant_output(path, output, names)
+
+
+def constant_output(path, output, names=None, *, then=(), **stored):
+    """The nodes in `then` go on from the tensor "constant", and may read the `stored` arrays."""
+    constants = {"kernel": np.zeros((4, 3, 3, 3), np.float32), "boxes": np.float32(output)} | stored
     nodes = [
         helper.make_node("Conv", ["images", "kernel"], ["maps"], pads=[1] * 4),
         helper.make_node("ReduceMean", ["maps"], ["zero"], keepdims=0),
-        helper.make_node("Add", ["zero", "boxes"], ["output0"]),
+        helper.make_node("Add", ["zero", "boxes"], ["constant" if then else "output0"]),
+        *then,
     ]
     graph = helper.make_graph(
         nodes,
         "constant",
         [helper.make_tensor_value_info("images", TensorProto.FLOAT, [1, 3, SIDE, SIDE])],
-        [helper.make_tensor_value_info("output0", TensorProto.FLOAT, output.shape)],
+        [
+            helper.make_tensor_value_info(
+                "output0", TensorProto.FLOAT, [1, "rows", "columns"] if then else np.shape(output)
+            )
+        ],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
