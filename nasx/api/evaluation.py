@@ -173,6 +173,8 @@ def prepared(
     who = models[0].name if len(models) == 1 else "one of the models"
     dataset = without_seen(dataset, reduce(SeenImages.joined, each_seen), who)
     announce(dataset, [], progress)
+    if len(predictors) == 1:
+        dataset = predictors[0].as_trained_on(dataset, progress)
     for place, model in enumerate(models):
         if model.size_is_guess:
             predictors[place] = with_input_size(model, dataset, progress).predictor()

@@ -30,7 +30,7 @@ Format = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="Read the data as yolo, coco, voc, cvat, labelme, label_studio, kitti or csv.",
+        help="Read the data as yolo, coco, voc, cvat, labelme, label_studio, kitti, via or csv.",
     ),
 ]
 Unseen = Annotated[bool, Option("--unseen", help="Your model has trained on none of these images.")]

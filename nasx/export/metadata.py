@@ -11,6 +11,7 @@ import onnx
 from nasx.data.letterbox import PAD
 from nasx.data.pixel_range import FULL_RANGE, PixelRange
 from nasx.data.seen import SeenImages
+from nasx.export.class_names import listed_names
 from nasx.spec.coco import COCO_CLASSES
 from nasx.spec.model import STRIDES
 from nasx.spec.provenance import (
@@ -45,9 +46,6 @@ class Metadata:
     @classmethod
     def of(cls, model: onnx.ModelProto) -> Self:
         entries = {entry.key: entry.value for entry in model.metadata_props}
-        names = _literal(entries.get("names", ""))
-        if isinstance(names, dict):
-            names = [names[key] for key in sorted(names, key=int)]
         sides = _literal(entries.get("imgsz", ""))
         has_sides = isinstance(sides, list) and len(sides) == 2
         preprocessing = _own_preprocessing(entries.get("preprocessing", ""))
@@ -57,7 +55,7 @@ class Metadata:
         provenance = provenance_from_json(json.loads(own.get("weights_from", "null")))
         dataset = _DATASET.search(entries.get("description", ""))
         return cls(
-            names=[str(name) for name in names] if isinstance(names, list) else None,
+            names=listed_names(_literal(entries.get("names", ""))),
             input_wh=(sides[1], sides[0]) if has_sides else None,
             pixel_range=PixelRange(*pixel_range) if pixel_range else None,
             nms_iou=float(own["nms_iou"]) if "nms_iou" in own else None,

@@ -35,10 +35,8 @@ class ImportedModel(TrainedModel):
             {"image_size": width if width == height else f"{width}x{height}"}, file
         )
         classes = about.names or [str(label) for label in range(network.classes)]
-        seen = about.seen_by_model(classes)
         facts = {
-            # The makers' own weights were trained at their family's usual size.
-            "size_is_guess": about.input_wh is None and seen.is_partial,
+            "size_is_guess": about.input_wh is None,
             "data": None,
             "aspect": width / height,
             "confidence": about.confidence,
@@ -47,6 +45,7 @@ class ImportedModel(TrainedModel):
         }
         tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
         content = safetensors.torch.save(tensors)
+        seen = about.seen_by_model(classes)
         return cls(file, file, candidate, classes, facts, content=content, seen=seen)
 
     @classmethod

@@ -165,7 +165,6 @@ class Model:
                 f"{self.name} has no trained weights. Train it with `nasx train` first."
             )
 
-        from nasx.export.metadata import Metadata
         from nasx.training.predictor import Predictor
 
         if model.trained:
@@ -176,8 +175,7 @@ class Model:
             # wherever nasx can read that.
             with suppress(NasxError):
                 return self.as_network("score").predictor()
-        predictor = Predictor.from_onnx(graph, self.name)
-        return replace(predictor, seen=Metadata.of(graph).seen_by_model(predictor.classes))
+        return Predictor.from_onnx(graph, self.name)
 
 
 def resolve(name: str | Path, image_size: ImageSize = None) -> Model:

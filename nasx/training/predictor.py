@@ -69,7 +69,7 @@ class Predictor:
     precision: str = "fp32"
     nms_iou: float = NMS_IOU
     pixel_range: PixelRange | None = None  # None takes the range of the images that it is given.
-    seen: SeenImages | None = None  # what it trained on, where that is known
+    seen: SeenImages = field(default_factory=SeenImages.none)
     by_nasx: bool = True
     has_names: bool = True
     confidence: float | None = None  # its own threshold
@@ -108,7 +108,7 @@ class Predictor:
             detector.layer_precision,
             1.0 if detector.layout.is_list else metadata.nms_iou or NMS_IOU,
             metadata.pixel_range,
-            metadata.seen,
+            metadata.seen_by_model(detector.names),
             metadata.by_nasx,
             has_names=metadata.by_nasx or detector.names not in (None, numbers),
             confidence=metadata.confidence,

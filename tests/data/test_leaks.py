@@ -66,9 +66,9 @@ def test_a_val_split_that_holds_all_images_keeps_its_own(tmp_path):
 
 def test_roboflows_versions_of_one_photo_stay_on_one_side(tmp_path):
     versions = [
-        scenes.scene(seed + offset)._replace(name=f"p{seed:02}_jpg.rf.{offset + seed:032x}")
-        for seed in range(20)
-        for offset in (0, 300)
+        one._replace(name=f"p{seed:02}_jpg.rf.{angle + seed:032x}", image=one.image.rotate(angle))
+        for seed, one in enumerate(map(scenes.scene, range(20)))
+        for angle in (0, 20)
     ]
     dataset = load_dataset(scenes.write_yolo(tmp_path / "drawn", {"train": versions}))
     train, val = ({name[:3] for name in ids(dataset, split)} for split in ("train", "val"))

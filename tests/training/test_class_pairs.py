@@ -5,9 +5,6 @@ import pytest
 
 from nasx import api
 from nasx.data.dataset import BOX, Split
-from nasx.data.loading import load_dataset
-from nasx.lookup.model import resolve
-from nasx.metrics.coco import score
 from nasx.metrics.detections import DETECTION
 from nasx.metrics.misreads import other_class_order
 from nasx.training.class_pairs import ClassPairs
@@ -79,13 +76,10 @@ def test_but_the_labels_must_confirm_that(nameless, labels, message):
 
 
 def test_a_single_cls_model_is_scored_with_the_classes_merged(named):
-    predictor, listener = resolve(detector(["item"], [0, 0])).predictor(), Listener()
-    dataset = load_dataset(named, listener)
+    model, listener = detector(["item"], [0, 0]), Listener()
     with pytest.raises(api.NasxError, match="single_cls"):
-        predictor.detect_split(dataset, dataset.split("val"), listener)
-    merged = predictor.as_trained_on(dataset, listener)
-    val = merged.split("val")
-    assert score(predictor.detect_split(merged, val, listener), val).ap == pytest.approx(1)
+        api.compare([model, model], named)
+    assert api.evaluate(model, named, progress=listener).scores.ap == pytest.approx(1)
     assert "2 classes are merged" in listener.text
 
 
