@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from matplotlib.transforms import Bbox
 
+from nasx.report.fonts import legible, make_legible
 from nasx.report.plots import figure_file
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -50,10 +51,11 @@ def plot_panels(
     """Side by side, each with axes of its own: what shares a panel can be compared."""
     files = [stem.with_name(stem.name + ending) for ending in formats]
     with figure_file(files, 0.8 + 6.7 * len(panels), 5.2) as figure:
-        figure.suptitle(textwrap.fill(title, 70 * len(panels)))
+        figure.suptitle(textwrap.fill(legible(title), 70 * len(panels)))
         drawn = list(zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True))
         for axes, panel in drawn:
             _draw(axes, panel)
+        make_legible(figure)
         figure.draw_without_rendering()
         figure.set_layout_engine("none")  # settled, so that the labels stay where they are put
         for axes, panel in drawn:
@@ -75,7 +77,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
         for x, ends in zip(xs, series.intervals, strict=False):
             if ends:
                 axes.vlines(x, ends[0], ends[1], series.colour, linewidth=1, alpha=0.4)
-    names = [textwrap.shorten(series.name, 44) for series in shown]
+    names = [legible(textwrap.shorten(series.name, 44)) for series in shown]
     if panel.budget:
         handles.append(axes.axvline(panel.budget, color="black", linestyle="--", linewidth=1))
         names.append(f"Budget, {panel.budget:.4g} ms")
@@ -88,7 +90,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid()
-    axes.set_title(textwrap.fill(panel.about, 100), fontsize=8, color="#555555")
+    axes.set_title(textwrap.fill(legible(panel.about), 100), fontsize=8, color="#555555")
     columns = 3 if max(map(len, names), default=0) < 26 else 2
     axes.legend(
         handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=columns, fontsize=9
@@ -109,6 +111,7 @@ def _label(axes: Axes, everything: list[Series]) -> None:
         for text, point in list(zip(series.labels, series.points, strict=False))[:_MOST_LABELS]:
             label = axes.annotate(text, point, (0, 0), textcoords="offset points", fontsize=8)
             label.set(color=series.colour, ha="center", va="center", bbox=_BACKING)
+            make_legible(label)
             own = axes.transData.transform(point)
             half = np.array(label.get_window_extent().size) / 2
             places = []

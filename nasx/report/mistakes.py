@@ -11,6 +11,7 @@ from nasx.data.dataset import Split
 from nasx.data.images import decode
 from nasx.metrics.confusion import confusion_matrix
 from nasx.metrics.thresholds import Judged
+from nasx.report.fonts import class_captions, make_legible
 from nasx.report.pictures import draw_boxes, save_grid
 from nasx.report.plots import BLUE, COLOURS, GREEN, GREY, ORANGE, figure_file
 
@@ -27,7 +28,7 @@ def write_mistakes(
     shipped, split = judged.above(confidence), judged.split
     objects = np.bincount(split.boxes["label"][judged.wanted], minlength=len(classes))
     commonest = np.argsort(-objects, kind="stable").tolist()
-    names = [name[:_NAME_LENGTH] for name in classes]
+    names = class_captions(classes, _NAME_LENGTH)
     with_objects = [label for label in commonest if objects[label]]
     _plot_curves(
         curves, judged, {label: names[label] for label in with_objects[:_CURVES]}, confidence
@@ -70,6 +71,7 @@ def _plot_curves(path: Path, judged: Judged, names: dict[int, str], confidence: 
         for axes in left, right:
             axes.set(xlim=(0, 1), ylim=(0, 1.02))
             axes.grid()
+        make_legible(figure)
 
 
 def _plot_confusion(
@@ -91,6 +93,7 @@ def _plot_confusion(
         axes.set(
             xlabel="Detected as", ylabel="Labelled as", title=f"At threshold {confidence:g}{some}"
         )
+        make_legible(figure)
 
 
 def _save_worst(

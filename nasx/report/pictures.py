@@ -1,9 +1,10 @@
 """Images with their boxes drawn on."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
@@ -11,9 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from nasx.common.outputs import writing_output
 from nasx.data.dataset import Dataset
 from nasx.data.images import Pixels, decode
+from nasx.report.fonts import USUAL_FONT, class_captions, font_of, legible
 
 _COLOURS = ("#56B4E9", "#E69F00", "#F0E442", "#009E73", "#CC79A7", "#D55E00", "#FFFFFF", "#BBBBBB")
-_FONT = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
 _TILE = 480
 
 
@@ -24,23 +25,39 @@ def draw_boxes(
     image = Image.fromarray(pixels)
     scale = side / max(image.size)
     image = image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))
-    pen, font = ImageDraw.Draw(image), ImageFont.truetype(_FONT, max(side // 60, 10))
-
-    def tag(x: float, y: float, text: str, colour: str) -> None:
-        text = " ".join(text.split())
-        _, _, width, height = pen.textbbox((0, 0), text, font)
-        x, y = max(min(x, image.width - width - 4), 0), max(y - height - 2, 0)
-        pen.rectangle((x, y, x + width + 4, y + height + 2), colour)
-        pen.text((x + 2, y), text, "black", font)
-
+    pen, letter_size = ImageDraw.Draw(image), max(side // 60, 10)
+    captions = class_captions(classes)
     for row in rows[::-1]:  # the surest detection ends on top
         box, colour = (row["xyxy"] * scale).tolist(), _COLOURS[row["label"] % len(_COLOURS)]
         pen.rectangle(box, outline=colour, width=max(side // 400, 2))
         score = f" {row['score']:.2f}" if "score" in (rows.dtype.names or ()) else ""
-        tag(box[0], box[1], classes[row["label"]] + score, colour)
+        _draw_tag(image, box[0], box[1], captions[row["label"]] + score, colour, letter_size)
     if title:
-        tag(0, image.height, title, "white")
+        _draw_tag(image, 0, image.height, legible(title), "white", letter_size)
     return image
+
+
+def _draw_tag(image: Image.Image, x: float, y: float, text: str, colour: str, size: int) -> None:
+    """A line of text on a patch of colour, above the point and inside the image."""
+    pen = ImageDraw.Draw(image)
+    # Pillow takes no letters from a second font, so each font's stretch is drawn by itself.
+    stretches = [
+        ("".join(letters), _font(file or USUAL_FONT, size))
+        for file, letters in groupby(" ".join(text.split()), font_of)
+    ]
+    width = sum(font.getlength(letters) for letters, font in stretches)
+    ascent, descent = _font(USUAL_FONT, size).getmetrics()
+    x = max(min(x, image.width - width - 4), 0)
+    y = max(y - ascent - descent - 2, 0)
+    pen.rectangle((x, y, x + width + 4, y + ascent + descent + 2), colour)
+    for letters, font in stretches:
+        pen.text((x + 2, y + 1 + ascent), letters, "black", font, anchor="ls")
+        x += font.getlength(letters)
+
+
+@lru_cache(maxsize=32)
+def _font(file: str, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(file, size)
 
 
 def grid(pictures: Sequence[Image.Image], columns: int) -> Image.Image:
