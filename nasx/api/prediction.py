@@ -1,10 +1,8 @@
 """Running a model on images and videos."""
 
-import os
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,10 +12,11 @@ from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json
 from nasx.common.outputs import check_writable, claim, writable_name, write_output, writing_output
 from nasx.common.progress import SILENT, Progress
-from nasx.data.folders import BOXES_SUFFIX, HEATMAPS_SUFFIX, Folders
+from nasx.data.folders import BOXES_SUFFIX, HEATMAPS_SUFFIX
 from nasx.data.images import BadImage, Pixels, decode, header, range_of
+from nasx.data.media import VIDEO_BOXES_SUFFIX, media_files, output_stems, page_count
 from nasx.data.pixel_range import PixelRange
-from nasx.data.video import VIDEO_SUFFIXES, read_video, video_writer
+from nasx.data.video import BadVideo, NoPyAV, VideoReader, is_video, video_writer
 from nasx.lookup.model import ImageSize, resolve
 from nasx.metrics.detections import Detections
 from nasx.metrics.thresholds import USUAL_CONFIDENCE
@@ -61,6 +60,24 @@ class VideoPrediction:
     video: str
     picture: str
     frames: list[FramePrediction]
+    size_wh: list[int] | None = None  # of its first frame, upright and with square pixels
+    damage: str | None = None  # why some of its frames are missing
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A file that could not be read, and why."""
+
+    file: str
+    reason: str
+
+
+class Predictions(list[Prediction | VideoPrediction]):
+    """What was found in each file that could be read. `left_out` has the others."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.left_out: list[LeftOut] = []
 
 
 def predict(
@@ -73,14 +90,16 @@ def predict(
     heatmaps: bool = False,
     image_size: ImageSize = None,
     progress: Progress = SILENT,
-) -> list[Prediction | VideoPrediction]:
+) -> Predictions:
     """Write a picture for each image, a video for each video, and predictions.json, into `out`.
 
-    Without a `confidence`, each model keeps what is above its own threshold.
+    Without a `confidence`, each model keeps what is above its own threshold. A file that cannot be
+    read is left out with a note, unless none can. If the run is cut short, predictions.json has
+    the files that were finished.
     """
     if confidence is not None and not 0 <= confidence <= 1:
         raise NasxError(f"--confidence must be from 0 to 1, not {confidence:g}.")
-    paths = _image_files(images)
+    paths = media_files(images)
     listing = out / "predictions.json"
     _claim_earlier_run(listing)
     check_writable([listing])
@@ -90,64 +109,116 @@ def predict(
         models[0] = models[0].as_network("draw heatmaps of")
     predictors = [each.predictor(progress) for each in models]
     ranges = [predictor.pixel_range or _range_in(paths) for predictor in predictors]
-    drawer = _Drawer(predictors, confidence)
-    for predictor in predictors:
-        progress.note(f"{predictor.name} keeps the scores above {drawer.threshold(predictor):g}.")
+    drawer = _Drawer(predictors, ranges, confidence, heatmaps, out, progress)
+    drawer.introduce()
+    if heatmaps and any(map(is_video, paths)):
+        progress.note("Heatmaps are drawn for images only, and not for videos.")
 
-    from nasx.report.pictures import save_grid
-    from nasx.report.plots import plot_heatmaps
-
-    predictions: list[Prediction | VideoPrediction] = []
-    for done, (path, stem) in enumerate(zip(paths, _distinct_stems(paths), strict=True)):
-        progress.status(f"Predicting: {done:,} of {len(paths):,}")
-        if path.lower().endswith(VIDEO_SUFFIXES):
-            video = writable_name(out, stem, ".boxes.mp4")
-            predictions.append(_predict_video(path, video, drawer, progress))
-            continue
-        try:
-            decoded = {each: decode(path, pixel_range=each) for each in set(ranges)}
-        except BadImage as error:
-            if done == len(paths) - 1 and not predictions:
-                raise
-            progress.note(f"Left out {error}")
-            continue
-        if heatmaps:
-            pixels = decoded[ranges[0]]
-            maps = predictors[0].feature_maps(pixels)
-            plot_heatmaps(writable_name(out, stem, HEATMAPS_SUFFIX), pixels, maps)
-        pictures, boxes = drawer.draw([decoded[each] for each in ranges])
-        picture = writable_name(out, stem, BOXES_SUFFIX)
-        save_grid(picture, pictures, columns=2)
-        predictions.append(Prediction(path, str(picture), *boxes))
-    write_output(listing, json_bytes(predictions_json(predictions)))
+    predictions = Predictions()
+    try:
+        for done, (path, stem) in enumerate(zip(paths, output_stems(paths), strict=True)):
+            progress.status(f"Predicting: {done:,} of {len(paths):,}")
+            try:
+                draw = drawer.draw_video if is_video(path) else drawer.draw_image
+                predictions.append(draw(path, stem))
+            except (BadImage, BadVideo, NoPyAV) as error:
+                if len(paths) == 1:
+                    raise
+                progress.note(f"Left out {path}: {error.cause}.")
+                predictions.left_out.append(LeftOut(path, error.cause))
+    finally:
+        if predictions:
+            write_output(listing, json_bytes(predictions_json(predictions)))
+    if not predictions:
+        first = predictions.left_out[0]
+        raise NasxError(
+            f"None of the {len(paths):,} files can be read. The first, {first.file}: "
+            f"{first.reason}."
+        )
     return predictions
 
 
-def predictions_json(predictions: list[Prediction | VideoPrediction]) -> dict[str, object]:
-    """As in predictions.json. It has `videos` only if there are any."""
-    images = [asdict(each) for each in predictions if isinstance(each, Prediction)]
-    videos = [asdict(each) for each in predictions if isinstance(each, VideoPrediction)]
-    return {"images": images, "videos": videos} if videos else {"images": images}
+def predictions_json(predictions: Predictions) -> dict[str, object]:
+    """As in predictions.json. It has `videos` and `left_out` only if there are any."""
+    lists = {
+        "images": [asdict(each) for each in predictions if isinstance(each, Prediction)],
+        "videos": [asdict(each) for each in predictions if isinstance(each, VideoPrediction)],
+        "left_out": [asdict(each) for each in predictions.left_out],
+    }
+    return {key: entries for key, entries in lists.items() if entries or key == "images"}
 
 
 @dataclass(frozen=True)
 class _Drawer:
-    """One model, or two that are shown side by side."""
+    """One model, or two that are shown side by side, and the folder for their pictures."""
 
     predictors: list["Predictor"]
+    ranges: list[PixelRange | None]  # by which each of them reads 16-bit images
     confidence: float | None
+    heatmaps: bool
+    out: Path
+    progress: Progress
 
-    def threshold(self, predictor: "Predictor") -> float:
+    def introduce(self) -> None:
+        """Note each model's threshold, and which of its classes are drawn as numbers."""
+        from nasx.report.fonts import numbered_classes_note
+
+        for predictor in self.predictors:
+            threshold = self._threshold(predictor)
+            self.progress.note(f"{predictor.name} keeps the scores above {threshold:g}.")
+            if note := numbered_classes_note(predictor.classes):
+                self.progress.note(note)
+
+    def draw_image(self, path: str, stem: str) -> Prediction:
+        from nasx.report.pictures import save_grid
+        from nasx.report.plots import plot_heatmaps
+
+        decoded = {each: decode(path, pixel_range=each) for each in set(self.ranges)}
+        views = [decoded[each] for each in self.ranges]
+        if (pages := page_count(path)) > 1:
+            self.progress.note(f"{path} holds {pages:,} pictures, and only the first is read.")
+        if self.heatmaps:
+            maps = self.predictors[0].feature_maps(views[0])
+            plot_heatmaps(writable_name(self.out, stem, HEATMAPS_SUFFIX), views[0], maps)
+        pictures, boxes = self._detect_and_draw(views)
+        picture = writable_name(self.out, stem, BOXES_SUFFIX)
+        save_grid(picture, pictures, columns=2)
+        return Prediction(path, str(picture), *boxes)
+
+    def draw_video(self, path: str, stem: str) -> VideoPrediction:
+        from nasx.report.pictures import grid
+
+        video = VideoReader(path)
+        picture = writable_name(self.out, stem, VIDEO_BOXES_SUFFIX)
+        frames: list[FramePrediction] = []
+        with writing_output(picture) as scratch, video_writer(scratch) as add:
+            for seconds, pixels in video:
+                self.progress.status(f"Predicting in {path}: {seconds:.0f} s")
+                if not frames:
+                    height, width = pixels.shape[:2]
+                pictures, boxes = self._detect_and_draw([pixels] * len(self.predictors))
+                add(seconds, grid(pictures, columns=2))
+                frames.append(FramePrediction(round(seconds, 4), *boxes))
+        if video.pixel_aspect != 1:
+            self.progress.note(
+                f"The pixels of {path} are not square. Its boxes are in the {width}x{height} "
+                "picture that a player shows."
+            )
+        if video.damage:
+            self.progress.note(f"{path} is damaged: {video.damage}.")
+        return VideoPrediction(path, str(picture), frames, [width, height], video.damage)
+
+    def _threshold(self, predictor: "Predictor") -> float:
         own = predictor.confidence or USUAL_CONFIDENCE
         return own if self.confidence is None else self.confidence
 
-    def draw(self, views: list[Pixels]) -> tuple[list[Image], list[list[Box]]]:
+    def _detect_and_draw(self, views: list[Pixels]) -> tuple[list[Image], list[list[Box]]]:
         """Each model's picture and boxes, from the image as that model reads it."""
         from nasx.report.pictures import draw_boxes
 
         pictures, boxes = [], []
         for predictor, pixels in zip(self.predictors, views, strict=True):
-            rows = predictor.detect_image(pixels, self.threshold(predictor))
+            rows = predictor.detect_image(pixels, self._threshold(predictor))
             side = min(max(*pixels.shape, 640), 2000)
             title = predictor.name if len(self.predictors) > 1 else ""
             pictures.append(draw_boxes(pixels, rows, predictor.classes, side, title))
@@ -155,41 +226,16 @@ class _Drawer:
         return pictures, boxes
 
 
-def _predict_video(path: str, out: Path, drawer: _Drawer, progress: Progress) -> VideoPrediction:
-    from nasx.report.pictures import grid
-
-    frames: list[FramePrediction] = []
-    with writing_output(out) as scratch, video_writer(scratch) as add:
-        for seconds, pixels in read_video(path):
-            progress.status(f"Predicting in {path}: {seconds:.0f} s")
-            pictures, boxes = drawer.draw([pixels] * len(drawer.predictors))
-            add(seconds, grid(pictures, columns=2))
-            frames.append(FramePrediction(round(seconds, 4), *boxes))
-        if not frames:
-            raise NasxError(f"{path} has no frame that can be read.")
-    return VideoPrediction(path, str(out), frames)
-
-
 def _claim_earlier_run(listing: Path) -> None:
     """A listing in exactly our form is ours, with its pictures, even if its receipts are gone."""
-    keys = [field.name for field in fields(Prediction)]
-    with suppress(NasxError, KeyError, TypeError):
+    kinds = {"images": Prediction, "videos": VideoPrediction, "left_out": LeftOut}
+    with suppress(AttributeError, KeyError, NasxError, TypeError):
         document = read_json(listing)
-        entries = document["images"]
-        if len(document) == 1 and entries and all(list(entry) == keys for entry in entries):
-            pictures = [listing.with_name(Path(entry["picture"]).name) for entry in entries]
-            claim([listing, *pictures])
-
-
-def _distinct_stems(paths: list[str]) -> list[str]:
-    """File names without their endings, numbered where they repeat."""
-    uses: Counter[str] = Counter()
-    stems = []
-    for stem in (Path(path).stem for path in paths):
-        uses[stem.casefold()] += 1
-        number = uses[stem.casefold()]
-        stems.append(stem if number == 1 else f"{stem}.{number}")
-    return stems
+        # An entry with a key too many or too few raises TypeError.
+        entries = [kinds[key](**entry) for key, each in document.items() for entry in each]
+        pictures = [entry.picture for entry in entries if not isinstance(entry, LeftOut)]
+        if pictures and document.keys() <= kinds.keys():
+            claim([listing, *(listing.with_name(Path(picture).name) for picture in pictures)])
 
 
 def _range_in(paths: list[str]) -> PixelRange | None:
@@ -207,14 +253,3 @@ def _boxes(rows: Detections, classes: list[str]) -> list[Box]:
         Box(classes[r["label"]], round(float(r["score"]), 5), r["xyxy"].round(2).tolist())
         for r in rows
     ]
-
-
-def _image_files(places: Sequence[str | Path]) -> list[str]:
-    paths = []
-    for place in map(str, places):
-        if not os.path.exists(place):
-            raise NasxError(f"There is no image, video or folder '{place}'.")
-        paths += Folders().pictures(place) if os.path.isdir(place) else [place]
-    if not paths:
-        raise NasxError("No JPEG, PNG, BMP, WebP or TIFF images were found there.")
-    return paths

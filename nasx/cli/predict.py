@@ -16,7 +16,7 @@ def predict(
         str, Argument(metavar="MODEL", help="A trial, a trained model's folder or an ONNX file.")
     ],
     images: Annotated[
-        list[str], Argument(metavar="IMAGE...", help="Images, folders of them, or videos.")
+        list[str], Argument(metavar="IMAGE...", help="Images, videos, or folders of them.")
     ],
     out: Annotated[Path, Option(metavar="DIR", help="Where the pictures and JSON go.")] = Path(
         "predictions"
@@ -54,9 +54,13 @@ def predict(
     for prediction in predictions:
         if isinstance(prediction, api.VideoPrediction):
             boxes = count(sum(len(frame.detections) for frame in prediction.frames), "detection")
-            show(f"{prediction.video}: {boxes} in {count(len(prediction.frames), 'frame')}")
+            frames = count(len(prediction.frames), "frame")
+            damage = f" (damaged: {prediction.damage})" if prediction.damage else ""
+            show(f"{prediction.video}: {boxes} in {frames}{damage}")
             continue
         counts = Counter(box.label for box in prediction.detections)
         found = ", ".join(f"{label} ({number})" for label, number in counts.most_common())
         show(f"{prediction.image}: {found or 'nothing above the threshold'}")
+    for each in predictions.left_out:
+        show(f"{each.file}: left out ({each.reason})")
     show("", f"The pictures and predictions.json are in {out}.")

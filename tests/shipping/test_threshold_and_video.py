@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nasx import api
-from nasx.data.video import read_video, video_writer
+from nasx.data.video import VideoReader, video_writer
 from tests.support import scenes
 
 
@@ -45,7 +45,7 @@ def test_a_video_gives_a_video_and_each_frames_boxes(shipped):
     still = scenes.put(Path("last.png"), pictures[-1])
     video, image = api.predict(shipped, ["clip.mp4", still])
     assert [frame.seconds for frame in video.frames] == times
-    assert [frame.seconds for frame in read_video(video.picture)] == pytest.approx(times)
+    assert [frame.seconds for frame in VideoReader(video.picture)] == pytest.approx(times)
     wanted = image.detections[0].box_xyxy
     assert any(box.box_xyxy == pytest.approx(wanted, abs=3) for box in video.frames[-1].detections)
     assert (
