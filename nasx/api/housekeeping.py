@@ -1,10 +1,12 @@
 """Listing the studies, and removing one."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import count, duration
 from nasx.report.advice import Adviser
+from nasx.study import removal
 from nasx.study.folder import Study
 from nasx.study.results import Results
 
@@ -28,9 +30,12 @@ def list_studies() -> list[StudySummary]:
     return [_summary(Study(name)) for name in Study.names()]
 
 
-def remove_study(name: str) -> None:
-    """Delete a study with its trials' weights. Its report and its exported files stay."""
-    Study.open(name).remove()
+def remove_study(name: str) -> list[Path]:
+    """Delete a study with its trials' weights. Its report and its exported files stay.
+
+    So does all in its folder that no search wrote. Returns those files and folders.
+    """
+    return removal.remove(Study.open(name))
 
 
 def _summary(study: Study) -> StudySummary:

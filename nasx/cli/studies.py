@@ -1,6 +1,7 @@
 """nasx studies"""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, confirm
@@ -22,12 +23,14 @@ def studies(
     from nasx import api
     from nasx.report.words import milliseconds
 
-    if remove is not None:
-        _remove(remove, ask=not yes)
+    kept = [] if remove is None else _remove(remove, ask=not yes)
     found = api.list_studies()
     if json:
-        show_json({"studies": list(map(vars, found))})
+        show_json({"studies": list(map(vars, found))} | ({} if remove is None else {"kept": kept}))
         return
+    if kept:
+        show("The study is deleted. These were no part of it, and are kept:")
+        show(*(f"  {path}" for path in kept), "")
     if not found:
         show("There is no study here. Start one with `nasx search`.")
         return
@@ -41,14 +44,17 @@ def studies(
     show_table(rows, left=4)
 
 
-def _remove(name: str, *, ask: bool) -> None:
+def _remove(name: str, *, ask: bool) -> list[Path]:
     from nasx import api
     from nasx.study.folder import Study
+    from nasx.study.removal import own_bytes
 
     study = Study.open(name)
-    what = f"{study.folder}, with its trained models ({study.size_bytes() / 1e6:,.1f} MB)"
+    what = (
+        f"the study in {study.folder}, with its trained models ({own_bytes(study) / 1e6:,.1f} MB)"
+    )
     if ask and not sys.stdin.isatty():
         raise NasxError(f"This deletes {what}. Add --yes to confirm.")
     if ask:
         confirm(plain(f"Delete {what}?"), abort=True, err=True)
-    api.remove_study(study.name)
+    return api.remove_study(study.name)
