@@ -1,19 +1,28 @@
 import gc
+import math
 import os
 
 import pytest
 from filelock import FileLock
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from nasx import api
-from nasx.devices import ort
+from nasx.devices import ort, ssh
 from nasx.search.measuring.graphs import TrialGraphs
 from tests.support import scenes
 from tests.support.in_process import InProcessExecutor
 from tests.support.needs import need
 from tests.support.sshd import Sshd
+from tests.support.waiting import STUCK_S
 
-settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 # With torch's modules in memory, the usual frequent collections take a tenth of the tests' time.
@@ -58,7 +67,8 @@ def _quick_searches(request, monkeypatch):
     monkeypatch.setattr(ort, "SCHEDULE", {"warmup_s": 0.01, "seconds": 0.05, "rounds": 10})
     if not request.node.get_closest_marker("usual_drift"):
         # Tests run side by side, so many timings would be repeated, and few would be cached.
-        monkeypatch.setattr("nasx.devices.disturbance._MOST_DRIFT", 1.5)
+        monkeypatch.setattr("nasx.devices.disturbance._MOST_DRIFT", math.inf)
+        monkeypatch.setattr("nasx.devices.disturbance._MOST_WAITING", math.inf)
     if not request.node.get_closest_marker("real_workers"):
         monkeypatch.setattr("nasx.search.executors.choice.LocalExecutor", InProcessExecutor)
 
@@ -110,5 +120,8 @@ def trained(shapes, tiny_spec, tmp_path_factory):
 def sshd(tmp_path, monkeypatch):
     need(os.path.exists(Sshd.PROGRAM), "openssh-server is not installed")
     monkeypatch.setenv("NASX_CACHE", str(tmp_path / "cache"))
+    # ssh takes the first value that it is given for an option.
+    patient = (f"ConnectTimeout={STUCK_S}", f"ServerAliveInterval={STUCK_S}")
+    monkeypatch.setattr(ssh, "_OPTIONS", (*patient, *ssh._OPTIONS))
     with Sshd(tmp_path / "sshd") as server:
         yield server

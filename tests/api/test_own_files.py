@@ -161,9 +161,16 @@ def test_a_report_is_not_written_over_the_users_files(stored_study, name):
     assert theirs.read_text() == "{}" and os.listdir("reports/s") == [name]
 
 
+def date_alike(folder):
+    """A report without receipts is known by its files' times, which a slow machine spreads."""
+    for file in Path(folder).rglob("*"):
+        os.utime(file, (0, 0))
+
+
 def test_a_report_is_renewed_without_its_receipts_but_not_once_edited(stored_study):
     api.write_report(stored_study)
     shutil.rmtree("reports/s/.nasx")
+    date_alike("reports/s")
     api.write_report(stored_study)
     notes = put(Path("reports/s/front.md"), "my notes")
     with pytest.raises(api.NasxError, match="edited"):
@@ -177,6 +184,7 @@ def test_a_figure_of_the_users_beside_a_report_stays_theirs(stored_study, receip
     theirs = put(Path("reports/s/ap_size.png"), "mine")
     if receipts_lost:
         shutil.rmtree("reports/s/.nasx")
+        date_alike("reports/s")
         os.utime(theirs, (0, theirs.stat().st_mtime + 3600))
     with pytest.raises(api.NasxError, match="ap_size"):
         api.write_report(api.pareto("s", x="size"))

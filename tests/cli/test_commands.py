@@ -11,6 +11,7 @@ from nasx import __version__
 from nasx.cli.main import main
 from nasx.study.settings import Budget
 from tests.support import scenes
+from tests.support.steady import steady_latencies
 from tests.support.studies import trial, write_study
 
 
@@ -160,6 +161,7 @@ def test_studies_are_listed_and_only_an_idle_one_is_removed(nasx):
 def test_a_running_search_shows_its_progress_its_goal_and_its_best(
     nasx, shapes, tiny_space, trained, monkeypatch
 ):
+    steady_latencies(monkeypatch)
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     flags = ["--data", shapes, "--trials", 1, "--epochs", 1, "--max-latency", 999]

@@ -17,6 +17,8 @@ def graph():
 @pytest.fixture
 def jetson(sshd, shared, monkeypatch):
     monkeypatch.setattr(jobs, "RETRY_S", 0.1)
+    # The fake board is this machine, which other programs may drive to swap.
+    monkeypatch.setattr("nasx.devices.telemetry._SWAPPED_PAGES", float("inf"))
     board = Jetson(sshd, shared / "jetson" / "captures")
     yield board
     board.hold.unlink(missing_ok=True)

@@ -33,6 +33,7 @@ def sharing_one_core(programs):
             other.wait()
 
 
+@pytest.mark.usual_drift
 def test_a_timing_on_a_shared_core_is_flagged(monkeypatch):
     monkeypatch.setattr(ort, "SCHEDULE", {"warmup_s": 0.01, "seconds": 0.1, "rounds": 2})
     file = api.export("yolov5-n", image_size=512).path
@@ -45,6 +46,7 @@ def timed(latency_ms, reference_ms):
     return Measurement(latency_ms=latency_ms, p99_ms=None, samples=9, reference_ms=reference_ms)
 
 
+@pytest.mark.usual_drift
 def test_the_reference_graph_shows_a_disturbance_in_hindsight():
     study = write_study("s", [trial(0, 0.3, None), trial(1, 0.5, None), trial(2, 0.1, None)])
     study.add_measurement("0", SETUP, timed(36.8, 3.0))

@@ -14,6 +14,7 @@ from nasx.importing.coco_weights import coco_file
 from nasx.spec import coco
 from tests.support.listener import Listener
 from tests.support.scenes import put
+from tests.support.waiting import STUCK_S
 
 
 def test_yolov5n_finds_cocos_objects_and_its_export_keeps_its_licence(parents, shared):
@@ -52,6 +53,7 @@ def release(tmp_path, monkeypatch):
             coco.COCO_FILES, "yolox-nano", replace(coco.COCO_FILES["yolox-nano"], **sums)
         )
         monkeypatch.setenv("NASX_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("nasx.importing.coco_weights._TIMEOUT_S", STUCK_S)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("NASX_WEIGHTS")
         yield requests

@@ -9,6 +9,7 @@ from nasx.report.advice import Adviser
 from nasx.report.answer import verdict
 from tests.support.needs import need
 from tests.support.studies import SETUP, given, trial, write_study
+from tests.support.waiting import STUCK_S
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x_1$"]
 STUDY = "<img src=x onerror=alert(1)>"
@@ -22,7 +23,9 @@ def browser():
     with sync_playwright() as playwright:
         # No name resolves, so the browser's own housekeeping reaches nothing either.
         flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+        yield playwright.chromium.launch(
+            executable_path=program, args=flags, timeout=1000 * STUCK_S
+        )
 
 
 @pytest.fixture
@@ -33,6 +36,7 @@ def opened(browser, monkeypatch):
 
     def open_report(name, screen=None, **options):
         page = browser.new_context(offline=True, **screen or {}).new_page()
+        page.set_default_timeout(1000 * STUCK_S)
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("dialog", lambda dialog: (trouble.append("a script ran"), dialog.dismiss()))
@@ -204,6 +208,7 @@ def test_the_pictures_show_only_while_they_are_beside_the_page(browser):
     write_study("s", [trial(0, 0.3, 1)])
     file = api.write_report(api.pareto("s"))[-1].resolve()
     page = browser.new_context(offline=True).new_page()
+    page.set_default_timeout(1000 * STUCK_S)
     page.goto(file.as_uri())
     page.wait_for_function("() => document.querySelector('#samples img').naturalWidth === 64")
     page.goto(Path(shutil.copy(file, "sent.html")).resolve().as_uri())

@@ -7,11 +7,23 @@ import sys
 import tempfile
 import time
 
-from tests.support.contract import SILENCE_S
 from tests.support.needs import need
+from tests.support.waiting import STUCK_S
 
 # Its own network, and its own processes, which all end with it.
 UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+# Ray's own limits take a slow process for a dead one. A killed node still refuses checks at once.
+PATIENT_RAY = {
+    "RAY_agent_register_timeout_ms": 1000 * STUCK_S,
+    "RAY_gcs_rpc_server_connect_timeout_s": STUCK_S,
+    "RAY_gcs_rpc_server_reconnect_timeout_s": STUCK_S,
+    "RAY_gcs_server_port_wait_time_s": STUCK_S,
+    "RAY_gcs_server_request_timeout_seconds": STUCK_S,
+    "RAY_health_check_timeout_ms": 1000 * STUCK_S,
+    "RAY_py_gcs_connect_timeout_s": STUCK_S,
+    "RAY_worker_register_timeout_seconds": STUCK_S,
+    "RAY_memory_monitor_refresh_ms": 0,  # Other programs' memory must not end a task.
+}
 
 
 def test_ray_keeps_the_contract_and_outlives_a_node(shapes, tiny_space, trained, pytestconfig):
@@ -25,7 +37,7 @@ def test_ray_keeps_the_contract_and_outlives_a_node(shapes, tiny_space, trained,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_TMPDIR": short,
             "CUDA_VISIBLE_DEVICES": "",
-        }
+        } | {name: str(value) for name, value in PATIENT_RAY.items()}
         inputs = shapes, tiny_space, trained.folder
         command = [*unshare, sys.executable, "-m", "tests.support.cluster", *inputs]
         output = output_while_it_progresses(command, os.environ | env)
@@ -38,7 +50,7 @@ def output_while_it_progresses(command, env):
     with subprocess.Popen(
         command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as program:
-        while time.monotonic() - progressed < SILENCE_S:
+        while time.monotonic() - progressed < STUCK_S:
             if select.select([program.stdout], [], [], 1)[0]:
                 chunk = program.stdout.read1()
                 if not chunk:

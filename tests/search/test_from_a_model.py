@@ -19,6 +19,7 @@ from nasx.study.trial import Stage
 from nasx.study.trial_folder import TrialFolder
 from tests.support.listener import Listener, interrupt_at
 from tests.support.scenes import put
+from tests.support.steady import steady_latencies, steady_plans
 
 
 @pytest.fixture
@@ -31,7 +32,10 @@ def options(trained, shapes):
 
 
 @pytest.mark.usual_finalists
-def test_it_scores_then_trains_then_carries_on_and_outlives_a_kill_and_its_parent(options, trained):
+def test_it_scores_then_trains_then_carries_on_and_outlives_a_kill_and_its_parent(
+    options, trained, monkeypatch
+):
+    steady_latencies(monkeypatch)
     options = options.changed({"only_descendants": True, "speedup": 0.2, "finalist_epochs": 2})
     with pytest.raises(KeyboardInterrupt):
         api.search(options, interrupt_at("Trial 2: timing"))
@@ -73,7 +77,10 @@ def test_a_goal_or_a_parent_that_cannot_work_is_refused_before_any_study(options
     assert not Study("s").exists
 
 
-def test_with_data_the_default_space_has_cocos_families_and_says_which_it_lacks(parents, shapes):
+def test_with_data_the_default_space_has_cocos_families_and_says_which_it_lacks(
+    parents, shapes, monkeypatch
+):
+    steady_plans(monkeypatch)
     listener = Listener()
     plan = api.plan(api.SearchOptions(data=str(shapes), min_fps=50), listener)
     settings = plan.settings

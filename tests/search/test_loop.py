@@ -13,6 +13,7 @@ from nasx.search.sources.retries import RetrySource
 from nasx.study.folder import Study
 from nasx.study.trial import TRANSITIONS, Status
 from tests.support.fakes import Listed, Rig, outcome, timed, trains_well
+from tests.support.waiting import STUCK_S
 
 
 def test_each_trial_is_timed_and_then_trained_and_a_network_is_timed_once():
@@ -54,9 +55,9 @@ def test_one_failed_timing_does_not_bar_its_network():
 def test_a_timing_that_fails_after_the_training_is_not_repeated_by_the_next_run():
     rig = Rig(measure=lambda _: "No." if rig.statuses == ["trained"] else None, is_here=False)
     rig.loop.work([Listed("a")])
-    rig.loop.wait_for_timings(time.monotonic() + 60)
+    rig.loop.wait_for_timings(time.monotonic() + STUCK_S)
     again = Rig(is_here=False)
-    again.loop.time_untimed(time.monotonic() + 60)
+    again.loop.time_untimed(time.monotonic() + STUCK_S)
     assert list(again.loop.view.trials[0].timing_errors.values()) == ["No."]
     assert not again.measuring.submitted
 
@@ -70,13 +71,14 @@ def test_failures_in_a_row_stop_it_but_missing_weights_do_not():
         rig.loop.work([RetrySource(rig.loop.view.trials)])
 
 
-def test_the_deadline_pauses_a_trial_with_its_checkpoint():
+def test_the_deadline_pauses_a_trial_with_its_checkpoint(monkeypatch):
     def endless(number):
         yield events.FilesMade(number, {"checkpoint.safetensors": b"state"})
+        monkeypatch.setattr(time, "monotonic", lambda: deadline)
         yield from (events.EpochBegun(number, epoch) for epoch in itertools.count(1))
 
-    rig = Rig(endless)
-    rig.loop.work([Listed("ab")], lambda view: time.monotonic() + 0.3)
+    rig, deadline = Rig(endless), time.monotonic() + STUCK_S
+    rig.loop.work([Listed("ab")], lambda view: deadline)
     checkpoint = Study("s").trial_folder(0).path / "checkpoint.safetensors"
     assert rig.statuses == ["paused"] and checkpoint.exists()
     again = Rig()

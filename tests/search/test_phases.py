@@ -28,9 +28,9 @@ def test_a_time_budget_ends_a_search_and_pauses_what_is_running(options, monkeyp
 
     def skip_to_the_end(status):
         if status.startswith("Trial 1: epoch 2 of 4; the search has") and not skipped[0]:
-            skipped[0] = 1000
+            skipped[0] = 100 * 3600
 
-    changes = {"time": "1000s", "epochs": 4, "checkpoint_every": 0}
+    changes = {"time": "100h", "epochs": 4, "checkpoint_every": 0}
     results = api.search(options.changed(changes), Listener(on_status=skip_to_the_end))
     assert [(t.state, t.resumable) for t in results.trials] == [
         ("complete", False),

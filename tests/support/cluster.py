@@ -7,6 +7,7 @@ import struct
 import sys
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -19,7 +20,9 @@ from nasx.search.tasks.study_data import CheckData, StudyData
 from nasx.search.tasks.training import Train
 from nasx.spec.trained import TrainedModel
 from tests.support.contract import HANG_AFTER_S, check_contract
+from tests.support.held import Held
 from tests.support.listener import Listener
+from tests.support.waiting import STUCK_S
 
 
 def loopback_only():
@@ -55,8 +58,10 @@ def main(data, space, parent_folder):
     node = {"num_cpus": 1, "object_store_memory": 100_000_000}
     quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}
     head = node | {"include_dashboard": False, "_system_config": quick}
-    cluster = Cluster(initialize_head=True, head_node_args=head)
-    second = cluster.add_node(**node)
+    cluster = Cluster()
+    cluster.add_node(wait=False, **head)
+    second = cluster.add_node(wait=False, **node)
+    cluster.wait_for_nodes(STUCK_S)
     timing_lock = TimingLock(Path.cwd())
     with closing(RayExecutor(cluster.address, None, timing_lock, HANG_AFTER_S)) as executor:
         print("the cluster is up", flush=True)
@@ -66,16 +71,24 @@ def main(data, space, parent_folder):
         with pytest.raises(api.NasxError, match="cannot see the data"):
             executor.start(CheckData(StudyData("/nowhere", "", "")))
 
+    node_is_gone = Path("node is gone").resolve()
+
+    def submit_held(executor, key, task, submit=RayExecutor.submit):
+        """Neither training can end before the other has begun."""
+        submit(executor, key, Held(task, 2, node_is_gone))
+
     def kill_a_node_once_both_train(status):
         print(status, flush=True)
         if second in cluster.worker_nodes and len(list(Path().rglob("checkpoint.*"))) == 2:
             cluster.remove_node(second, allow_graceful=False)
+            node_is_gone.touch()
 
     listener = Listener(on_status=kill_a_node_once_both_train)
     options = api.SearchOptions(
         space=space, data=data, trials=2, epochs=20, ray=cluster.address, checkpoint_every=0
     )
-    results = api.search(options.changed({"finalists": 0}), listener)
+    with patch.object(RayExecutor, "submit", submit_held):
+        results = api.search(options.changed({"finalists": 0}), listener)
     assert "It carries on in another" in listener.text, listener.text
     assert [trial.state for trial in results.trials] == ["complete"] * 2
     assert all(Path(f"studies/run1/trials/{n}/last.safetensors").exists() for n in range(2))

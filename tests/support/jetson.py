@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-import time
 from pathlib import Path
+
+from tests.support.waiting import wait_until
 
 LOGS = {
     "8001": "trtexec_nano_8.0.1_ok.log",
@@ -37,6 +38,11 @@ if set(flags) - known or flags.get("--memPoolSize", "0")[-1] not in "0123456789"
 def note(event):
     with open(here + "/calls", "a") as file:
         print(json.dumps([event, sys.argv[1:]]), file=file)
+
+def await_readings(number):
+    open(here + "/readings", "w").close()
+    while os.path.getsize(here + "/readings") < number:
+        time.sleep(0.02)
 
 stage = "build" if "--onnx" in flags else "time"
 if "--loadInputs" in flags:
@@ -74,13 +80,21 @@ while stage == "build" and os.path.exists(here + "/hold"):
 if plan.get("kill") == stage:
     os.kill(os.getpid(), 9)
 log = open(plan.get(stage + "_log") or plan["log"], errors="replace").read()
+# The power rises and falls some readings away from the timed runs, however slowly those come.
+draws_power = stage == "time" and plan.get("run_s")
 for line in log.splitlines():
-    if "Warmup completed" in line and os.path.exists(here + "/timing"):
-        os.remove(here + "/timing")
-    print(line, flush=True)
-    if "Starting inference" in line and stage == "time" and plan.get("run_s"):
+    if "Starting inference" in line and draws_power:
+        await_readings(2)
         open(here + "/timing", "w").close()
+        await_readings(5)
+    print(line, flush=True)
+    if "Starting inference" in line and draws_power:
         time.sleep(plan["run_s"])
+        await_readings(5)
+    if "Warmup completed" in line and draws_power:
+        await_readings(5)
+        os.remove(here + "/timing")
+        await_readings(2)
 if stage == "build":
     open(flags["--saveEngine"], "w").write("engine")
     open(flags["--timingCacheFile"], "w").write("cache")
@@ -94,9 +108,12 @@ sys.exit("&&&& PASSED" not in log)
 _TEGRASTATS = """
 import os, time
 here = os.path.dirname(os.path.abspath(__file__))
-for _ in range(600):
+agent = os.getppid()
+while os.getppid() == agent:
     power = 7000 if os.path.exists(here + "/timing") else 2000
     print("RAM 1742/7620MB SWAP 0/3810MB gpu@42.5C VDD_IN %dmW/1mW VDD_SOC 1402mW/1mW" % power)
+    with open(here + "/readings", "a") as readings:
+        readings.write(".")
     time.sleep(0.1)
 """
 
@@ -137,8 +154,4 @@ class Jetson:
         (self._bin / "calls").unlink()
 
     def wait_for_build(self):
-        for _ in range(600):
-            if self.calls("build"):
-                return
-            time.sleep(0.05)
-        raise TimeoutError("no build started")
+        wait_until(lambda: self.calls("build"), "no build started")

@@ -4,8 +4,6 @@ import json
 import random
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 
 import optuna
@@ -14,15 +12,29 @@ from safetensors import safe_open
 
 from nasx import api
 from nasx.study.trial import Stage
+from tests.support.waiting import wait_until
 
+# The search sets off its own kill, so it cannot run on while the test waits for a core.
 _SEARCH = """
-import json, sys
+import json, sys, threading
+import psutil
 from nasx import api
 from nasx.devices import ort
 ort.SCHEDULE.update(warmup_s=0.01, seconds=0.05)
+options, moment = json.loads(sys.argv[1])
 class Say(api.Progress):
-    def status(self, text): print(text, flush=True)
-api.search(api.SearchOptions(**json.loads(sys.argv[1])), Say())
+    heard = 0
+    def status(self, text):
+        print(text, flush=True)
+        if text.startswith("Trial"):
+            self.heard += 1
+            if moment and self.heard == moment[0]:
+                search = psutil.Process()
+                print("Workers", *(worker.pid for worker in search.children()), flush=True)
+                timer = threading.Timer(moment[1], search.kill)
+                timer.daemon = True
+                timer.start()
+api.search(api.SearchOptions(**options), Say())
 """
 FOLDER = Path("studies/killed")
 
@@ -34,31 +46,26 @@ def _saved_epochs(number):
         return len(json.loads(checkpoint.get_tensor("history").tobytes()))
 
 
-def _alive(process):
+def _alive(pid):
     try:
-        return process.status() != "zombie"
+        return psutil.Process(pid).status() != "zombie"
     except psutil.NoSuchProcess:
         return False
 
 
 def _run(options, moment):
     """The epochs that each trial began. A moment is a count of statuses, and then seconds."""
-    command = [sys.executable, "-c", _SEARCH, json.dumps(options)]
-    begun, workers, heard = {}, [], 0
+    command = [sys.executable, "-c", _SEARCH, json.dumps([options, moment])]
+    begun, workers = {}, []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as search:
         for line in search.stdout:
             words = line.replace(":", "").split()
-            heard += words[:1] == ["Trial"]
-            if moment and heard == moment[0] and not workers:
-                workers = psutil.Process(search.pid).children()
-                threading.Timer(moment[1], search.kill).start()
+            if words[:1] == ["Workers"]:
+                workers = list(map(int, words[1:]))
             if words[:1] == ["Trial"] and words[2] == "epoch":
                 begun.setdefault(int(words[1]), []).append(int(words[3]))
     assert search.returncode in (0, -9)
-    deadline = time.monotonic() + 10
-    while any(map(_alive, workers)):
-        assert time.monotonic() < deadline, "a worker outlived its search"
-        time.sleep(0.05)
+    wait_until(lambda: not any(map(_alive, workers)), "a worker outlived its search")
     return begun, search.returncode == -9
 
 

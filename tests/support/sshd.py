@@ -5,10 +5,10 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from nasx.devices.records import DeviceOptions
+from tests.support.waiting import wait_until
 
 
 class Sshd:
@@ -29,6 +29,7 @@ class Sshd:
             # Its own HOME keeps the user's login scripts out of the tests.
             f"SetEnv PATH={path} XDG_CACHE_HOME={folder}/cache HOME={folder} "
             f"PYTHONPATH={self.bin}\n"
+            "LoginGraceTime 0\n"
         )
         (folder / "known_hosts").write_text(
             f"[127.0.0.1]:{self.port} {(folder / 'host.pub').read_text()}"
@@ -58,12 +59,13 @@ class Sshd:
             os.makedirs("/run/sshd", exist_ok=True)
         config, log = self.folder / "sshd_config", self.folder / "log"
         self._process = subprocess.Popen([self.PROGRAM, "-D", "-f", config, "-E", log])
-        for _ in range(200):
+
+        def listens():
+            assert self._process.poll() is None, log.read_text()
             with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return
-            time.sleep(0.02)
-        raise RuntimeError(log.read_text())
+                return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+        wait_until(listens, "sshd does not listen")
 
     def cut(self):
         """Kill every open connection, as a pulled cable would end them."""

@@ -1,0 +1,37 @@
+"""Fixed figures in place of this machine's speed, for tests whose searches decide by it."""
+
+from types import SimpleNamespace
+
+import onnx
+
+from nasx.devices.device import Device
+from nasx.export.onnx_counts import count_onnx
+from nasx.search.costs.estimates import CostEstimates
+
+_MACS_A_MS = 1e7
+_STEP_S = 0.05
+
+
+def steady_latencies(monkeypatch):
+    """Graphs are still run, but their latencies follow from their operations."""
+
+    def run(device, graphs, *arguments, real=Device._run, **options):
+        measurements = real(device, graphs, *arguments, **options)
+        macs = [count_onnx(onnx.load_from_string(graph.data))[1] for graph in graphs]
+        return [
+            measurement.model_copy(update={"latency_ms": own / _MACS_A_MS})
+            for measurement, own in zip(measurements, macs, strict=True)
+        ]
+
+    monkeypatch.setattr(Device, "_run", run)
+
+
+def steady_plans(monkeypatch):
+    """Training steps are still tried, but take a fixed time. Starting up takes none."""
+
+    def calibrate(estimates, time_step, real=CostEstimates.calibrate):
+        real(estimates, lambda candidate: time_step(candidate) and _STEP_S)
+
+    monkeypatch.setattr(CostEstimates, "calibrate", calibrate)
+    for module in ("connections", "preparation"):
+        monkeypatch.setattr(f"nasx.search.{module}.time", SimpleNamespace(monotonic=lambda: 0.0))
