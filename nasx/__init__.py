@@ -1,3 +1,3 @@
 """Find the best object detector for your dataset and edge board."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -9,7 +9,7 @@ from nasx.api.evaluation import Evaluation, evaluate
 from nasx.api.exporting import Exported, export
 from nasx.api.housekeeping import StudySummary, list_studies, remove_study
 from nasx.api.inspecting import Inspection, inspect
-from nasx.api.prediction import Box, Prediction, VideoPrediction, predict
+from nasx.api.prediction import Box, LeftOut, Prediction, Predictions, VideoPrediction, predict
 from nasx.api.profiling import Profile, profile
 from nasx.api.replaying import Replay, replay
 from nasx.api.reproducing import Reproduction, reproduce
@@ -31,8 +31,10 @@ __all__ = [
     "Evaluation",
     "Exported",
     "Inspection",
+    "LeftOut",
     "NasxError",
     "Prediction",
+    "Predictions",
     "Profile",
     "Progress",
     "Replay",

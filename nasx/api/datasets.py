@@ -36,6 +36,7 @@ def check_data(
     progress: Progress = SILENT,
 ) -> DataReport:
     """Read a dataset as `search` and `train` do, and draw some samples with their boxes."""
+    from nasx.report.fonts import note_numbered_classes
     from nasx.report.pictures import save_samples
 
     dataset, sizes = load_dataset(path, progress), list(image_sizes)
@@ -43,6 +44,7 @@ def check_data(
     name = Path(dataset.path).stem if dataset.path.endswith(".zip") else Path(dataset.root).name
     picture = picture or writable_name(REPORTS / "datasets", name, ".jpg")
     save_samples(picture, dataset)
+    note_numbered_classes(dataset.classes, progress)
     areas = np.bincount(
         np.digitize(dataset.split("all").boxes["area"], [32**2, 96**2]), minlength=3
     )

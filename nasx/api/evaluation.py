@@ -141,9 +141,11 @@ def evaluate(
     shown_at = usual if confidence is None else confidence
     files: tuple[Path, ...] = ()
     if out:
+        from nasx.report.fonts import note_numbered_classes
         from nasx.report.mistakes import write_mistakes
 
         files = write_mistakes(out, judged, dataset.classes, shown_at)
+        note_numbered_classes(dataset.classes, progress)
     distinct = score_without_near_copies(rows, images)
     return replace(
         evaluation,

@@ -17,6 +17,7 @@ from nasx.data.images import BadImage, Pixels, decode, header, range_of
 from nasx.data.media import VIDEO_BOXES_SUFFIX, media_files, output_stems, page_count
 from nasx.data.pixel_range import PixelRange
 from nasx.data.video import BadVideo, NoPyAV, VideoReader, is_video, video_writer
+from nasx.lookup.input_size import with_input_size
 from nasx.lookup.model import ImageSize, resolve
 from nasx.metrics.detections import Detections
 from nasx.metrics.thresholds import USUAL_CONFIDENCE
@@ -107,7 +108,7 @@ def predict(
     models = [resolve(name, image_size) for name in names]
     if heatmaps:
         models[0] = models[0].as_network("draw heatmaps of")
-    predictors = [each.predictor(progress) for each in models]
+    predictors = [with_input_size(each, None, progress).predictor(progress) for each in models]
     ranges = [predictor.pixel_range or _range_in(paths) for predictor in predictors]
     drawer = _Drawer(predictors, ranges, confidence, heatmaps, out, progress)
     drawer.introduce()
@@ -161,13 +162,12 @@ class _Drawer:
 
     def introduce(self) -> None:
         """Note each model's threshold, and which of its classes are drawn as numbers."""
-        from nasx.report.fonts import numbered_classes_note
+        from nasx.report.fonts import note_numbered_classes
 
         for predictor in self.predictors:
             threshold = self._threshold(predictor)
             self.progress.note(f"{predictor.name} keeps the scores above {threshold:g}.")
-            if note := numbered_classes_note(predictor.classes):
-                self.progress.note(note)
+            note_numbered_classes(predictor.classes, self.progress)
 
     def draw_image(self, path: str, stem: str) -> Prediction:
         from nasx.report.pictures import save_grid

@@ -11,6 +11,8 @@ from matplotlib.artist import Artist
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
+from nasx.common.progress import Progress
+
 USUAL_FONT = str(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf")
 # Only a font of placeholders has a glyph for this code, which Unicode leaves unassigned.
 _UNASSIGNED = 0x378
@@ -50,12 +52,12 @@ def class_captions(classes: Sequence[str], length: int | None = None) -> list[st
     ]
 
 
-def numbered_classes_note(classes: Sequence[str]) -> str | None:
-    """The key to the classes that go by their numbers, if there are any."""
+def note_numbered_classes(classes: Sequence[str], progress: Progress) -> None:
+    """Give the key to the classes that go by their numbers, if there are any."""
     keys = [f"class {label} is {name}" for label, name in enumerate(classes) if not can_draw(name)]
     if not keys:
-        return None
-    return (
+        return
+    progress.note(
         f"No font here has the letters of some class names, so in the pictures {', '.join(keys)}. "
         "To see the names, install a font that has them, such as Noto Sans CJK for Chinese."
     )

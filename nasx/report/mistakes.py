@@ -11,7 +11,7 @@ from nasx.data.dataset import Split
 from nasx.data.images import decode
 from nasx.metrics.confusion import confusion_matrix
 from nasx.metrics.thresholds import Judged
-from nasx.report.fonts import class_captions, make_legible
+from nasx.report.fonts import class_captions
 from nasx.report.pictures import draw_boxes, save_grid
 from nasx.report.plots import BLUE, COLOURS, GREEN, GREY, ORANGE, figure_file
 
@@ -71,7 +71,6 @@ def _plot_curves(path: Path, judged: Judged, names: dict[int, str], confidence: 
         for axes in left, right:
             axes.set(xlim=(0, 1), ylim=(0, 1.02))
             axes.grid()
-        make_legible(figure)
 
 
 def _plot_confusion(
@@ -93,7 +92,6 @@ def _plot_confusion(
         axes.set(
             xlabel="Detected as", ylabel="Labelled as", title=f"At threshold {confidence:g}{some}"
         )
-        make_legible(figure)
 
 
 def _save_worst(

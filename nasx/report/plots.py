@@ -1,6 +1,5 @@
 """Figures, by matplotlib."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from nasx.common.files import replacing
 from nasx.common.outputs import writing_output
 from nasx.common.progress import count
 from nasx.data.images import Pixels
+from nasx.report.fonts import make_legible
 from nasx.spec.model import STRIDES
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"  # Okabe and Ito's
@@ -40,10 +40,10 @@ def figure_file(
     paths: Sequence[Path], width: float, height: float, writing: Writer = writing_output
 ) -> Iterator[Figure]:
     """A figure that is saved to `paths` when the block ends. The same one gives the same bytes."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # such a letter is drawn as a box
+    with matplotlib.rc_context(_STYLE):
         figure = Figure((width, height), dpi=130, layout="constrained")
         yield figure
+        make_legible(figure)
         for path in paths:
             with writing(path) as scratch:
                 figure.savefig(scratch, metadata=_UNDATED.get(path.suffix))

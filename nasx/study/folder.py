@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self
@@ -93,12 +92,6 @@ class Study:
             with suppress(FileNotFoundError):
                 total += file.lstat().st_size
         return total
-
-    def remove(self) -> None:
-        if self.folder.is_symlink():
-            raise NasxError(f"{self.folder} is a link. Remove it, or what it leads to, yourself.")
-        with self.locked():
-            shutil.rmtree(self.folder)
 
     def check_free(self) -> None:
         """Refuse to start a study in a folder that holds someone else's files."""

@@ -1,12 +1,12 @@
 """A running search's trials: in memory, and written through to the study."""
 
 import logging
-import shutil
 from typing import Protocol
 
 from nasx.devices.records import Measurement
 from nasx.study.folder import Study
 from nasx.study.measurements import current_by_graph
+from nasx.study.removal import clear_trial
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Status, Trial
 from nasx.study.view import StudyView
@@ -51,7 +51,7 @@ class Ledger:
         trial = draft.numbered(self._mirror.next_number)
         folder = self._study.trial_folder(trial.trial)
         # A kill may have left files here before their trial had a record.
-        shutil.rmtree(folder.path, ignore_errors=True)
+        clear_trial(self._study, trial.trial)
         folder.write(files)
         _log.info("Trial %d is new: %s, %s", trial.trial, trial.origin, trial.params)
         self._study.save_trial(trial)

@@ -49,15 +49,25 @@ def remove(study: Study) -> list[Path]:
         _check_is_study(study)
     with study.locked():
         kept = list(_foreign_paths(root, root))
-        own = list(_own_paths(root, root))
-        for path in sorted(own, key=last.__contains__):
-            if path.is_file():
-                path.unlink()
-            elif not any(path.iterdir()):
-                path.rmdir()
+        _delete(sorted(_own_paths(root, root), key=last.__contains__))
     if not any(root.iterdir()):
         root.rmdir()
     return kept
+
+
+def clear_trial(study: Study, number: int) -> None:
+    """Delete what a search wrote into this trial's folder."""
+    folder = study.trial_folder(number).path
+    if folder.is_dir():
+        _delete(list(_own_paths(folder, study.folder)))
+
+
+def _delete(paths: list[Path]) -> None:
+    for path in paths:
+        if path.is_file():
+            path.unlink()
+        elif not any(path.iterdir()):
+            path.rmdir()
 
 
 def _check_is_study(study: Study) -> None:

@@ -210,6 +210,14 @@ def test_a_study_does_not_move_into_a_folder_of_the_users(shapes, tiny_space):
     assert theirs.read_text() == "mine"
 
 
+def test_a_new_trial_keeps_a_file_of_the_users_in_its_folder(shapes, tiny_space):
+    options = api.SearchOptions(study="s", data=str(shapes), space=tiny_space, trials=1, epochs=1)
+    api.search(options)
+    theirs = put(Path("studies/s/trials/1/notes.txt"), "mine")
+    assert len(api.search(options.changed({"trials": 2})).trials) == 2
+    assert theirs.read_text() == "mine"
+
+
 def test_nothing_that_nasx_wrote_in_a_flat_folder_is_data(trained, stored_study, monkeypatch):
     members = scenes.splits(train=20)
     scenes.write_yolo(Path.cwd(), members, "", config=False)

@@ -73,7 +73,7 @@ def test_the_same_failure_again_and_again_stops_the_search(shapes):
         api.search(api.SearchOptions(space=space, data=str(shapes), epochs=1, trials=4, workers=2))
 
 
-@pytest.mark.parametrize("name", ["format1", "format2"])
+@pytest.mark.parametrize("name", ["format1", "format2", "format3"])
 def test_a_stored_study_opens_whole(name, pytestconfig):
     stored = pytestconfig.rootpath / "tests/study/stored" / name
     shutil.copytree(stored, "studies/moved")

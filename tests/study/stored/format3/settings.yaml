@@ -18,6 +18,16 @@ space:
       log: false
       when: {}
       high_by: {}
+    neck.fusion:
+      choices:
+      - concat
+      - iaff
+      low: null
+      high: null
+      step: null
+      log: false
+      when: {}
+      high_by: {}
   models: {}
   start: []
   parents: {}
@@ -70,7 +80,7 @@ device:
     python: 3.11.7
     cores: 2
     memory_mb: 24102
-    free_disk_mb: 73570
+    free_disk_mb: 70163
     power_mode: null
     clocks_locked: null
   runtime: onnxruntime

@@ -32,7 +32,7 @@ rfcr:
 neck:
   kind: csp
   depth: null
-  fusion: iaff
+  fusion: concat
   ghost_ratio: null
   repeats: 1
   outputs: null
