@@ -123,12 +123,3 @@ def open_session(model: onnx.ModelProto) -> Any:
         )
     except Exception as error:  # its errors share no narrower base class
         raise NasxError(f"ONNX Runtime cannot load the model: {error}") from error
-
-
-def written_by_nasx(path: Path) -> bool:
-    """Whether the file is one of nasx's exports."""
-    try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-    except DecodeError:
-        return False
-    return Metadata.of(model).by_nasx
