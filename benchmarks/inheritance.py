@@ -10,10 +10,12 @@ from pathlib import Path
 
 from shared import dataset, timed_together
 
+from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
 from nasx.lookup.model import resolve
 from nasx.search.options import SearchOptions
 from nasx.search.parents import family_of
+from nasx.search.user_models import UserModels
 from nasx.spec.space import load_space
 from nasx.training.job import TrainingJob
 from nasx.training.start import FromModel
@@ -34,9 +36,8 @@ CHILDREN = {
 def main():
     file, data = sys.argv[1], load_dataset(dataset("aquarium"))
     options = SearchOptions(parents=[file], only_descendants=True)
-    (parent,) = family_of(
-        load_space("yoga_scaling"), options, None, data.classes
-    ).space.parents.values()
+    models = UserModels(data, unseen=False, progress=SILENT)
+    (parent,) = family_of(load_space("yoga_scaling"), options, None, models).space.parents.values()
     start = FromModel(resolve(file).trained)
     usual = {"image_size": "256x320", "recipe.epochs": EPOCHS}
     children = {name: parent.child(usual | changes, name) for name, changes in CHILDREN.items()}

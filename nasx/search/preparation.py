@@ -60,7 +60,8 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     trials = study.stored_trials()
     loaded = load_for_training(connections.data, progress)
     _check_stored_baselines(trials, options)
-    models, names = UserModels(loaded, options.unseen, progress), connections.method.baselines
+    models = UserModels(loaded, unseen=options.unseen, progress=progress)
+    names = connections.method.baselines
     given, untrained = new_baselines(names, options.compared_with, trials, models, progress)
     # A study's validation split is fixed when it begins, so only its first baselines shape it.
     seen = study.seen_by_baselines() if connections.stored else _seen_by_any(given)

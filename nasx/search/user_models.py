@@ -11,7 +11,7 @@ from nasx.training.weights import seen_by
 class UserModels:
     """Each is read once. `dataset` is as it was loaded, with no image left out yet."""
 
-    def __init__(self, dataset: Dataset, unseen: bool, progress: Progress) -> None:
+    def __init__(self, dataset: Dataset, *, unseen: bool, progress: Progress) -> None:
         self.dataset, self._unseen, self._progress = dataset, unseen, progress
         self._by_name: dict[str, Model] = {}
 

@@ -1,6 +1,7 @@
 """Faster ways to run a network's passes. Each is rehearsed first, and dropped if it fails."""
 
 import logging
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast
@@ -14,6 +15,10 @@ from nasx.training.compute import Acceleration, Compute
 _log = logging.getLogger(__name__)
 
 _TOLERANCE = 0.05  # of the logits' size, which leaves room for half precision
+
+# A graph is captured on a stream of its own, and keeps the nodes that add up the gradients there.
+# torch synchronises the two streams, but warns of it in a paragraph that no user can act on.
+warnings.filterwarnings("ignore", "The AccumulateGrad node's stream does not match")
 
 
 class _Mixed(nn.Module):

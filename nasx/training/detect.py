@@ -13,6 +13,7 @@ from nasx.data.letterbox import Letterbox
 from nasx.metrics.detections import DETECTION, Detections
 from nasx.metrics.thresholds import Judged
 from nasx.training.frames import Frames, Indices, as_input
+from nasx.training.hardware import exact_float32
 
 # Images [batch, 3, height, width] to the exported layout, [batch, 4 + classes, boxes].
 Network = Callable[[Tensor], Tensor]
@@ -87,6 +88,7 @@ def as_predicted(detections: Detections, split: Split, scoring_iou: float) -> Ju
 
 
 @torch.no_grad()
+@exact_float32()
 def detect(network: Network, frames: Frames, device: torch.device, iou: float) -> Detections:
     """Everything that `network` finds in a split, as AP is computed from it."""
     width, height = frames.letterbox.input_wh

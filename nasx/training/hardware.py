@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -38,6 +40,17 @@ def inference_device() -> torch.device:
         return training_device()
     except UnusableGpu:
         return torch.device("cpu")
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """From Ampere on, cuDNN would compute float32 convolutions in TF32, which has fewer digits."""
+    allowed = torch.backends.cudnn.allow_tf32
+    torch.backends.cudnn.allow_tf32 = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def device_name(device: torch.device) -> str:

@@ -34,7 +34,7 @@ from nasx.training.class_pairs import ClassPairs, merges_classes
 from nasx.training.detect import NMS_IOU, Network, as_predicted, detect, prediction_iou, suppress
 from nasx.training.frames import Frames, as_input
 from nasx.training.habits import Habits
-from nasx.training.hardware import inference_device
+from nasx.training.hardware import exact_float32, inference_device
 from nasx.training.weights import load_detector, pixel_range_of, seen_by
 
 _PROBE_IMAGES = 32  # on which other readings of a file's boxes are tried
@@ -232,6 +232,7 @@ class Predictor:
             )
 
     @torch.no_grad()
+    @exact_float32()
     def detect_image(self, pixels: Pixels, confidence: float) -> Detections:
         """All that is above the threshold, however much that is."""
         letterbox, image = self._input(pixels)

@@ -50,8 +50,9 @@ def check_free(folder: Path) -> None:
 @contextmanager
 def claimed_folder(request: TrainingRequest) -> Iterator[Path]:
     """The training's folder, which no other training can take while the block lasts."""
-    is_made_here = request.numbered or not request.folder.exists()
+    missing = [path for path in (request.folder, *request.folder.parents) if not path.exists()]
     folder = _make_numbered(request.folder) if request.numbered else request.folder
+    made_here = [folder, *missing[1:]] if request.numbered else missing
     if not request.resumed:
         # The lock's file must not come to lie among the user's.
         check_free(folder)
@@ -64,26 +65,25 @@ def claimed_folder(request: TrainingRequest) -> Iterator[Path]:
             yield folder
         finally:
             if not (folder / RECORD).exists():
-                _remove_unbegun(folder, is_made_here)
+                _remove_unbegun(folder, made_here)
 
 
 def _make_numbered(first: Path) -> Path:
     """Making a folder fails for all but one of the trainings that try it at once."""
-    first.parent.mkdir(parents=True, exist_ok=True)
     later = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
     for folder in itertools.chain([first], later):
         with suppress(FileExistsError):
-            folder.mkdir()
+            folder.mkdir(parents=True)
             break
     return folder
 
 
-def _remove_unbegun(folder: Path, is_made_here: bool) -> None:
+def _remove_unbegun(folder: Path, made_here: list[Path]) -> None:
     with suppress(OSError):
         for name in reversed(_BEFORE_RECORD):
             (folder / name).unlink(missing_ok=True)
-        if is_made_here:
-            folder.rmdir()
+        for each in made_here:
+            each.rmdir()
 
 
 def folder_to_resume(slug: str, own: TrainedModel | None) -> Path:

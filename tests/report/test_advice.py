@@ -87,7 +87,7 @@ def test_near_copies_are_counted_in_the_json_and_the_page():
     write_study("s", [trial(0, 0.3, 1)], near_copies={"val": 12, "test": 0})
     *_, results, page = api.write_report(api.pareto("s"))
     assert json.loads(results.read_text())["near_copies"] == {"val": 12, "test": 0}
-    assert "12 val images" in page.read_text()
+    assert "12 validation images are nearly the same" in page.read_text()
 
 
 def test_the_page_names_no_login_and_no_folder_of_an_error():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from nasx import api
+from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
 from nasx.report.tables import results_json
 from nasx.search.costs.estimates import CostEstimates
@@ -16,6 +17,7 @@ from nasx.search.sampling.pool import Pool
 from nasx.search.sources.base import Opening
 from nasx.search.sources.promotions import PromotionSource, leaders
 from nasx.search.sources.sampled import SampledSource
+from nasx.search.user_models import UserModels
 from nasx.spec.descent import RATE, is_cut
 from nasx.spec.space import load_space
 from nasx.study.folder import Study
@@ -83,7 +85,8 @@ def test_a_parent_that_knows_the_data_trains_after_the_others_and_their_rate_tes
     monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 30)
     dataset = load_dataset(shapes)
     options = api.SearchOptions(parents=[str(trained.folder)])
-    space = family_of(load_space("edge_detector"), options, None, dataset.classes).space
+    models = UserModels(dataset, unseen=False, progress=SILENT)
+    space = family_of(load_space("edge_detector"), options, None, models).space
     nano = trial(0, 0.3, 4.99, params={"parent": "yolox-nano", "image_size": 256})
     missing = ["yolox-tiny", "yolox-s"]
     study = write_study("s", [nano], space=space, missing_weights=missing, max_latency_ms=5)

@@ -85,7 +85,8 @@ def test_a_stored_study_opens_whole(name, pytestconfig):
             assert api.evaluate(f"moved:{trial.trial}").scores.ap == pytest.approx(
                 trial.ap, abs=1e-4
             )
-
+        # A baseline is stored as the ONNX file that it would be exported as.
+        if trial.trained and not trial.given:
             assert api.export(f"moved:{trial.trial}").trained
     total = sum(trial.counts for trial in before.trials) + 1
     after = api.search(api.SearchOptions(study="moved", trials=total, remeasure=True)).trials

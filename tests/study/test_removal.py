@@ -22,14 +22,14 @@ def files_under(folder):
 @pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("stored").iterdir()))
 def test_the_users_files_stay_in_a_study_of_every_format(stored):
     shutil.copytree(stored, ROOT)
-    names = ["notes.md", "samples/mine.jpg", "trials/0/model.onnx", "trials/0/best.engine"]
+    names = ["notes.md", "samples/mine.jpg", "trials/1/model.onnx", "trials/1/best.engine"]
     names += ["trials/best/last.safetensors", "plots/spec.yaml"]
     theirs = {put(ROOT / name, "mine") for name in names}
     beside_the_report = put(Path("reports/s/notes.md"), "mine")
     kept = api.remove_study("s")
     assert files_under(ROOT) == theirs and beside_the_report.exists()
     assert set(kept) == {ROOT / name for name in [*names[:4], "trials/best", "plots"]}
-    assert not (ROOT / "trials/1").exists() and not api.list_studies()
+    assert not (ROOT / "trials/0").exists() and not api.list_studies()
 
 
 def test_nothing_is_left_of_a_search_with_every_kind_of_file(shapes, tiny_space, trained):

@@ -13,6 +13,7 @@ import pytest
 
 from nasx import api
 from nasx.data.loading import load_dataset
+from nasx.data.seen import SeenImages
 from nasx.importing.imported import ImportedModel
 from nasx.search.executors.cluster import RayExecutor
 from nasx.search.executors.timing_lock import TimingLock
@@ -39,11 +40,11 @@ def check_that_a_parent_travels(executor, data, folder):
     """A node scores a parent whose files are gone, so its weights came with the task."""
     expected_ap = api.evaluate(folder).scores.ap
     copy = shutil.copytree(folder, Path("parent"))
-    parent = ImportedModel.holding(TrainedModel.read(copy), None)
+    parent = ImportedModel.holding(TrainedModel.read(copy), SeenImages.none())
     shutil.rmtree(copy)
     dataset = load_dataset(data)
     study_data = StudyData(data, dataset.fingerprint, dataset.contents)
-    task = Train(parent.candidate, study_data, 0, "ap", [], 30, parent, untrained=True)
+    task = Train(parent.candidate, study_data, 0, "ap", [], 30, parent=parent, untrained=True)
     assert expected_ap > 0.1
     assert executor.call(task).ap == pytest.approx(expected_ap, abs=0.002)
 

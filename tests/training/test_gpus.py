@@ -71,6 +71,13 @@ def test_a_card_that_torch_calls_available_must_run_a_step(card, monkeypatch):
         hardware.training_device()
 
 
+def test_scores_are_computed_without_tf32_and_training_keeps_it(shapes):
+    trainer, allowed = trainer_for(shapes), []
+    trainer.model.register_forward_hook(lambda *_: allowed.append(torch.backends.cudnn.allow_tf32))
+    trainer.validate()
+    assert allowed and not any(allowed) and torch.backends.cudnn.allow_tf32
+
+
 def test_each_generation_gets_its_precision():
     found = list(map(half_precision, [(6, 1), (7, 0), (7, 5), (8, 6)]))
     assert found == [None, torch.float16, torch.float16, torch.bfloat16]

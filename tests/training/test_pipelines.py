@@ -52,7 +52,7 @@ def test_validation_evaluation_and_prediction_resize_as_opencv_does(noisy, train
     predictor = resolve(trained.folder, "96x96").predictor()
     (in_training,) = trainer_on(noisy).val.images([np.array([0])])
     (in_evaluation,) = predictor.frames(val).images([np.array([0])])
-    in_prediction = predictor._input(pixels)[1].permute(0, 2, 3, 1) * 255
+    in_prediction = predictor._input(pixels)[1].cpu().permute(0, 2, 3, 1) * 255
     for images in (in_training, in_evaluation, in_prediction):
         np.testing.assert_allclose(images[0, 24:72].float(), wanted, atol=1.5)
 
