@@ -165,7 +165,10 @@ def prepared(
     """The models ready to detect, and the data without what any of them has trained on."""
     predictors = [model.predictor(progress) for model in models]
     dataset = load_dataset(data, progress)
-    each_seen = [predictor.seen.vouched_for(dataset, unseen) for predictor in predictors]
+    each_seen = [
+        predictor.seen.vouched_for(dataset, unseen or model.is_vouched_for(dataset))
+        for model, predictor in zip(models, predictors, strict=True)
+    ]
     for model, seen in zip(models, each_seen, strict=True):
         check_split_is_given(dataset, seen, model.name, split)
         if split in ("train", "all") and "train" in dataset.splits and seen.may_know(dataset):

@@ -16,7 +16,7 @@ from nasx.devices.records import DeviceOptions, Precision
 from nasx.lookup.input_size import with_input_size
 from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.base import FLAGS
-from nasx.spec.provenance import Provenance
+from nasx.spec.provenance import Provenance, has_foreign_file
 
 if TYPE_CHECKING:
     from nasx.shipping.lowering import Accuracy
@@ -113,6 +113,7 @@ def export(
         accuracy = with_threshold(graph, accuracy, scorer, wanted.habits)
     else:
         graph = lowered_for_timing(exact, precision, wanted.form)
+        _note_doubtful_threshold(found, progress)
     about, shipped = Metadata.of(graph), with_batch(wanted.fitted(graph), batch)
     if target:
         write_folder(path, folder_files(wanted, shipped, about.names or []), progress)
@@ -157,6 +158,21 @@ def _file_for(model: Model, path: Path | None) -> Path:
         )
     check_writable([path])
     return path
+
+
+def _note_doubtful_threshold(model: Model, progress: Progress) -> None:
+    """A model of format 3 does not record whether its start had seen its validation images."""
+    trained = model.trained
+    if (
+        trained
+        and trained.format == 3
+        and trained.confidence
+        and has_foreign_file(trained.provenance)
+    ):
+        progress.note(
+            f"The threshold of {model.name} may have been chosen on images that its start had "
+            "trained on. To choose it anew, give --data."
+        )
 
 
 def _check_is_not_input(model: Model, path: Path) -> None:
@@ -206,7 +222,7 @@ def _scorer(
         raise NasxError(f"--precision {precision} is scored before it is written. Give --data.")
     assert data
     dataset = load_dataset(data, progress)
-    seen = seen_by(model.trained).vouched_for(dataset, unseen)
+    seen = seen_by(model.trained).vouched_for(dataset, unseen or model.is_vouched_for(dataset))
     check_split_is_given(dataset, seen, model.name)
     dataset = without_seen(dataset, seen, model.name)
     announce(dataset, [], progress)

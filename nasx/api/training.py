@@ -87,6 +87,8 @@ def train(
             found = with_input_size(found, load_for_training(place, progress), progress)
         parent = _parent_name(found, init)
         candidate = _candidate(found, changes, fine_tuning=parent is not None)
+        if parent and init is None and not unseen:
+            unseen = _start_was_vouched_for(found, place, progress)
         folder = out or MODELS / found.slug
         request = TrainingRequest(folder, candidate, place, seed or 0, parent, numbered=not out)
     request = replace(request, unseen=unseen)
@@ -129,6 +131,14 @@ def _parent_name(model: Model, init: str | Path | None) -> str | None:
         return None
     path = Path(init).expanduser()
     return os.path.abspath(path) if path.exists() and str(init) not in PRESETS else str(init)
+
+
+def _start_was_vouched_for(model: Model, data: str, progress: Progress) -> bool:
+    """Whether a model that starts again where it once did was given this data with --unseen."""
+    from nasx.training.weights import seen_by
+
+    vouched = seen_by(model.trained).apart_from if model.trained else None
+    return vouched is not None and vouched == load_for_training(data, progress).fingerprint
 
 
 def _candidate(model: Model, changes: Changes, *, fine_tuning: bool) -> Candidate:

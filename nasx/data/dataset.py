@@ -33,6 +33,7 @@ TRAITS = np.dtype(
         ("scene", np.int32),  # shared by a family, and by images that are nearly the same
         ("near_copy", np.bool_),  # It is nearly the same as an image in an earlier split.
         ("copied", np.bool_),  # The training split had a copy of it, as the user gave that.
+        ("near_copied", np.bool_),  # It would be a near copy, had those copies stayed there.
     ]
 )
 Boxes = NDArray[np.void]

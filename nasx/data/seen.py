@@ -146,7 +146,12 @@ def without_seen(dataset: Dataset, seen: SeenImages, model: str) -> Dataset:
                     f"validation split is instead {count(held.sum(), 'image')} new to it."
                 )
             continue
-        left_out = known[name] | (splits[name].traits["copied"] & seen.may_know(dataset))
+        left_out = known[name]
+        if seen.may_know(dataset):
+            traits = splits[name].traits.copy()
+            traits["near_copy"] |= traits["near_copied"]
+            splits[name] = replace(splits[name], traits=traits)
+            left_out = left_out | traits["copied"]
         if left_out.any():
             splits[name] = splits[name].subset(~left_out)
             notes.append(

@@ -26,6 +26,7 @@ def separate(dataset: Dataset, progress: Progress) -> Dataset:
         dataset = _with_copied_marked(dataset)
         for name in ("val", "test"):
             dataset = _without_copies(dataset, name)
+        dataset = _with_near_copied_marked(dataset, thumbnails)
         if "val" not in dataset.splits:
             likeness = _compared(dataset, thumbnails)
             scenes = connected(likeness.groups, dataset.split("all").traits["family"])
@@ -104,6 +105,17 @@ def _with_copied_marked(dataset: Dataset) -> Dataset:
         for split in dataset.splits.values()
     ]
     return _with_trait(dataset, "copied", np.concatenate(marks))
+
+
+def _with_near_copied_marked(dataset: Dataset, thumbnails: dict[str, Thumbnails]) -> Dataset:
+    """Each copied image stands in for its copy, as if it were a training image."""
+    images = dataset.split("all")
+    if not images.traits["copied"].any():
+        return dataset
+    numbers = np.where(images.traits["copied"], SPLITS.index("train"), _split_numbers(dataset))
+    stacked = np.stack([thumbnails[path] for path in images.paths])
+    twins = compare(stacked, images.traits["look"], numbers).twins
+    return _with_trait(dataset, "near_copied", np.isin(np.arange(len(images)), list(twins)))
 
 
 def _without_copies(dataset: Dataset, name: str) -> Dataset:

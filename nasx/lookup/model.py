@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError, suggest
 from nasx.common.progress import SILENT, Progress, count
+from nasx.data.dataset import Dataset
 from nasx.data.labels import MAX_CLASSES
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
@@ -43,6 +44,7 @@ class Model:
     classes: list[str] | None = None
     is_trial: bool = False
     antialias: bool = False  # It is a trial of a study that scores with antialiasing.
+    unseen_data: str | None = None  # the fingerprint of the data that its study got with --unseen
     parent: Path | None = None  # the folder of the user's model that a trial descends from
     weights_named: bool = False  # The user named one weights file, and not its folder.
 
@@ -59,6 +61,10 @@ class Model:
     def size_is_guess(self) -> bool:
         """Its file stores no input size, and the user has named none."""
         return bool(self.is_imported and self.trained and self.trained.facts["size_is_guess"])
+
+    def is_vouched_for(self, dataset: Dataset) -> bool:
+        """Whether the user has said before that it has trained on none of these images."""
+        return self.unseen_data is not None and self.unseen_data == dataset.fingerprint
 
     def resized(self, image_size: int | str, source: str = FLAGS) -> "Model":
         """The same model at another input size. `source` is for messages."""
@@ -246,4 +252,10 @@ def trial_model(study: Study, number: int) -> Model:
     parent = settings.space.parent(trial.params) if trial else None
     if parent and parent.content:
         model = replace(model, parent=study.parent_folder(parent.content))
-    return replace(model, data=settings.data, is_trial=True, antialias=settings.antialias)
+    return replace(
+        model,
+        data=settings.data,
+        is_trial=True,
+        antialias=settings.antialias,
+        unseen_data=study.seen_by_baselines().apart_from,
+    )

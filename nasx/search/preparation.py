@@ -15,10 +15,10 @@ from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
 from nasx.data.seen import SeenImages, for_training_after
 from nasx.data.summary import announce
+from nasx.lookup.model import trial_model
 from nasx.search.budget import choose_budget
 from nasx.search.connections import Connections
 from nasx.search.costs.estimates import CostEstimates
-from nasx.search.options import SearchOptions
 from nasx.search.parents import Family, family_of, missing_weights
 from nasx.search.plan import Plan, expectation
 from nasx.search.sampling.opening import Openings
@@ -34,8 +34,9 @@ from nasx.search.tasks.study_data import CheckData, StudyData
 from nasx.search.tasks.training import TimeStep
 from nasx.search.user_models import UserModels
 from nasx.spec.space import Space
+from nasx.study.folder import Study
 from nasx.study.settings import Budget, StudySettings
-from nasx.study.trial import Baseline, Trial
+from nasx.study.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     study, executor, options = connections.study, connections.executor, connections.options
     trials = study.stored_trials()
     loaded = load_for_training(connections.data, progress)
-    _check_stored_baselines(trials, options)
+    if connections.stored and connections.stored.began_before_format_4 and not options.unseen:
+        _check_stored_baselines(study, trials, loaded)
     models = UserModels(loaded, unseen=options.unseen, progress=progress)
     names = connections.method.baselines
     given, untrained = new_baselines(names, options.compared_with, trials, models, progress)
@@ -131,15 +133,16 @@ def _settings_and_budget(
     return settle(options, stored, circumstances), budget
 
 
-def _check_stored_baselines(trials: list[Trial], options: SearchOptions) -> None:
-    """A study of an earlier format may hold a model that was scored on its own training images."""
+def _check_stored_baselines(study: Study, trials: list[Trial], loaded: Dataset) -> None:
+    """A study of a format before 4 may have scored a model on its own training images."""
+    if not (loaded.val_is_drawn or loaded.split("all").traits["copied"].any()):
+        return
     for trial in trials:
-        is_doubtful = isinstance(trial.origin, Baseline) and trial.origin.may_have_seen_val
-        if is_doubtful and not options.unseen:
+        if trial.given and trial_model(study, trial.trial).predictor().seen.may_know(loaded):
             raise NasxError(
-                f"nasx drew the validation images of this study, and {trial.name} may have trained "
-                "on them. If it has not, add --unseen. Otherwise start a new study, on data with "
-                "the split that it was trained with."
+                f"This study scores on images that {trial.name} may have trained on, since nasx "
+                "drew its split or the training split has copies of them. If that model has "
+                "trained on none of this data, add --unseen. Otherwise start a new study."
             )
 
 

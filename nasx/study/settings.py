@@ -78,6 +78,11 @@ class StudySettings(Record):
         return _AMPLE_BOX_PX / (self.small_box or 1)
 
     @property
+    def began_before_format_4(self) -> bool:
+        """`format` does not tell, since it changes when a study is continued."""
+        return self.antialias
+
+    @property
     def is_demo(self) -> bool:
         return self.data == DEMO
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nasx.common.errors import NasxError
-from nasx.common.files import SCRATCH, exclusively
+from nasx.common.files import SCRATCH, exclusively, json_bytes
 from nasx.data.source import locate
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
@@ -41,7 +41,10 @@ def check_free(folder: Path) -> None:
         return
     files = set(folder.iterdir()) if folder.is_dir() else {folder}
     if folder / _LOCK in files:
-        files -= {*(folder / name for name in _BEFORE_RECORD), *folder.glob(SCRATCH)}
+        files -= {folder / _LOCK, *folder.glob(SCRATCH)}
+        # A finished training leaves its lock too, but only one that begins has an empty history.
+        if folder / HISTORY in files and (folder / HISTORY).read_bytes() == json_bytes([]):
+            files -= {folder / name for name in _BEFORE_RECORD}
     if files:
         resume = ", or carry on there with --resume" if (folder / RECORD).exists() else ""
         raise NasxError(f"{folder} is not empty. Choose another --out{resume}.")

@@ -80,12 +80,25 @@ def test_the_user_can_vouch_for_the_images_and_the_model_remembers_which(theirs,
         assert api.evaluate(model, unsplit).images == 4
         with pytest.raises(api.NasxError, match=NO_SPLIT):
             api.evaluate(model, other)
+    assert api.train(child, epochs=1).epochs == 1
 
 
 def test_so_do_the_trials_of_a_study(theirs, unsplit, search):
     search(unsplit, parents=[str(theirs)], only_descendants=True, unseen=True)
-    trial = api.search(api.SearchOptions(study="s", trials=2)).trials[-1]
-    assert api.export(f"s:{trial.trial}", target="tensorrt").accuracy
+    child = f"s:{api.search(api.SearchOptions(study='s', trials=1)).trials[-1].trial}"
+    assert api.export(child, target="tensorrt").accuracy
+    assert api.compare(["s:0", child]).images == 4
+
+
+@pytest.mark.parametrize("data", ["unsplit", "with_copies"])
+def test_a_study_of_format_3_that_flattered_it_is_not_continued(theirs, search, data, request):
+    data = request.getfixturevalue(data)
+    # With --unseen it scores on all the images, as format 3 did.
+    search(data, baseline=[str(theirs)], unseen=True)
+    settings = Path("studies/s/settings.yaml")
+    put(settings, settings.read_text().replace("format: 4", "format: 3"))
+    with pytest.raises(api.NasxError, match=r"--unseen\. Otherwise start a new study"):
+        search(data)
 
 
 def test_plain_coco_weights_need_no_split(unsplit):
@@ -108,6 +121,9 @@ def test_a_descendant_of_format_3_is_known_by_its_provenance(pytestconfig, unspl
     put(folder / "model.json", json.dumps(record))
     with pytest.raises(api.NasxError, match=NO_SPLIT):
         api.train(folder, unsplit, epochs=1, init=folder)
+    listener = Listener()
+    api.export(folder, progress=listener)
+    assert "To choose it anew, give --data" in listener.text
 
 
 def test_copies_leave_the_scored_side_for_every_model(theirs, with_copies, tiny_spec):
@@ -152,6 +168,16 @@ def test_many_near_copies_get_a_verdict_without_them(near_copies, search):
     assert (
         "Without the near copies of training images it has 0.000" in results_json(results)["answer"]
     )
+
+
+def test_so_do_near_copies_of_the_copies_that_it_trained_on(tmp_path):
+    splits = scenes.fixed_splits(train=8, val=2)
+    for one in splits["train"][:4]:
+        brighter = one.image.point(lambda level: level + 40)
+        splits["val"] += [one, scenes.Scene(f"near{one.name}", brighter, FIXED_BOXES)]
+    root = scenes.write_yolo(tmp_path / "data", splits)
+    found = api.evaluate(constant_detector(Path("m.onnx"), FIXED_BOXES, CLASSES), root)
+    assert (found.images, found.near_copies) == (6, 4)
 
 
 def test_notes_that_change_a_results_meaning_come_with_every_result(tmp_path, capsys):

@@ -137,6 +137,16 @@ def test_a_training_that_another_overtakes_leaves_its_model_alone(
     assert contents(folder) == files
 
 
+def test_weights_that_were_kept_of_a_training_are_not_taken_for_one_that_never_began(
+    shapes, tiny_spec
+):
+    for name in (".lock", "best.safetensors", "spec.yaml"):
+        put(Path("x", name), "kept")
+    with pytest.raises(api.NasxError, match="not empty"):
+        api.train(tiny_spec, shapes, epochs=1, out=Path("x"))
+    assert set(contents("x").values()) == {b"kept"}
+
+
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_training_that_never_began_can_be_run_again(shapes, tiny_spec, monkeypatch, killed):
     def full_at_the_spec(path, data):
