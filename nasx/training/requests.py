@@ -73,10 +73,11 @@ def claimed_folder(request: TrainingRequest) -> Iterator[Path]:
 
 def _make_numbered(first: Path) -> Path:
     """Making a folder fails for all but one of the trainings that try it at once."""
+    first.parent.mkdir(parents=True, exist_ok=True)
     later = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
     for folder in itertools.chain([first], later):
         with suppress(FileExistsError):
-            folder.mkdir(parents=True)
+            folder.mkdir()
             break
     return folder
 

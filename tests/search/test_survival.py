@@ -92,5 +92,9 @@ def test_a_stored_study_opens_whole(name, pytestconfig):
     after = api.search(api.SearchOptions(study="moved", trials=total, remeasure=True)).trials
     assert [trial.state for trial in after] == ["complete"] * (len(before.trials) + 1)
     assert all(a.ap == b.ap for a, b in zip(after, before.trials, strict=False) if b.trained)
+    # A new trial is scored with antialiasing, as the stored ones were.
+    new = after[-1]
+    assert api.pareto("moved").settings.antialias
+    assert api.evaluate(f"moved:{new.trial}").scores.ap == pytest.approx(new.ap, abs=1e-6)
     searched = [tuple(trial.params.values()) for trial in after if trial.role == "search"]
     assert len(set(searched)) == total

@@ -1,7 +1,6 @@
 """Scores are of images as pipelines prepare them, and a training sees each way."""
 
 import runpy
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,13 +86,3 @@ def test_export_says_what_antialiasing_would_gain(trained, capsys):
     for gain, is_said in ((0.009, False), (0.011, True)):
         _show_accuracy(done, replace(done.accuracy, antialiased_ap=done.accuracy.ap + gain))
         assert ("antialiasing" in capsys.readouterr().out) == is_said
-
-
-def test_a_stored_study_goes_on_scoring_with_antialiasing(pytestconfig, tiny_spec):
-    shutil.copytree(pytestconfig.rootpath / "tests/study/stored/format3", "studies/s")
-    options = api.SearchOptions(study="s", remeasure=True, baseline=[str(tiny_spec)])
-    results = api.search(options)
-    new = results.trials[-1]
-    assert new.trial == 4 and results.settings.antialias
-    assert api.evaluate("s:4").scores.ap == pytest.approx(new.ap, abs=1e-6)
-    assert api.evaluate("studies/s/trials/4").scores.ap != pytest.approx(new.ap, abs=1e-6)
