@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nasx.api.evaluation import check_scorable, prepared
+from nasx.api.evaluation import check_scorable, ready_to_score
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Split
@@ -57,7 +57,7 @@ def compare(
     if data is None and len(own_data) != 1:
         raise NasxError("Give the dataset to compare them on, with --data.")
     data = data or own_data.pop()
-    dataset, predictors = prepared(found, data, split, unseen, progress)
+    dataset, predictors = ready_to_score(found, data, split, unseen, progress)
     images = dataset.split(split)
     check_scorable(images, split, saving=False)
     detected = [predictor.detect_split(dataset, images, progress) for predictor in predictors]

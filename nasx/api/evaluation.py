@@ -102,7 +102,7 @@ def evaluate(
 
     predictor = None
     if found:
-        dataset, (predictor,) = prepared([found], data, split, unseen, progress)
+        dataset, (predictor,) = ready_to_score([found], data, split, unseen, progress)
     else:
         dataset = load_labels(data, progress)
         announce(dataset, [], progress)
@@ -159,10 +159,10 @@ def evaluate(
     )
 
 
-def prepared(
+def ready_to_score(
     models: list[Model], data: str | Path, split: str, unseen: bool, progress: Progress
 ) -> tuple[Dataset, list["Predictor"]]:
-    """The models ready to detect, and the data without what any of them has trained on."""
+    """The data without the images that any of the models has trained on, and their predictors."""
     predictors = [model.predictor(progress) for model in models]
     dataset = load_dataset(data, progress)
     each_seen = [

@@ -162,9 +162,8 @@ def _data(model: Model, given: str | Path | None) -> str:
 def _first_weights(request: TrainingRequest, progress: Progress) -> TrainedModel | None:
     """The model that `--init` names, unless the training is past its start."""
     resumed = request.resumed
-    if not request.init or (
-        resumed and (resumed.finished or (resumed.folder / CHECKPOINT).exists())
-    ):
+    is_past_start = resumed and (resumed.finished or (resumed.folder / CHECKPOINT).exists())
+    if not request.init or is_past_start:
         return None
     trained = resolve(request.init).as_network("start from").with_coco_weights(progress).trained
     if not trained:

@@ -32,8 +32,9 @@ TRAITS = np.dtype(
         ("family", np.int32),  # shared by equal images, and by those made from one original
         ("scene", np.int32),  # shared by a family, and by images that are nearly the same
         ("near_copy", np.bool_),  # It is nearly the same as an image in an earlier split.
-        ("copied", np.bool_),  # The training split had a copy of it, as the user gave that.
-        ("near_copied", np.bool_),  # It would be a near copy, had those copies stayed there.
+        # These two concern a model from another trainer, which trained on the copies too.
+        ("copied", np.bool_),  # The user's training split has a copy of it.
+        ("near_copied", np.bool_),  # It is a near copy, if those copies count as training images.
     ]
 )
 Boxes = NDArray[np.void]
@@ -125,13 +126,14 @@ class Split:
 
     @property
     def distinct(self) -> NDArray[np.bool_] | None:
-        """For each image, whether it is no near copy. None unless that is worth a second score."""
+        """Marks the images that are not near copies, if the split is to be scored on them too.
+
+        None if the near copies are few, or if the other images have no boxes.
+        """
         distinct = ~self.traits["near_copy"]
-        return (
-            distinct
-            if self.near_copies > FEW_NEAR_COPIES and self.labelled[distinct].any()
-            else None
-        )
+        if self.near_copies <= FEW_NEAR_COPIES or not self.labelled[distinct].any():
+            return None
+        return distinct
 
     @property
     def most_objects(self) -> int:

@@ -78,17 +78,21 @@ class SeenImages:
 
     def joined(self, other: "SeenImages") -> Self:
         records = np.unique(np.concatenate([self.records, other.records]))
-        apart_from = {each.apart_from for each in (self, other) if each.is_partial}
-        return type(self)(
-            records, bool(apart_from), apart_from.pop() if len(apart_from) == 1 else None
-        )
+        partial = [each for each in (self, other) if each.is_partial]
+        # A dataset is new to the two together only if it is new to each.
+        datasets = {each.apart_from for each in partial}
+        apart_from = datasets.pop() if len(datasets) == 1 else None
+        return type(self)(records, is_partial=bool(partial), apart_from=apart_from)
 
     def vouched_for(self, dataset: Dataset, unseen: bool) -> Self:
-        """With the user's word, if `unseen`, that none of the unrecorded images is in `dataset`."""
+        """If `unseen`, record the user's word that the model trained on no image of `dataset`."""
         return replace(self, apart_from=dataset.fingerprint) if unseen and self.is_partial else self
 
     def may_know(self, dataset: Dataset) -> bool:
-        """Whether the unrecorded images may be those of `dataset`, as it was loaded."""
+        """Whether the model may have trained on images of `dataset` that are not in the record.
+
+        `dataset` must be as it was loaded, with no image left out yet.
+        """
         return self.is_partial and self.apart_from != dataset.fingerprint
 
     def among(self, images: Split) -> NDArray[np.bool_]:
@@ -128,9 +132,9 @@ def without_seen(dataset: Dataset, seen: SeenImages, model: str) -> Dataset:
 
     A validation split that nasx drew is drawn again, from the images that the model has not seen.
     """
-    images = dataset.split("all")
+    is_seen = seen.among(dataset.split("all"))
     ends = np.cumsum([len(split) for split in dataset.splits.values()])
-    known = dict(zip(dataset.splits, np.split(seen.among(images), ends[:-1]), strict=True))
+    known = dict(zip(dataset.splits, np.split(is_seen, ends[:-1]), strict=True))
     splits, notes = dict(dataset.splits), list(dataset.notes)
     for name in ("val", "test"):
         # A split without labels is never scored, so it may keep its images.

@@ -28,12 +28,12 @@ def separate(dataset: Dataset, progress: Progress) -> Dataset:
             dataset = _without_copies(dataset, name)
         dataset = _with_near_copied_marked(dataset, thumbnails)
         if "val" not in dataset.splits:
-            likeness = _compared(dataset, thumbnails)
+            likeness = _compared(dataset, thumbnails, _split_numbers(dataset))
             scenes = connected(likeness.groups, dataset.split("all").traits["family"])
             dataset = _with_drawn_val(_with_trait(dataset, "scene", scenes))
             if not _scenes_span_splits(dataset):
                 return dataset
-    return _with_near_copies(dataset, _compared(dataset, thumbnails))
+    return _with_near_copies(dataset, _compared(dataset, thumbnails, _split_numbers(dataset)))
 
 
 def with_near_copies_found_again(dataset: Dataset) -> Dataset:
@@ -98,7 +98,7 @@ def _with_trait(dataset: Dataset, trait: str, values: np.ndarray) -> Dataset:
 
 
 def _with_copied_marked(dataset: Dataset) -> Dataset:
-    """nasx never trains on the copies, but a model from another trainer has."""
+    """Mark the val and test images that have a copy in train, before those copies leave it."""
     train = dataset.splits["train"]
     marks = [
         np.zeros(len(split), bool) if split is train else copies_in(split, train)
@@ -108,13 +108,15 @@ def _with_copied_marked(dataset: Dataset) -> Dataset:
 
 
 def _with_near_copied_marked(dataset: Dataset, thumbnails: dict[str, Thumbnails]) -> Dataset:
-    """Each copied image stands in for its copy, as if it were a training image."""
+    """Mark the images that are nearly the same as a copy that has left train.
+
+    The copy is gone, so its original in val or test is compared as a training image.
+    """
     images = dataset.split("all")
     if not images.traits["copied"].any():
         return dataset
     numbers = np.where(images.traits["copied"], SPLITS.index("train"), _split_numbers(dataset))
-    stacked = np.stack([thumbnails[path] for path in images.paths])
-    twins = compare(stacked, images.traits["look"], numbers).twins
+    twins = _compared(dataset, thumbnails, numbers).twins
     return _with_trait(dataset, "near_copied", np.isin(np.arange(len(images)), list(twins)))
 
 
@@ -179,10 +181,12 @@ def _scenes_span_splits(dataset: Dataset) -> bool:
     return sum(map(len, each)) > len(np.unique(np.concatenate(each)))
 
 
-def _compared(dataset: Dataset, thumbnails: dict[str, Thumbnails]) -> Likeness:
+def _compared(
+    dataset: Dataset, thumbnails: dict[str, Thumbnails], split_numbers: np.ndarray
+) -> Likeness:
     images = dataset.split("all")
     stacked = np.stack([thumbnails[path] for path in images.paths])
-    return compare(stacked, images.traits["look"], _split_numbers(dataset))
+    return compare(stacked, images.traits["look"], split_numbers)
 
 
 def _split_numbers(dataset: Dataset) -> np.ndarray:

@@ -82,17 +82,16 @@ def caveats(dataset: Dataset, image_sizes: Iterable[int | str] = ()) -> list[str
 
 def describe_near_copies(near_copies: Mapping[str, int]) -> str | None:
     """A sentence on the near copies in the splits that are scored, if there are any."""
-    sentences = []
-    for split, number in near_copies.items():
-        name = "validation" if split in ("val", "valid") else split
-        earlier = (
-            "a training or validation image" if split in ("test", "all") else "a training image"
-        )
-        images = count(number, "image" if split == "all" else f"{name} image")
-        if number:
-            verb = "is" if number == 1 else "are"
-            sentences.append(f"{images} {verb} nearly the same as {earlier}")
-    return f"{', and '.join(sentences)}, so AP may be too high." if sentences else None
+    clauses = [_near_copies_in(split, number) for split, number in near_copies.items() if number]
+    return f"{', and '.join(clauses)}, so AP may be too high." if clauses else None
+
+
+def _near_copies_in(split: str, number: int) -> str:
+    nouns = {"val": "validation image", "valid": "validation image", "all": "image"}
+    images = count(number, nouns.get(split, f"{split} image"))
+    verb = "is" if number == 1 else "are"
+    earlier = "training or validation" if split in ("test", "all") else "training"
+    return f"{images} {verb} nearly the same as a {earlier} image"
 
 
 def account_lines(dataset: Dataset) -> list[str]:

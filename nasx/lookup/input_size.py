@@ -15,7 +15,7 @@ _IMAGES = 64
 _PATIENCE = 2  # sizes in a row that score lower, after which those beyond them are not tried
 
 
-def describe_guess(model: Model) -> str:
+def _describe_guess(model: Model) -> str:
     """A sentence for a model whose size is a guess."""
     width, height = model.need_candidate().input_wh
     return (
@@ -30,7 +30,7 @@ def with_input_size(model: Model, dataset: Dataset | None, progress: Progress) -
         return model
     size = _best_size(model, dataset, progress) if dataset else None
     if size is None:
-        progress.note(describe_guess(model))
+        progress.note(_describe_guess(model))
         return model
     return model.resized(size)
 

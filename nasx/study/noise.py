@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from nasx.metrics.ranking import centred, middle
 from nasx.study.folder import Study
 from nasx.study.trial import Trial
-from nasx.study.trial_folder import Details
 from nasx.study.view import StudyView
 
 
@@ -16,7 +15,7 @@ class Noise:
     def __init__(self, study: Study, view: StudyView) -> None:
         self._study, self._view = study, view
         self._resamples: dict[int, NDArray[np.float64] | None] = {}
-        self._read: dict[int, Details | None] = {}
+        self._without_near_copies: dict[int, float | None] = {}
 
     def interval(self, trial: Trial) -> list[float] | None:
         """The middle 95% of its score. None if the trial has no resamples."""
@@ -49,18 +48,17 @@ class Noise:
 
     def without_near_copies(self, trial: Trial) -> float | None:
         """Its score on the other images. None unless the near copies are more than a few."""
-        details = self._details(trial)
-        return details.without_near_copies if details else None
-
-    def _details(self, trial: Trial) -> Details | None:
-        if trial.trial not in self._read:
-            self._read[trial.trial] = self._study.trial_folder(trial.trial).details()
-        return self._read[trial.trial]
+        if trial.trial not in self._without_near_copies:
+            details = self._study.trial_folder(trial.trial).details()
+            self._without_near_copies[trial.trial] = (
+                details.without_near_copies if details else None
+            )
+        return self._without_near_copies[trial.trial]
 
     def _resampled(self, trial: Trial) -> NDArray[np.float64] | None:
         if trial.trial not in self._resamples:
             self._resamples[trial.trial] = None
-            details = self._details(trial)
+            details = self._study.trial_folder(trial.trial).details()
             if details and details.resamples:
                 scores = np.array(details.resamples)
                 self._resamples[trial.trial] = centred(scores, self._view.score(trial))

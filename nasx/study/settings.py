@@ -51,7 +51,7 @@ class StudySettings(Record):
     batch_size: int | None = None  # of the candidates whose batch may grow, if it began on a GPU
     seed: int
     metric: Metric = "ap"
-    antialias: bool = False  # when the images that are scored are resized
+    antialias: bool = False  # The images that it scores on are resized with antialiasing.
     objective: Objective = "latency"
     max_latency_ms: float | None = None
     speedup: float | None = None  # over the first baseline
@@ -79,7 +79,7 @@ class StudySettings(Record):
 
     @property
     def began_before_format_4(self) -> bool:
-        """`format` does not tell, since it changes when a study is continued."""
+        """Only such studies score with antialiasing. Their `format` rises when they go on."""
         return self.antialias
 
     @property

@@ -35,7 +35,7 @@ class TrainingJob:
     start: Start
     dataset: Dataset
     seed: int
-    antialias: bool = False  # when the validation images are resized
+    antialias: bool = False  # The validation images are resized with antialiasing.
 
     def image_files(self) -> tuple[DecodedFile, DecodedFile]:
         """Those of the training split and of the validation split."""

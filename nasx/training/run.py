@@ -72,7 +72,7 @@ def _job_for(
 ) -> TrainingJob:
     dataset = load_for_training(request.data, progress)
     resumed = request.resumed
-    began_on_all = resumed and resumed.facts["fingerprint"] == dataset.fingerprint
+    data_is_unchanged = resumed and resumed.facts["fingerprint"] == dataset.fingerprint
     # A resumed training's own record holds all that its start had seen.
     earlier = resumed if resumed and request.init else init
     if earlier:
@@ -81,7 +81,7 @@ def _job_for(
         dataset = for_training_after(dataset, seen, str(request.init))
         init = ImportedModel.holding(init, seen) if init else None
     if resumed and resumed.facts["fingerprint"] != dataset.fingerprint:
-        if began_on_all:
+        if data_is_unchanged:
             raise NasxError(
                 f"{request.folder} began with validation images whose copies {request.init} may "
                 "have trained on. Train anew, which leaves them out. If it has trained on none of "

@@ -68,7 +68,7 @@ class Train:
     metric: Metric
     rungs: list[Rung]
     checkpoint_every_s: float
-    antialias: bool = False  # when the validation images are resized
+    antialias: bool = False  # The validation images are resized with antialiasing.
     parent: TrainedModel | None = None  # It holds its weights, so a worker needs no shared disk.
     untrained: bool = False  # Only score the weights that it inherits.
     seconds: float | None = None  # within which it must end, with fewer epochs if need be
