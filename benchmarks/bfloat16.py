@@ -15,7 +15,7 @@ from shared import data_folder, dataset
 
 from nasx.data.loading import load_dataset
 from nasx.spec.candidate import Candidate
-from nasx.training.compute import one_thread
+from nasx.training.hardware.compute import one_thread
 from nasx.training.job import TrainingJob
 from nasx.training.start import usual_start
 

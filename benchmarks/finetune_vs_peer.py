@@ -15,7 +15,7 @@ from peer import Peer, as_yolo, timed
 from shared import NASX, data_folder, dataset
 
 from nasx import api
-from nasx.importing.pickles import load_checkpoint
+from nasx.artifacts.importing.pickles import load_checkpoint
 
 SIZE = 416
 

@@ -24,9 +24,9 @@ from nasx import api
 from nasx.common.gpus import DEVICE_VARIABLE, gpu_batch
 from nasx.data.demo import DEMO
 from nasx.data.loading import load_dataset
+from nasx.models.torch_device import gpu_bytes, training_device
 from nasx.spec.candidate import Candidate
-from nasx.training.compute import Compute
-from nasx.training.hardware import gpu_bytes, training_device
+from nasx.training.hardware.compute import Compute
 from nasx.training.job import TrainingJob
 from nasx.training.start import FromScratch
 

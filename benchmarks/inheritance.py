@@ -10,9 +10,9 @@ from pathlib import Path
 
 from shared import dataset, timed_together
 
+from nasx.artifacts.lookup import resolve
 from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
-from nasx.lookup.model import resolve
 from nasx.search.options import SearchOptions
 from nasx.search.parents import family_of
 from nasx.search.user_models import UserModels

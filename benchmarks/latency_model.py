@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.records import DeviceOptions
-from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
 from nasx.search.costs.operations import Operations
 from nasx.search.costs.time_model import INFERENCE_MS, TimeModel

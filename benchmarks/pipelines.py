@@ -16,17 +16,17 @@ import numpy as np
 from shared import dataset
 
 from nasx import api
+from nasx.artifacts.lookup import resolve
 from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
-from nasx.lookup.model import resolve
+from nasx.inference.pipeline import Pipeline
 from nasx.metrics.coco import score
-from nasx.training.habits import Habits
 
 TRAININGS = {"default": "{}", "grey and antialiased": "{black_padding: 0, antialias: 1}"}
 PIPELINES = {
-    "grey, plain": Habits(),
-    "black, plain": Habits(pad=0),
-    "grey, antialiased": Habits(antialias=True),
+    "grey, plain": Pipeline(),
+    "black, plain": Pipeline(pad=0),
+    "grey, antialiased": Pipeline(antialias=True),
 }
 
 
@@ -43,9 +43,11 @@ def scores(name, augment, image_size, seed):
         images = images.joined(data.split("test"))
     return [
         score(
-            replace(predictor, habits=habits).detect_split(data, images, SILENT), images, fast=True
+            replace(predictor, pipeline=pipeline).detect_split(data, images, SILENT),
+            images,
+            fast=True,
         ).ap
-        for habits in PIPELINES.values()
+        for pipeline in PIPELINES.values()
     ]
 
 

@@ -14,13 +14,13 @@ from shared import dataset
 
 from nasx.data.loading import load_dataset
 from nasx.data.store import DecodedFile, ImageStore
+from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.records import DeviceOptions
-from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
 from nasx.spec.space import load_space
-from nasx.training.loop import Trainer
+from nasx.training.trainer import Trainer
 
 FILE = Path(__file__).with_name("curves.json")
 CAPS = {"width": 0.25, "depth": 0.33, "image_size": 192}

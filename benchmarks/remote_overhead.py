@@ -8,10 +8,10 @@ from statistics import median
 
 import shared  # noqa: F401
 
+from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.records import DeviceOptions
-from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
 from nasx.spec.candidate import Candidate
 from tests.support.sshd import Sshd

@@ -9,7 +9,7 @@ import psutil
 import shared  # noqa: F401
 
 from nasx import api
-from nasx.devices import ort
+from nasx.devices.runtimes import ort
 from tests.support import scenes
 from tests.support.listener import Listener
 

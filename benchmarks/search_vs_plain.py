@@ -20,7 +20,7 @@ from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.training import Train
 from nasx.spec.candidate import Candidate
 from nasx.study.trial_folder import TrialFolder
-from nasx.training.compute import one_thread
+from nasx.training.hardware.compute import one_thread
 
 SECONDS = 1200
 CASES = [f"{name}-{limit_ms}" for name in ("raccoon", "aquarium", "bccd") for limit_ms in (6, 22)]

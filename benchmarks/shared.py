@@ -23,10 +23,10 @@ def data_folder(name):
 
 def timed_together(models, classes=None):
     """Each model's latency in ms on this machine, from one alternation."""
+    from nasx.artifacts.lookup import resolve
     from nasx.devices.device import connect
     from nasx.devices.graph import Graph
     from nasx.devices.records import DeviceOptions
-    from nasx.lookup.model import resolve
 
     graphs = [Graph.of(resolve(model).as_onnx(classes)) for model in models]
     with connect(DeviceOptions()) as device:

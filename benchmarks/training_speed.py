@@ -14,13 +14,14 @@ from shared import dataset
 
 from nasx.data.loading import load_dataset
 from nasx.data.store import DecodedFile, ImageStore
-from nasx.models.layers import Conv2d
+from nasx.inference.frames import as_input
+from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.spec.candidate import Candidate
-from nasx.training import compute
-from nasx.training.augment import Objects, augment
-from nasx.training.frames import as_input
-from nasx.training.loop import Trainer
-from nasx.training.loss import detection_loss
+from nasx.training.augmentation.batch import augment
+from nasx.training.hardware import compute
+from nasx.training.losses.anchors import detection_loss
+from nasx.training.objects import Objects
+from nasx.training.trainer import Trainer
 
 ROUNDS, STEPS = 9, 5
 MODELS = ["yoga-n@160", "yolov5-n@160", "yolox-nano@416"]

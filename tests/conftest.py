@@ -7,7 +7,8 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from nasx import api
-from nasx.devices import ort, ssh
+from nasx.devices.runtimes import ort
+from nasx.devices.transports import ssh
 from nasx.search.measuring.graphs import TrialGraphs
 from tests.support import scenes
 from tests.support.in_process import InProcessExecutor

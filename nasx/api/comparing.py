@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nasx.api.evaluation import check_scorable, ready_to_score
+from nasx.artifacts.lookup import ImageSize, resolve
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Split
-from nasx.lookup.model import ImageSize, resolve
 from nasx.metrics.coco import coco_rankings, score
 from nasx.metrics.detections import Detections, of_images
 from nasx.metrics.ranking import bootstrap, centred, middle
 from nasx.metrics.thresholds import OperatingPoint
 
 if TYPE_CHECKING:
-    from nasx.training.predictor import Predictor
+    from nasx.inference.predictor import Predictor
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nasx.artifacts.input_size import with_input_size
+from nasx.artifacts.lookup import ImageSize, Model, resolve
 from nasx.common.errors import NasxError
 from nasx.common.outputs import check_writable, may_write
 from nasx.common.progress import SILENT, Progress
@@ -12,8 +14,6 @@ from nasx.data.dataset import Dataset, Split
 from nasx.data.loading import load_dataset, load_labels
 from nasx.data.seen import SeenImages, check_split_is_given, without_seen
 from nasx.data.summary import announce
-from nasx.lookup.input_size import with_input_size
-from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.metrics.coco import Scores, score, score_without_near_copies
 from nasx.metrics.confusion import confusion_matrix
 from nasx.metrics.detections import Detections, read_results, write_results
@@ -21,7 +21,7 @@ from nasx.metrics.misreads import LEAST_SCORE, misread_results
 from nasx.metrics.thresholds import USUAL_CONFIDENCE, Judged, OperatingPoint
 
 if TYPE_CHECKING:
-    from nasx.training.predictor import Predictor
+    from nasx.inference.predictor import Predictor
 
 _NEAR_ZERO = {
     "own": "This is about 0: the model has learnt nothing, or it is for other data.",
@@ -184,10 +184,10 @@ def ready_to_score(
         if model.size_is_guess:
             predictors[place] = with_input_size(model, dataset, progress).predictor()
     if all(model.antialias for model in models):
-        from nasx.training.habits import Habits
+        from nasx.inference.pipeline import Pipeline
 
         progress.note("Images are resized with antialiasing, because the study scores that way.")
-        predictors = [replace(each, habits=Habits(antialias=True)) for each in predictors]
+        predictors = [replace(each, pipeline=Pipeline(antialias=True)) for each in predictors]
     return dataset, predictors
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+from nasx.artifacts.input_size import with_input_size
+from nasx.artifacts.lookup import ImageSize, Model, resolve
 from nasx.common.errors import NasxError, suggest
 from nasx.common.outputs import check_writable, has_receipt, write_output
 from nasx.common.progress import SILENT, Progress
@@ -13,16 +15,14 @@ from nasx.data.seen import check_split_is_given, without_seen
 from nasx.data.source import parts_of
 from nasx.data.summary import announce
 from nasx.devices.records import DeviceOptions, Precision
-from nasx.lookup.input_size import with_input_size
-from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.base import FLAGS
 from nasx.spec.provenance import Provenance, has_foreign_file
 
 if TYPE_CHECKING:
-    from nasx.shipping.lowering import Accuracy
-    from nasx.shipping.scoring import Scorer
-    from nasx.shipping.speed import Speed
-    from nasx.shipping.targets import Target
+    from nasx.deploy.quantisation.lowering import Accuracy
+    from nasx.deploy.quantisation.scoring import Scorer
+    from nasx.deploy.targets.target import Target
+    from nasx.deploy.verification.speed import Speed
 
 USUAL_TOLERANCE = 0.01
 
@@ -78,18 +78,18 @@ def export(
     found = resolve(model, image_size)
     found.check_finished()
 
-    from nasx.export.batch import with_batch
-    from nasx.export.metadata import Metadata
-    from nasx.export.to_onnx import OPSET
-    from nasx.shipping.folder import MODEL, folder_files, write_folder
-    from nasx.shipping.lowering import (
+    from nasx.deploy.onnx.batch import with_batch
+    from nasx.deploy.onnx.metadata import Metadata
+    from nasx.deploy.onnx.to_onnx import OPSET
+    from nasx.deploy.quantisation.lowering import (
         lowered,
         lowered_for_timing,
         with_antialiased_ap,
         with_threshold,
     )
-    from nasx.shipping.speed import speed_of
-    from nasx.shipping.targets import target_named
+    from nasx.deploy.targets.folder import MODEL, folder_files, write_folder
+    from nasx.deploy.targets.target import target_named
+    from nasx.deploy.verification.speed import speed_of
 
     wanted = target_named(target or device.runtime or "tensorrt")
     path = _folder_for(found, wanted, path, batch) if target else _file_for(found, path)
@@ -110,7 +110,7 @@ def export(
     if scorer:
         graph, accuracy = lowered(exact, precision, wanted.form, scorer, tolerance, progress)
         accuracy = with_antialiased_ap(graph, accuracy, scorer)
-        accuracy = with_threshold(graph, accuracy, scorer, wanted.habits)
+        accuracy = with_threshold(graph, accuracy, scorer, wanted.pipeline)
     else:
         graph = lowered_for_timing(exact, precision, wanted.form)
         _note_doubtful_threshold(found, progress)
@@ -143,7 +143,7 @@ def export(
 
 
 def _file_for(model: Model, path: Path | None) -> Path:
-    from nasx.shipping.folder import MODEL, SETTINGS
+    from nasx.deploy.targets.folder import MODEL, SETTINGS
 
     if path is None:
         path = Path(f"{model.slug}.onnx")
@@ -182,7 +182,7 @@ def _check_is_not_input(model: Model, path: Path) -> None:
 
 
 def _folder_for(model: Model, target: "Target", path: Path | None, batch: int) -> Path:
-    from nasx.shipping.folder import file_names
+    from nasx.deploy.targets.folder import file_names
 
     if batch > 1 and not target.takes_batches:
         raise NasxError(f"{target.title} runs one image at a time. Leave out --batch.")
@@ -205,8 +205,8 @@ def _scorer(
     progress: Progress,
 ) -> "Scorer | None":
     """None for a plain export, and where there is nothing to score or nothing to score on."""
-    from nasx.shipping.scoring import Scorer
-    from nasx.training.weights import seen_by
+    from nasx.artifacts.weights import seen_by
+    from nasx.deploy.quantisation.scoring import Scorer
 
     if given and not model.trained:
         raise NasxError(

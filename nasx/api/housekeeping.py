@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import count, duration
-from nasx.report.advice import Adviser
+from nasx.search.recommendation import Adviser
 from nasx.study import removal
 from nasx.study.folder import Study
 from nasx.study.results import Results

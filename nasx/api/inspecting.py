@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from nasx.lookup.model import ImageSize, resolve
+from nasx.artifacts.lookup import ImageSize, resolve
 from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import Provenance
 
@@ -28,7 +28,7 @@ def inspect(
     found = resolve(model, image_size).as_network("inspect")
     detector, names = found.detector(classes)
 
-    from nasx.export.counts import count
+    from nasx.models.counts import count
     from nasx.training.start import provenance_of, usual_start
 
     counts = count(detector)

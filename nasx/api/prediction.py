@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
+from nasx.artifacts.input_size import with_input_size
+from nasx.artifacts.lookup import ImageSize, resolve
 from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json
 from nasx.common.outputs import check_writable, claim, writable_name, write_output, writing_output
@@ -17,13 +19,11 @@ from nasx.data.images import BadImage, Pixels, decode, header, range_of
 from nasx.data.media import VIDEO_BOXES_SUFFIX, media_files, output_stems, page_count
 from nasx.data.pixel_range import PixelRange
 from nasx.data.video import BadVideo, NoPyAV, VideoReader, is_video, video_writer
-from nasx.lookup.input_size import with_input_size
-from nasx.lookup.model import ImageSize, resolve
 from nasx.metrics.detections import Detections
 from nasx.metrics.thresholds import USUAL_CONFIDENCE
 
 if TYPE_CHECKING:
-    from nasx.training.predictor import Predictor
+    from nasx.inference.predictor import Predictor
 
 
 @dataclass(frozen=True)

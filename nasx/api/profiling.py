@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nasx.artifacts.input_size import with_input_size
+from nasx.artifacts.lookup import ImageSize, Model, resolve, trial_model
 from nasx.common.errors import NasxError
 from nasx.common.outputs import check_writable, write_output
 from nasx.common.progress import SILENT, Progress
 from nasx.devices.records import DeviceOptions, Measurement, Setup, Unavailable
-from nasx.lookup.input_size import with_input_size
-from nasx.lookup.model import ImageSize, Model, resolve, trial_model
 from nasx.study.folder import Study
 from nasx.study.trial import Trial
 

@@ -30,7 +30,7 @@ def reproduce(
             "models, such as studies/yoga_ablation.yaml."
         )
 
-    from nasx.export.counts import count, count_as_yoga, size_bytes
+    from nasx.models.counts import count, count_as_yoga, size_bytes
     from nasx.models.detector import Detector
     from nasx.report import papers
     from nasx.report.published import published

@@ -5,19 +5,19 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nasx.artifacts.input_size import with_input_size
+from nasx.artifacts.lookup import ImageSize, Model, resolve
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, TrainedModel
 from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
 from nasx.data.loading import load_for_training
 from nasx.data.source import locate
-from nasx.lookup.input_size import with_input_size
-from nasx.lookup.model import ImageSize, Model, resolve
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
 from nasx.spec.presets import PRESETS
 from nasx.spec.recipes import FINETUNE, SHORT
-from nasx.spec.trained import CHECKPOINT, HISTORY, TrainedModel
 from nasx.training.requests import (
     MODELS,
     Changes,
@@ -135,7 +135,7 @@ def _parent_name(model: Model, init: str | Path | None) -> str | None:
 
 def _start_was_vouched_for(model: Model, data: str, progress: Progress) -> bool:
     """Whether a model that starts again where it once did was given this data with --unseen."""
-    from nasx.training.weights import seen_by
+    from nasx.artifacts.weights import seen_by
 
     vouched = seen_by(model.trained).apart_from if model.trained else None
     return vouched is not None and vouched == load_for_training(data, progress).fingerprint

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nasx.artifacts.lookup import resolve
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress
 from nasx.data.loading import load_dataset
 from nasx.data.seen import without_seen
 from nasx.devices.records import DeviceOptions, Measurement, Setup
-from nasx.lookup.model import resolve
 
 USUAL_IMAGES, MOST_IMAGES = 32, 500
 
@@ -60,13 +60,13 @@ def verify(
     if not found.onnx_file:
         raise NasxError(f"{file} is not an ONNX file. Write one with `nasx export`.")
 
+    from nasx.deploy.onnx.metadata import Metadata
+    from nasx.deploy.onnx.quantised import is_quantised
+    from nasx.deploy.verification.agreement import Agreement, fault_in_detections, fault_in_outputs
+    from nasx.deploy.verification.field_test import FieldTest
     from nasx.devices.device import connect
     from nasx.devices.file_options import options_for
-    from nasx.export.metadata import Metadata
-    from nasx.export.qdq import is_quantised
     from nasx.metrics.coco import score
-    from nasx.shipping.agreement import Agreement, fault_in_detections, fault_in_outputs
-    from nasx.shipping.field_test import FieldTest
 
     model = found.as_onnx()
     options = options_for([found.onnx_file], device or DeviceOptions())

@@ -12,7 +12,7 @@ from nasx.cli.console import Terminal, show, show_json
 
 if TYPE_CHECKING:
     from nasx.api import Exported
-    from nasx.shipping.lowering import Accuracy
+    from nasx.deploy.quantisation.lowering import Accuracy
 
 _LEAST_SPEEDUP = 1.05  # Less is within the noise of a timing.
 _NOTABLE_GAIN = 0.01  # of AP

@@ -5,10 +5,10 @@ import textwrap
 
 from nasx.cli.console import show
 from nasx.data.summary import describe_near_copies
-from nasx.report.advice import Adviser
 from nasx.report.answer import describe_missing_weights, goal_in_force, verdict
 from nasx.report.outlook import outlook
 from nasx.report.tables import overview_table
+from nasx.search.recommendation import Adviser
 from nasx.spec.provenance import describe_provenance
 from nasx.study.results import Results
 from nasx.study.view import COSTS, METRICS

@@ -21,7 +21,7 @@ def studies(
 ) -> None:
     """List the studies in this folder, or remove one."""
     from nasx import api
-    from nasx.report.words import milliseconds
+    from nasx.study.words import milliseconds
 
     kept = [] if remove is None else _remove(remove, ask=not yes)
     found = api.list_studies()

@@ -6,8 +6,8 @@ import re
 DEVICE_VARIABLE = "NASX_DEVICE"
 
 _GB = 10**9
-_MOST_SEATS = 4  # trainings on one card
-_SEAT_BYTES = 5 * _GB  # at least
+_MOST_SHARES = 4  # trainings on one card
+_SHARE_BYTES = 5 * _GB  # at least
 _CONTEXT_BYTES = 1 * _GB  # that CUDA takes in each process, outside of torch's count
 _EPOCH_STEPS = 24  # that a growing batch leaves, at least
 _BATCHES = {16: 0, 32: 8 * _GB, 64: 16 * _GB}  # each with the memory that it needs
@@ -40,14 +40,14 @@ def remedy(driver: str | None, capability: str | None, torch_has_cuda: bool) -> 
     return "Check with nvidia-smi that it has free memory, and that CUDA_VISIBLE_DEVICES names it."
 
 
-def seats(gpu_bytes: int) -> int:
+def gpu_shares(gpu_bytes: int) -> int:
     """How many of a search's trainings a card with this much memory holds at once."""
-    return min(max(gpu_bytes // _SEAT_BYTES, 1), _MOST_SEATS)
+    return min(max(gpu_bytes // _SHARE_BYTES, 1), _MOST_SHARES)
 
 
-def seat_bytes(gpu_bytes: int) -> int:
-    """The memory of each. It is the same however many seats are taken, and so is the training."""
-    return gpu_bytes // seats(gpu_bytes) - _CONTEXT_BYTES * (seats(gpu_bytes) > 1)
+def share_bytes(gpu_bytes: int) -> int:
+    """The memory of each. It is the same however many of them run, and so is the training."""
+    return gpu_bytes // gpu_shares(gpu_bytes) - _CONTEXT_BYTES * (gpu_shares(gpu_bytes) > 1)
 
 
 def gpu_batch(images: int, memory_bytes: int) -> int | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from nasx.common.files import digest
 from nasx.devices.records import Board
-from nasx.devices.trtexec_log import tensorrt_version
+from nasx.devices.runtimes.trtexec_log import tensorrt_version
 
 # By L4T release; the longest match counts.
 _JETPACK = {

@@ -18,7 +18,6 @@ from nasx.devices.board import has_int8, read_board, read_state
 from nasx.devices.disturbance import judged_by_reference, usual_reference_ms
 from nasx.devices.graph import Graph
 from nasx.devices.jobs import Job
-from nasx.devices.ort import OnnxRuntime
 from nasx.devices.probe import probe_model
 from nasx.devices.real_images import (
     FRAME_STEP,
@@ -29,13 +28,14 @@ from nasx.devices.real_images import (
     read_output,
 )
 from nasx.devices.records import DISTURBED, DeviceOptions, Measurement, Setup, Unavailable
-from nasx.devices.runtime import Runtime, Step
+from nasx.devices.runtimes.base import Runtime, Step
+from nasx.devices.runtimes.ort import OnnxRuntime
+from nasx.devices.runtimes.tensorrt import TensorRT
 from nasx.devices.sending import as_sent
-from nasx.devices.ssh import Ssh
 from nasx.devices.telemetry import with_telemetry
-from nasx.devices.tensorrt import TensorRT
 from nasx.devices.transcript import Transcript
-from nasx.devices.transport import Local, Transport, call
+from nasx.devices.transports.base import Local, Transport, call
+from nasx.devices.transports.ssh import Ssh
 
 ATTEMPTS = 3
 _WORTH_REPEATING = {"noisy", "throttled", "swapping", DISTURBED}

@@ -6,9 +6,9 @@ from pathlib import Path
 import onnx
 
 from nasx.common.errors import NasxError
+from nasx.deploy.onnx.file import batch_of, read_onnx
+from nasx.deploy.onnx.quantised import is_quantised
 from nasx.devices.records import DeviceOptions
-from nasx.export.onnx_file import batch_of, read_onnx
-from nasx.export.qdq import is_quantised
 
 
 def options_for(files: Sequence[Path | None], given: DeviceOptions) -> DeviceOptions:

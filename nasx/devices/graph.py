@@ -6,7 +6,7 @@ from typing import Self
 import onnx
 
 from nasx.common.files import digest
-from nasx.export.onnx_file import real_inputs
+from nasx.deploy.onnx.file import real_inputs
 
 
 @dataclass(frozen=True)

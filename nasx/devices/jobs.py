@@ -10,8 +10,8 @@ from nasx.common.errors import NasxError
 from nasx.common.files import MB
 from nasx.common.progress import Progress
 from nasx.devices.records import Unavailable
-from nasx.devices.runtime import Step
-from nasx.devices.transport import Transport, call
+from nasx.devices.runtimes.base import Step
+from nasx.devices.transports.base import Transport, call
 
 _log = logging.getLogger(__name__)
 

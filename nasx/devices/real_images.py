@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError
 from nasx.devices.records import Measurement
-from nasx.devices.runtime import SCRIPT, Outcome, Step
+from nasx.devices.runtimes.base import SCRIPT, Outcome, Step
 
 Floats = NDArray[np.float32]
 FRAME_STEP = "frame"

@@ -3,12 +3,13 @@
 import onnx
 
 from nasx.common.errors import NasxError
+from nasx.deploy.onnx.batch import with_batch
+from nasx.deploy.onnx.metadata import Metadata
+from nasx.deploy.onnx.quantised import is_quantised
+from nasx.deploy.onnx.tensorrt_rules import tensorrt_problems
+from nasx.deploy.quantisation.half import to_half
+from nasx.deploy.quantisation.qdq import for_timing
 from nasx.devices.records import Setup
-from nasx.export.batch import with_batch
-from nasx.export.half import to_half
-from nasx.export.metadata import Metadata
-from nasx.export.qdq import for_timing, is_quantised
-from nasx.export.tensorrt_rules import tensorrt_problems
 
 
 def as_sent(file: bytes, setup: Setup) -> bytes:

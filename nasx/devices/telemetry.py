@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from nasx.devices.records import Measurement
-from nasx.devices.runtime import Outcome, Timing
+from nasx.devices.runtimes.base import Outcome, Timing
 
 _INPUT_RAILS = ("POM_5V_IN", "VDD_IN", "VIN")
 _INNER_RAIL = "VDDQ_VDD2_1V8AO"  # On an AGX Orin, it is a part of VIN_SYS_5V0.

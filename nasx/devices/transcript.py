@@ -4,7 +4,7 @@ from typing import Any
 
 from nasx import __version__
 from nasx.common.files import json_bytes
-from nasx.devices.runtime import Outcome, Step, log_of
+from nasx.devices.runtimes.base import Outcome, Step, log_of
 
 # The facts that are left out, such as the host's name, would identify the board or its user.
 _FACTS = ("machine", "model", "compatible", "l4t", "python", "trtexec_help", "onnxruntime", "state")

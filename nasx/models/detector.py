@@ -6,23 +6,24 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from nasx.models.attention import PSA
-from nasx.models.backbone import CSPBackbone
-from nasx.models.blocks import Bottleneck, Conv, GhostConv
-from nasx.models.fusion import ChannelAttention
+from nasx.models.backbones.csp import CSPBackbone
+from nasx.models.backbones.tiny import TinyBackbone, TinyNeck
+from nasx.models.blocks.attention import PSA
+from nasx.models.blocks.conv import Conv, GhostConv
+from nasx.models.blocks.csp import Bottleneck
+from nasx.models.blocks.fusion import ChannelAttention
 from nasx.models.heads.anchor_free import AnchorFreeHead
 from nasx.models.heads.anchors import AnchorHead
 from nasx.models.heads.base import Head
 from nasx.models.heads.distances import DistanceHead
 from nasx.models.heads.yolox import YoloxHead
-from nasx.models.light_neck import BiFPN, Pyramid, Separate
-from nasx.models.neck import PANet
-from nasx.models.rfcr import RFCR
-from nasx.models.yolov4_tiny import TinyBackbone, TinyNeck
+from nasx.models.necks.light import BiFPN, Pyramid, Separate
+from nasx.models.necks.pan import PANet
+from nasx.models.necks.rfcr import RFCR
 from nasx.spec.model import CSP_BACKBONES, ModelSpec
 
 if TYPE_CHECKING:
-    from nasx.models.timm_backbone import TimmBackbone
+    from nasx.models.backbones.imagenet import TimmBackbone
 
 Neck = PANet | TinyNeck | Separate | Pyramid | BiFPN
 
@@ -30,7 +31,7 @@ Neck = PANet | TinyNeck | Separate | Pyramid | BiFPN
 def _backbone(spec: ModelSpec) -> "CSPBackbone | TinyBackbone | TimmBackbone":
     if not spec.backbone.from_timm:
         return CSPBackbone(spec) if spec.backbone.name in CSP_BACKBONES else TinyBackbone(spec)
-    from nasx.models.timm_backbone import TimmBackbone  # timm takes a second to import
+    from nasx.models.backbones.imagenet import TimmBackbone
 
     return TimmBackbone(spec)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nasx.common.progress import count
-from nasx.report.advice import Adviser, cautions_on, commands_for
-from nasx.report.words import milliseconds
+from nasx.search.recommendation import Adviser, cautions_on, commands_for
 from nasx.study.results import Results
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Baseline, Stage, Trial
 from nasx.study.view import COSTS, METRICS, goal_latency_ms
+from nasx.study.words import milliseconds
 
 _LARGE_LOSS = 0.15  # of the score of the user's model
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nasx.report.words import axis_words, value_words
 from nasx.spec.axis import Axis, Params, Value
 from nasx.study.results import Results
 from nasx.study.view import METRICS
+from nasx.study.words import axis_words, value_words
 from nasx.surrogate.encoding import Floats, ordered
 
 FEWEST = 6  # trials, for any effect

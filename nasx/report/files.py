@@ -8,10 +8,10 @@ from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json
 from nasx.common.outputs import RECEIPTS, check_writable, claim, remove_output, write_output
 from nasx.report import tables
-from nasx.report.advice import Adviser
 from nasx.report.curves import FORMATS
 from nasx.report.fronts import plot_fronts
 from nasx.report.html import write_page
+from nasx.search.recommendation import Adviser
 from nasx.study.folder import Study
 from nasx.study.results import Results
 from nasx.study.trial import Trial

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from nasx.common.progress import count
-from nasx.report.advice import Adviser
 from nasx.report.curves import FORMATS, Panel, Series, plot_panels
 from nasx.report.plots import BLUE, COLOURS, GREEN, GREY, MARKERS, ORANGE
 from nasx.report.published import beside_study
+from nasx.search.recommendation import Adviser
 from nasx.study.results import Results
 from nasx.study.trial import Baseline, Status, Trial
 from nasx.study.view import COSTS, METRICS

@@ -14,7 +14,6 @@ from nasx.common.outputs import write_output
 from nasx.common.progress import count
 from nasx.data.source import parts_of
 from nasx.data.summary import describe_near_copies
-from nasx.report.advice import Adviser, commands_for
 from nasx.report.answer import (
     Verdict,
     describe_goal,
@@ -25,12 +24,13 @@ from nasx.report.answer import (
 )
 from nasx.report.effects import what_mattered
 from nasx.report.outlook import outlook
-from nasx.report.words import axis_words, milliseconds, training_words, value_words
+from nasx.search.recommendation import Adviser, commands_for
 from nasx.spec.provenance import describe_provenance
 from nasx.study.folder import Study
 from nasx.study.results import Results
 from nasx.study.trial import Trial
 from nasx.study.view import COSTS
+from nasx.study.words import axis_words, milliseconds, training_words, value_words
 
 _MOST_DETAILED = 200  # trials. In a larger study, only the fronts have their pictures.
 _NO_TIME_MS = 1e-9

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from nasx.common.progress import Progress, count, duration
 from nasx.report.answer import describe_goal
-from nasx.report.words import milliseconds, model_name
 from nasx.search import events
 from nasx.search.budget import finalists_share
 from nasx.search.defaults import defaults_for
@@ -15,6 +14,7 @@ from nasx.search.sampling.limits import Shortage
 from nasx.study.folder import Study
 from nasx.study.trial import Stage, Trial
 from nasx.study.view import COSTS, METRICS, StudyView
+from nasx.study.words import milliseconds, model_name
 
 _SHORTAGES = {
     Shortage.ALL_TRIED: "Every candidate that the space and the limits allow was tried.",

@@ -5,9 +5,9 @@ import html
 import tempfile
 from pathlib import Path
 
-from nasx.report.advice import Adviser
 from nasx.report.answer import verdict
 from nasx.report.tables import overview_table
+from nasx.search.recommendation import Adviser
 from nasx.study import results
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nasx.metrics.pareto import hypervolume_curve
-from nasx.report.advice import Adviser
 from nasx.report.answer import is_large_loss
 from nasx.report.effects import FEWEST
+from nasx.search.recommendation import Adviser
 from nasx.study.results import Results
 
 _SETTLED = 0.98  # of the front's hypervolume, reached before the last third of the search

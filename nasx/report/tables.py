@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from nasx.common.outputs import writing_output
 from nasx.devices.records import Setup
-from nasx.report.advice import Adviser, commands_for
 from nasx.report.answer import answer, verdict
-from nasx.report.words import milliseconds, training_words
+from nasx.search.recommendation import Adviser, commands_for
 from nasx.study.results import Results, trial_json
 from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS
+from nasx.study.words import milliseconds, training_words
 
 if TYPE_CHECKING:
     import pandas

@@ -14,7 +14,7 @@ from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.devices.device import Device, connect
 from nasx.devices.records import DeviceOptions
-from nasx.devices.ssh import Ssh
+from nasx.devices.transports.ssh import Ssh
 from nasx.search.budget import request_of
 from nasx.search.executors.base import Executor
 from nasx.search.executors.choice import executor_for

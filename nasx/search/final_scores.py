@@ -4,16 +4,16 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from nasx.artifacts.lookup import trial_model
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT
 from nasx.data.dataset import Dataset
-from nasx.lookup.model import trial_model
+from nasx.inference.pipeline import Pipeline
 from nasx.metrics.coco import score
 from nasx.search.events import Event, FinalScored, FinalScoringBegun, FinalScoringFailed
 from nasx.study.folder import Study
 from nasx.study.trial import Trial
 from nasx.study.view import StudyView
-from nasx.training.habits import Habits
 
 _LOADING_S, _IMAGE_S = 1.0, 0.004  # for each model, and for each image beside the network's time
 
@@ -47,7 +47,7 @@ def score_on_test(
         test = dataset.split("test")
         try:
             predictor = trial_model(study, trial.trial).predictor()
-            predictor = replace(predictor, habits=Habits(antialias=view.settings.antialias))
+            predictor = replace(predictor, pipeline=Pipeline(antialias=view.settings.antialias))
             if trial.given and predictor.seen.among(test).any():
                 raise NasxError("it trained on some of the test images.")
             scores = score(predictor.detect_split(dataset, test, SILENT), test, fast=True)

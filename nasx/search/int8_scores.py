@@ -3,17 +3,17 @@
 import time
 from collections.abc import Iterator
 
+from nasx.artifacts.lookup import trial_model
 from nasx.common.errors import NasxError
 from nasx.data.dataset import Dataset
-from nasx.export.qdq import is_quantised
-from nasx.lookup.model import trial_model
+from nasx.deploy.onnx.quantised import is_quantised
+from nasx.deploy.quantisation.int8 import CALIBRATION_IMAGES, Quantiser
+from nasx.deploy.quantisation.scoring import Scorer
+from nasx.inference.pipeline import Pipeline
 from nasx.search.events import Event, Int8Scored, Int8ScoringBegun, Int8ScoringFailed
-from nasx.shipping.int8 import CALIBRATION_IMAGES, Quantiser
-from nasx.shipping.scoring import Scorer
 from nasx.study.folder import Study
 from nasx.study.trial import Trial
 from nasx.study.view import StudyView
-from nasx.training.habits import Habits
 
 # These are rough figures for one CPU core.
 _EXPORT_S, _IMAGE_S, _MACS_A_SECOND = 5.0, 0.01, 15e9
@@ -47,7 +47,7 @@ def score_in_int8(
         yield Int8ScoringBegun(trial.trial)
         try:
             model = trial_model(study, trial.trial)
-            scorer = Scorer(dataset, model.name, Habits(antialias=view.settings.antialias))
+            scorer = Scorer(dataset, model.name, Pipeline(antialias=view.settings.antialias))
             graph = model.as_onnx()
             if not is_quantised(graph):
                 if model.onnx_file:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from nasx.artifacts.imported import ImportedModel
+from nasx.artifacts.importing.coco_weights import coco_file, coco_model
+from nasx.artifacts.trained import LAST, SEEN, TrainedModel, model_files
+from nasx.artifacts.weights import seen_by
 from nasx.common.errors import NasxError, NoWeights
 from nasx.common.files import digest, write_bytes
 from nasx.common.progress import Progress
-from nasx.importing.coco_weights import coco_file, coco_model
-from nasx.importing.imported import ImportedModel
+from nasx.data.class_pairs import ClassPairs
 from nasx.search.options import SearchOptions
 from nasx.search.user_models import UserModels
 from nasx.spec.candidate import Candidate
@@ -18,13 +21,10 @@ from nasx.spec.provenance import provenance_as_json
 from nasx.spec.recipe import Recipe
 from nasx.spec.recipes import FINETUNE, REFINE
 from nasx.spec.space import Space
-from nasx.spec.trained import LAST, SEEN, TrainedModel, model_files
 from nasx.study.folder import Study
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Promoted, Trial
-from nasx.training.class_pairs import ClassPairs
 from nasx.training.start import as_child
-from nasx.training.weights import seen_by
 
 
 @dataclass(frozen=True)

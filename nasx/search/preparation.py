@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 from functools import reduce
 
+from nasx.artifacts.lookup import trial_model
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.data.dataset import Dataset
@@ -15,7 +16,6 @@ from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
 from nasx.data.seen import SeenImages, for_training_after
 from nasx.data.summary import announce
-from nasx.lookup.model import trial_model
 from nasx.search.budget import choose_budget
 from nasx.search.connections import Connections
 from nasx.search.costs.estimates import CostEstimates

@@ -26,7 +26,7 @@ from nasx.search.training_queue import TrainingQueue
 from nasx.study.ledger import Ledger
 from nasx.study.optuna_mirror import OptunaMirror
 from nasx.study.view import StudyView
-from nasx.training.compute import one_thread
+from nasx.training.hardware.compute import one_thread
 
 _CLOSING_S = 1.5  # that the last timing and the test scores need beyond their estimates
 

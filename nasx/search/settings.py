@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from nasx import __version__
 from nasx.common.errors import NasxError
-from nasx.common.gpus import gpu_batch, seat_bytes
+from nasx.common.gpus import gpu_batch, share_bytes
 from nasx.data.dataset import Dataset
 from nasx.data.source import in_format, locate
 from nasx.data.summary import small_box_share, usual_box_share
@@ -144,7 +144,7 @@ def settle(
     space, dataset = now.space, now.dataset
     fine_tunes = bool(space.parents.keys() - set(now.missing_weights))
     images = len(dataset.split("train"))
-    batch_size = gpu_batch(images, seat_bytes(now.gpu_bytes))
+    batch_size = gpu_batch(images, share_bytes(now.gpu_bytes))
     epochs, default_epochs = choose_epochs(
         space, images, now.seconds, now.on_gpu, fine_tunes, batch_size
     )

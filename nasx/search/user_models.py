@@ -1,11 +1,11 @@
 """The models that the user names with --from and --baseline, as a search takes them."""
 
+from nasx.artifacts.input_size import with_input_size
+from nasx.artifacts.lookup import Model, resolve_sized
+from nasx.artifacts.weights import seen_by
 from nasx.common.progress import Progress
 from nasx.data.dataset import Dataset
 from nasx.data.seen import SeenImages
-from nasx.lookup.input_size import with_input_size
-from nasx.lookup.model import Model, resolve_sized
-from nasx.training.weights import seen_by
 
 
 class UserModels:

@@ -57,8 +57,8 @@ def upgraded_trial(values: dict[str, Any], folder: TrialFolder) -> dict[str, Any
 
 
 def _given_baseline(name: str, folder: TrialFolder) -> dict[str, Any]:
-    from nasx.export.onnx_counts import count_onnx
-    from nasx.export.onnx_file import load_onnx
+    from nasx.deploy.onnx.counts import count_onnx
+    from nasx.deploy.onnx.file import load_onnx
 
     file = folder.onnx()
     content = digest(file.read_bytes()) if file else ""

@@ -6,9 +6,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC
 from nasx.common.errors import NasxError
 from nasx.common.files import SCRATCH
-from nasx.spec.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC
 from nasx.study.folder import Study
 from nasx.study.trial_folder import DETAILS, ONNX, TRIAL
 

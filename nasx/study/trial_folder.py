@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC, TrainedModel
 from nasx.common.errors import NasxError
 from nasx.common.files import write_bytes
 from nasx.devices.records import Record
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC, TrainedModel
 
 TRIAL, DETAILS, ONNX = "trial.json", "details.json", "model.onnx"
 _T = TypeVar("_T")

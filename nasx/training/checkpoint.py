@@ -7,10 +7,10 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from nasx.artifacts.weights import tensor_bytes
 from nasx.common.errors import NasxError
 from nasx.models.detector import Detector
-from nasx.training.loop import Epoch, Trainer
-from nasx.training.weights import tensor_bytes
+from nasx.training.trainer import Epoch, Trainer
 
 
 class DamagedCheckpoint(NasxError):

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nasx.artifacts.trained import SEEN, model_files
 from nasx.common.progress import SILENT, Progress, count
+from nasx.data.class_pairs import ClassPairs
 from nasx.data.dataset import Dataset
 from nasx.data.mirroring import changed_by_mirror
 from nasx.data.seen import SeenImages
 from nasx.data.store import DecodedFile, ImageStore
+from nasx.inference.frames import as_input
+from nasx.models.inheriting.activations import Batch
+from nasx.models.inheriting.inherit import inherit
 from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import provenance_as_json
-from nasx.spec.trained import SEEN, model_files
-from nasx.training.augment import Objects
 from nasx.training.checkpoint import restore_checkpoint
-from nasx.training.class_pairs import ClassPairs
-from nasx.training.frames import as_input
-from nasx.training.inheritance import inherit
-from nasx.training.loop import Trainer
-from nasx.training.ranks import ALONE, Ranks
-from nasx.training.recording import Batch
+from nasx.training.hardware.distributed import ALONE, Ranks
+from nasx.training.objects import Objects
 from nasx.training.start import Start, needs_imagenet, parent_of, provenance_of, seen_before
+from nasx.training.trainer import Trainer
 
 _SAMPLE_IMAGES, _SAMPLE_BATCH = 64, 8
 _SAMPLE_PIXELS = 64 * 416 * 416  # Larger inputs get fewer images, which bounds the memory.

@@ -7,14 +7,14 @@ from torch import Tensor, nn
 
 from nasx.common.errors import NasxError
 from nasx.models.detector import Detector
+from nasx.models.torch_device import is_out_of_memory
 from nasx.spec.recipe import Recipe
-from nasx.training.acceleration import accelerated
-from nasx.training.augment import Objects
-from nasx.training.compute import Acceleration, Compute
-from nasx.training.hardware import is_out_of_memory
-from nasx.training.loss import detection_loss
-from nasx.training.ranks import Ranks
-from nasx.training.seat import check_seat_is_free
+from nasx.training.hardware.acceleration import accelerated
+from nasx.training.hardware.compute import Acceleration, Compute
+from nasx.training.hardware.distributed import Ranks
+from nasx.training.hardware.gpu_share import check_share_is_free
+from nasx.training.losses.anchors import detection_loss
+from nasx.training.objects import Objects
 
 _log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ class Passes:
         self._model.zero_grad()
         images.grad = None
         self.restart()
-        check_seat_is_free(self._compute.device)
+        check_share_is_free(self._compute.device)
         if len(images) // (2 * self.parts) < _FEWEST_IMAGES:
             raise NasxError(
                 f"The training ran out of memory, even with {-(-len(images) // self.parts)} images "

@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nasx.artifacts.trained import BEST, HISTORY, RECORD, SEEN, SPEC, TrainedModel
 from nasx.common.errors import NasxError
 from nasx.common.files import SCRATCH, exclusively, json_bytes
 from nasx.data.source import locate
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import BEST, HISTORY, RECORD, SEEN, SPEC, TrainedModel
 
 MODELS = Path("models")
 _LOCK = ".lock"

@@ -5,6 +5,9 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
+from nasx.artifacts.imported import ImportedModel
+from nasx.artifacts.trained import BEST, CHECKPOINT, HISTORY, LAST, RECORD, TrainedModel
+from nasx.artifacts.weights import seen_by, tensor_bytes
 from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json, write_bytes
 from nasx.common.gpus import gpu_batch
@@ -13,18 +16,15 @@ from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
 from nasx.data.seen import check_split_is_given, for_training_after
 from nasx.data.summary import announce
-from nasx.importing.imported import ImportedModel
 from nasx.metrics.coco import score_without_near_copies
 from nasx.metrics.detections import Detections
-from nasx.spec.trained import BEST, CHECKPOINT, HISTORY, LAST, RECORD, TrainedModel
+from nasx.models.torch_device import gpu_bytes, is_out_of_memory, training_device
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
-from nasx.training.hardware import gpu_bytes, is_out_of_memory, training_device
+from nasx.training.hardware.distributed import Ranks, joined_ranks
 from nasx.training.job import TrainingJob
-from nasx.training.loop import Trainer
-from nasx.training.ranks import Ranks, joined_ranks
 from nasx.training.requests import TrainingRequest, claimed_folder
 from nasx.training.start import FromModel, as_child, usual_start
-from nasx.training.weights import seen_by, tensor_bytes
+from nasx.training.trainer import Trainer
 
 _log = logging.getLogger(__name__)
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from nasx.artifacts.importing.coco_weights import coco_model
+from nasx.artifacts.trained import TrainedModel
+from nasx.artifacts.weights import seen_by
 from nasx.common.progress import Progress
 from nasx.data.seen import SeenImages
-from nasx.importing.coco_weights import coco_model
 from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_FILES
 from nasx.spec.provenance import Provenance
-from nasx.spec.trained import TrainedModel
-from nasx.training.weights import seen_by
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,6 @@ def provenance_of(start: Start, candidate: Candidate) -> Provenance:
     if sources is None or not needs_imagenet(start, candidate):
         return sources
 
-    from nasx.models.timm_backbone import imagenet_source
+    from nasx.models.backbones.imagenet import imagenet_source
 
     return tuple(dict.fromkeys([*sources, imagenet_source(candidate.backbone.name)]))

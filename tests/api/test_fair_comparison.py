@@ -198,7 +198,7 @@ def test_notes_that_change_a_results_meaning_come_with_every_result(tmp_path, ca
 @pytest.fixture
 def sizeless(parents):
     """A real model that was trained at 320 px, in a checkpoint that no longer says so."""
-    from nasx.importing import from_checkpoint
+    from nasx.artifacts.importing import from_checkpoint
 
     with pytest.MonkeyPatch.context() as patch:
         load = from_checkpoint.load_checkpoint

@@ -9,9 +9,9 @@ import torch
 
 from nasx import api
 from nasx.models.detector import untrained
+from nasx.models.inheriting.inherit import restore_norms
 from nasx.spec.candidate import Candidate
 from nasx.spec.recipes import FINETUNE, SHORT
-from nasx.training.inheritance import restore_norms
 from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
 from tests.support.scenes import put

@@ -13,7 +13,7 @@ import pytest
 from nasx import api
 from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
-from nasx.shipping.folder import write_folder
+from nasx.deploy.targets.folder import write_folder
 from nasx.training import run
 from tests.support import scenes
 from tests.support.scenes import put

@@ -1,8 +1,8 @@
 import pytest
 
+from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices import jobs
 from nasx.devices.graph import Graph
-from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
 from nasx.spec.candidate import Candidate
 from tests.support.jetson import Jetson

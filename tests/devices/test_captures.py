@@ -7,9 +7,10 @@ from statistics import median
 
 import pytest
 
-from nasx.devices import agent, board, telemetry, trtexec_log
+from nasx.devices import agent, board, telemetry
 from nasx.devices.records import Measurement
-from nasx.devices.runtime import Timing
+from nasx.devices.runtimes import trtexec_log
+from nasx.devices.runtimes.base import Timing
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from nasx import api
-from nasx.devices import ort
 from nasx.devices.device import Device
 from nasx.devices.records import Measurement
+from nasx.devices.runtimes import ort
 from nasx.search.measuring.retiming import contenders
 from tests.support.needs import need
 from tests.support.scenes import put

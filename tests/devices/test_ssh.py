@@ -9,7 +9,7 @@ from nasx import api
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.records import Unavailable
-from nasx.devices.ssh import parse_target
+from nasx.devices.transports.ssh import parse_target
 from tests.support.listener import Listener
 from tests.support.needs import need
 from tests.support.scenes import put

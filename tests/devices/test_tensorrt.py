@@ -11,14 +11,14 @@ import pytest
 
 from nasx import api
 from nasx.common.errors import NasxError
+from nasx.deploy.onnx.file import batch_of
+from nasx.deploy.onnx.metadata import Metadata
+from nasx.deploy.onnx.quantised import is_quantised
 from nasx.devices import board, jobs
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.probe import probe_model
 from nasx.devices.records import Unavailable
-from nasx.export.metadata import Metadata
-from nasx.export.onnx_file import batch_of
-from nasx.export.qdq import is_quantised
 from tests.support.onnx_ops import through_identity
 from tests.support.scenes import put
 

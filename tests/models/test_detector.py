@@ -4,11 +4,11 @@ import pytest
 import torch
 from torch import nn
 
-from nasx.export.counts import count
-from nasx.models.blocks import GhostConv
+from nasx.models.blocks.conv import GhostConv
+from nasx.models.blocks.cpu_conv import Conv2d
+from nasx.models.blocks.fusion import AttentionFusion
+from nasx.models.counts import count
 from nasx.models.detector import Detector
-from nasx.models.fusion import AttentionFusion
-from nasx.models.layers import Conv2d
 from nasx.spec.candidate import Candidate
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from nasx.common.errors import NasxError
-from nasx.export.to_onnx import to_onnx
+from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.models.detector import Deployed, Detector, untrained
 from nasx.models.heads.base import product_logits
 from nasx.spec.candidate import Candidate

@@ -3,8 +3,8 @@ import timm
 import torch
 
 from nasx.common.errors import NasxError
-from nasx.export.counts import count, size_bytes
-from nasx.models import timm_backbone
+from nasx.models.backbones import imagenet
+from nasx.models.counts import count, size_bytes
 from nasx.models.detector import Detector
 from nasx.search.costs.operations import Operations
 from nasx.spec.candidate import Candidate
@@ -145,7 +145,7 @@ def test_building_downloads_nothing_and_a_failed_download_is_an_error(monkeypatc
 
 def test_imagenet_weights_go_to_the_first_blocks_with_their_normalisation():
     try:
-        theirs = timm_backbone.imagenet_weights("mobilenetv2_100")
+        theirs = imagenet.imagenet_weights("mobilenetv2_100")
     except NasxError:
         need(False, "timm's weights cannot be downloaded")
     spec = M075.changed({"backbone": {"name": "mobilenetv2_100", "pretrained_blocks": 6}})

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from nasx import api
 from nasx.report import papers
 from nasx.report import published as figures
-from nasx.report.advice import Adviser
 from nasx.report.effects import effects, what_mattered
 from nasx.report.fronts import comparable
+from nasx.search.recommendation import Adviser
 from nasx.spec.space import load_space
 from nasx.study.view import StudyView
 from tests.support.studies import PARAMS, SETUP, finalist, given, settings_with, trial, write_study

@@ -5,8 +5,8 @@ import pytest
 
 from nasx import api
 from nasx.devices.records import Measurement
-from nasx.report.advice import Adviser
 from nasx.report.answer import verdict
+from nasx.search.recommendation import Adviser
 from tests.support.needs import need
 from tests.support.studies import SETUP, given, trial, write_study
 from tests.support.waiting import STUCK_S

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nasx import api
-from nasx.report.advice import Adviser
+from nasx.search.recommendation import Adviser
 from tests.support import scenes
 from tests.support.constant_onnx import constant_detector
 from tests.support.listener import Listener

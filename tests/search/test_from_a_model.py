@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from nasx import api
+from nasx.artifacts.trained import TrainedModel
 from nasx.common.errors import NasxError
 from nasx.data.loading import load_dataset
 from nasx.report.tables import results_json
@@ -13,7 +14,6 @@ from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.training import Train
 from nasx.spec.candidate import Candidate
 from nasx.spec.recipes import REFINE
-from nasx.spec.trained import TrainedModel
 from nasx.study.folder import Study
 from nasx.study.trial import Stage
 from nasx.study.trial_folder import TrialFolder

@@ -6,8 +6,8 @@ import optuna
 import pytest
 
 from nasx import api
-from nasx.report.advice import Adviser
 from nasx.search.budget import choose_budget, request_of
+from nasx.search.recommendation import Adviser
 from nasx.search.sampling import pruner
 from nasx.search.sampling.pruning import Rung
 from nasx.spec.space import load_space

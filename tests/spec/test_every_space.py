@@ -7,14 +7,14 @@ import torch
 from nasx import api
 from nasx.data.loading import load_dataset
 from nasx.data.store import DecodedFile, ImageStore
-from nasx.export.onnx_file import open_session
-from nasx.export.to_onnx import to_onnx
+from nasx.deploy.onnx.file import open_session
+from nasx.deploy.onnx.to_onnx import to_onnx
+from nasx.models.backbones.imagenet import anatomy, check_backbone
 from nasx.models.detector import untrained
-from nasx.models.timm_backbone import anatomy, check_backbone
 from nasx.report.published import published
 from nasx.search.settings import choose_method, choose_space
 from nasx.spec.space import builtin_spaces, load_space
-from nasx.training.loop import Trainer
+from nasx.training.trainer import Trainer
 from tests.support.onnx_ops import assert_tensorrt_8_reads
 
 DRAWS = {"edge_detector": 12, "yolo_ret": 4}

@@ -12,14 +12,14 @@ from unittest.mock import patch
 import pytest
 
 from nasx import api
+from nasx.artifacts.imported import ImportedModel
+from nasx.artifacts.trained import TrainedModel
 from nasx.data.loading import load_dataset
 from nasx.data.seen import SeenImages
-from nasx.importing.imported import ImportedModel
 from nasx.search.executors.cluster import RayExecutor
 from nasx.search.executors.timing_lock import TimingLock
 from nasx.search.tasks.study_data import CheckData, StudyData
 from nasx.search.tasks.training import Train
-from nasx.spec.trained import TrainedModel
 from tests.support.contract import HANG_AFTER_S, check_contract
 from tests.support.held import Held
 from tests.support.listener import Listener

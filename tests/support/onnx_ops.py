@@ -2,8 +2,8 @@
 
 import onnx
 
+from nasx.deploy.onnx.tensorrt_rules import tensorrt_problems
 from nasx.devices.probe import probe_model
-from nasx.export.tensorrt_rules import tensorrt_problems
 
 TENSORRT_8 = {"Add", "AveragePool", "BatchNormalization", "Clip", "Concat", "Conv", "Div", "Exp"}
 TENSORRT_8 |= {"GlobalAveragePool", "HardSigmoid", "LeakyRelu", "MaxPool", "Mul"}

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import onnx
 
+from nasx.deploy.onnx.counts import count_onnx
 from nasx.devices.device import Device
-from nasx.export.onnx_counts import count_onnx
 from nasx.search.costs.estimates import CostEstimates
 
 _MACS_A_MS = 1e7

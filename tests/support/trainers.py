@@ -1,7 +1,7 @@
 from nasx.data.loading import load_dataset
 from nasx.data.store import DecodedFile, ImageStore
 from nasx.spec.candidate import Candidate
-from nasx.training.loop import Trainer
+from nasx.training.trainer import Trainer
 
 
 def trainer_for(data, preset="yolov5-n", **changes):

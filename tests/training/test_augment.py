@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from nasx.data.letterbox import Letterbox
 from nasx.spec.recipe import Augmentation
-from nasx.training.augment import Objects, augment
-from nasx.training.colour import recolour
+from nasx.training.augmentation.batch import augment
+from nasx.training.augmentation.colour import recolour
+from nasx.training.objects import Objects
 from tests.support.scenes import scene
 
 CPU = torch.device("cpu")

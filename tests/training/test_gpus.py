@@ -7,13 +7,15 @@ import torch
 
 from nasx import api
 from nasx.common.errors import NasxError
-from nasx.common.gpus import gpu_batch, seat_bytes
+from nasx.common.gpus import gpu_batch, share_bytes
+from nasx.models import torch_device
 from nasx.models.detector import Detector
 from nasx.search.executors.task import Machine
 from nasx.spec.candidate import Candidate
-from nasx.training import hardware, passes, seat
+from nasx.training import passes
 from nasx.training.checkpoint import checkpoint_bytes, restore_checkpoint
-from nasx.training.compute import Compute, half_precision
+from nasx.training.hardware import gpu_share
+from nasx.training.hardware.compute import Compute, half_precision
 from tests.support.listener import Listener
 from tests.support.scenes import put
 from tests.support.trainers import trainer_for
@@ -50,14 +52,14 @@ def test_an_unusable_gpu_stops_a_training_with_the_remedy(card, shapes, tiny_spe
     card(*facts)
     with pytest.raises(NasxError, match=rf"{facts[0]}, driver {facts[1]}.*--cpu.*{remedy}"):
         api.train(tiny_spec, shapes)
-    assert hardware.inference_device() == CPU
+    assert torch_device.inference_device() == CPU
 
 
 @pytest.mark.parametrize(("name", "value"), [("NASX_DEVICE", "cpu"), ("CUDA_VISIBLE_DEVICES", "")])
 def test_unless_the_cpu_is_asked_for(card, monkeypatch, name, value):
     card("V100", "580.65", "7.0")
     monkeypatch.setenv(name, value)
-    assert hardware.training_device() == CPU
+    assert torch_device.training_device() == CPU
 
 
 def test_a_card_that_torch_calls_available_must_run_a_step(card, monkeypatch):
@@ -68,7 +70,7 @@ def test_a_card_that_torch_calls_available_must_run_a_step(card, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", no_kernel)
     with pytest.raises(NasxError, match=r"no kernel image.*torch==2\.10"):
-        hardware.training_device()
+        torch_device.training_device()
 
 
 def test_scores_are_computed_without_tf32_and_training_keeps_it(shapes):
@@ -156,10 +158,10 @@ def test_a_trial_is_not_split_for_memory_that_others_took(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_per_process_memory_fraction", lambda _: 0.25)
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 2 * GB)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (4 * GB, 24 * GB))
-    seat.check_seat_is_free(torch.device("cuda"))
+    gpu_share.check_share_is_free(torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1 * GB, 24 * GB))
     with pytest.raises(NasxError, match="Other programs"):
-        seat.check_seat_is_free(torch.device("cuda"))
+        gpu_share.check_share_is_free(torch.device("cuda"))
 
 
 @pytest.mark.parametrize(
@@ -168,8 +170,8 @@ def test_a_trial_is_not_split_for_memory_that_others_took(monkeypatch):
 )
 def test_a_cards_trainings_and_their_batch(gigabytes, cores, trainings, batch):
     assert Machine("GPU", True, 1, cores, gigabytes * GB).trainings_a_gpu == trainings
-    assert gpu_batch(5000, seat_bytes(gigabytes * GB)) == batch
-    assert gpu_batch(200, seat_bytes(gigabytes * GB)) is None
+    assert gpu_batch(5000, share_bytes(gigabytes * GB)) == batch
+    assert gpu_batch(200, share_bytes(gigabytes * GB)) is None
 
 
 def test_a_batch_grows_with_its_rate_unless_it_was_chosen():

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from nasx.models.layers import Conv2d
+from nasx.inference import frames
+from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.spec.candidate import Candidate
-from nasx.training import frames
-from nasx.training.augment import augment
-from nasx.training.compute import Compute
+from nasx.training.augmentation.batch import augment
+from nasx.training.hardware.compute import Compute
 from tests.support.trainers import trainer_for
 
 
@@ -63,7 +63,9 @@ def test_a_step_never_reads_a_value_back_from_the_device(shapes, monkeypatch, ch
 )
 def test_a_cpu_with_bfloat16_trains_every_kind_of_layer(shapes, monkeypatch, preset, changes):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    monkeypatch.setattr("nasx.training.compute.training_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr(
+        "nasx.training.hardware.compute.training_device", lambda: torch.device("cpu")
+    )
     width = Candidate.preset(preset).width
     trainer, batch = trainer_for(shapes, preset, width=width, **changes), np.arange(2)
     assert trainer.compute.half is torch.bfloat16
@@ -93,6 +95,6 @@ def test_the_mosaic_ends_before_the_run_does(shapes, monkeypatch):
         chances.append(settings.mosaic)
         return augment(pixels, objects, settings, *others)
 
-    monkeypatch.setattr("nasx.training.loop.augment", noting)
+    monkeypatch.setattr("nasx.training.trainer.augment", noting)
     trainer_for(shapes, **{"recipe.augment": {"mosaic": 1, "mosaic_until": 0.7}}).run_epoch()
     assert chances == [1, 1, 1, 0]

@@ -4,14 +4,14 @@ import torch
 from torchvision.ops import box_convert, complete_box_iou, generalized_box_iou
 
 from nasx.data.letterbox import Letterbox
+from nasx.inference.detect import suppress
 from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
-from nasx.training.aligned_loss import align
 from nasx.training.anchors import fit_anchors
-from nasx.training.augment import Objects
-from nasx.training.detect import suppress
-from nasx.training.loss import assign, detection_loss
-from nasx.training.overlap import iou, padded
+from nasx.training.losses.aligned import align
+from nasx.training.losses.anchors import assign, detection_loss
+from nasx.training.losses.overlap import iou, padded
+from nasx.training.objects import Objects
 
 SPEC = Candidate(width=0.0625, depth=0.1, image_size="96x64")
 

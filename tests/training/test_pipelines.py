@@ -10,13 +10,13 @@ import pytest
 from PIL import Image
 
 from nasx import api
+from nasx.artifacts.lookup import resolve
 from nasx.cli.export import _show_accuracy
 from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
-from nasx.lookup.model import resolve
+from nasx.inference.pipeline import Pipeline
 from nasx.metrics.coco import score
 from nasx.spec.candidate import Candidate
-from nasx.training.habits import Habits
 from nasx.training.job import TrainingJob
 from nasx.training.start import FromScratch
 from tests.support import scenes
@@ -79,7 +79,7 @@ def test_a_training_sees_both_paddings_and_both_kernels(noisy, recipe, pads, ker
 
 def test_export_says_what_antialiasing_would_gain(trained, capsys):
     done = api.export(trained.folder, target="tensorrt")
-    smooth = replace(resolve(done.path).predictor(), habits=Habits(antialias=True))
+    smooth = replace(resolve(done.path).predictor(), pipeline=Pipeline(antialias=True))
     data = load_dataset(resolve(trained.folder).data)
     detections = smooth.detect_split(data, data.split("val"), SILENT)
     assert done.accuracy.antialiased_ap == pytest.approx(score(detections, data.split("val")).ap)

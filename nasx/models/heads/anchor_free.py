@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from nasx.models.blocks import Conv
+from nasx.models.blocks.conv import Conv
 from nasx.models.heads.base import Head, Predictions, grown
 from nasx.spec.model import ModelSpec
 

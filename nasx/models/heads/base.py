@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nasx.models.blocks import Conv
+from nasx.models.blocks.conv import Conv
 from nasx.spec.model import ModelSpec
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nasx.models.blocks import Conv, Separable
+from nasx.models.blocks.conv import Conv, Separable
+from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.models.heads.base import Head, Predictions
-from nasx.models.layers import Conv2d
 from nasx.spec.model import ModelSpec
 
 BINS = 16  # distances that a side can choose between, in cells. YOLO26 gives the distance itself.

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from nasx.models.blocks import Conv, ConvStyle
+from nasx.models.blocks.conv import Conv, ConvStyle
+from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.models.heads.base import Head, Predictions, product_logits
-from nasx.models.layers import Conv2d
 from nasx.spec.model import ModelSpec
 
 _PRIOR = 0.01  # the objectness at which a cell starts

@@ -140,7 +140,7 @@ def _check_backbones(candidates: list[Candidate]) -> None:
     """Name a space's mistake now, and not when its candidate's turn comes."""
     from_timm = [candidate for candidate in candidates if candidate.backbone.from_timm]
     if from_timm:
-        from nasx.models.timm_backbone import check_backbone
+        from nasx.models.backbones.imagenet import check_backbone
 
         for candidate in from_timm:
             check_backbone(candidate)

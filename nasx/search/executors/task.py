@@ -12,11 +12,11 @@ from enum import Enum, auto
 from typing import Any, Protocol
 
 from nasx.common.errors import NasxError, NoWeights
-from nasx.common.gpus import seats
+from nasx.common.gpus import gpu_shares
 from nasx.search.executors.timing_lock import TimingLock
 
 _BEAT_S = 1.0
-_CORES_A_SEAT = 2
+_CORES_A_TRAINING = 2
 
 
 class Fault(Enum):
@@ -105,7 +105,9 @@ class Machine:
     @property
     def trainings_a_gpu(self) -> int:
         """One training leaves a GPU idle while it prepares its steps, for which it needs cores."""
-        return min(seats(self.gpu_bytes), max(self.cores // (_CORES_A_SEAT * self.gpus), 1))
+        return min(
+            gpu_shares(self.gpu_bytes), max(self.cores // (_CORES_A_TRAINING * self.gpus), 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Describe:
         import joblib
         import torch
 
-        from nasx.training.hardware import device_name, gpu_bytes, training_device
+        from nasx.models.torch_device import device_name, gpu_bytes, training_device
 
         device = training_device()
         name = "CPU" if device.type == "cpu" else device_name(device)
@@ -160,7 +162,7 @@ def _guarded(task: Task, threads: int | None) -> Generator[Event | None]:
 
 
 def _failure(error: Exception) -> Failed:
-    from nasx.training.hardware import UnusableGpu, is_out_of_memory
+    from nasx.models.torch_device import UnusableGpu, is_out_of_memory
 
     if isinstance(error, NoWeights):
         return Failed(str(error), Fault.NO_WEIGHTS)

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from nasx.common.errors import NasxError
+from nasx.deploy.onnx.counts import count_onnx
+from nasx.deploy.onnx.file import load_onnx
+from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices.graph import Graph
-from nasx.export.onnx_counts import count_onnx
-from nasx.export.onnx_file import load_onnx
-from nasx.export.to_onnx import to_onnx
 from nasx.models.detector import untrained
 from nasx.search.costs.operations import Operations
 from nasx.spec.candidate import Candidate

@@ -5,27 +5,27 @@ from dataclasses import dataclass, replace
 
 import onnx
 
+from nasx.artifacts.lookup import Model
+from nasx.artifacts.trained import SPEC
 from nasx.common.errors import NasxError
 from nasx.common.files import digest
 from nasx.common.progress import Progress
+from nasx.data.class_pairs import ClassPairs
 from nasx.data.dataset import Dataset
 from nasx.data.seen import SeenImages, check_split_is_given
-from nasx.export.metadata import Metadata
-from nasx.export.onnx_file import OpenSize
-from nasx.lookup.model import Model
+from nasx.deploy.onnx.file import OpenSize
+from nasx.deploy.onnx.metadata import Metadata
+from nasx.inference.pipeline import Pipeline
+from nasx.inference.predictor import Predictor
 from nasx.metrics.coco import score
 from nasx.search.sources.base import NewTrial, Opening
 from nasx.search.tasks.validation_files import validation_files
 from nasx.search.user_models import UserModels
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import SPEC
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Baseline, Stage, Status, Trial
 from nasx.study.trial_folder import ONNX
 from nasx.study.view import METRICS, StudyView
-from nasx.training.class_pairs import ClassPairs
-from nasx.training.habits import Habits
-from nasx.training.predictor import Predictor
 
 
 class BaselineSource:
@@ -66,7 +66,7 @@ class GivenBaseline:
             predictor = self.model.predictor()
         else:
             predictor = Predictor.from_onnx(self.graph, self.name)
-        predictor = replace(predictor, habits=Habits(antialias=settings.antialias))
+        predictor = replace(predictor, pipeline=Pipeline(antialias=settings.antialias))
         detections = predictor.detect_split(dataset, val, progress)
         scores = score(detections, val, fast=True)
         missing = ClassPairs.of(dataset.classes, predictor.classes).missing(dataset.classes)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from nasx.artifacts.trained import SPEC
 from nasx.common.errors import NasxError
 from nasx.metrics.misreads import LEAST_SCORE
 from nasx.metrics.pareto import knee, spread_over
@@ -10,7 +11,6 @@ from nasx.search.budget import finalists_share
 from nasx.search.sources.base import NewTrial, Opening
 from nasx.search.ties import best_bet
 from nasx.spec.candidate import Candidate
-from nasx.spec.trained import SPEC
 from nasx.study.folder import Study
 from nasx.study.noise import Noise
 from nasx.study.settings import Budget

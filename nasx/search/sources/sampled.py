@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from optuna.trial import TrialState
 
+from nasx.artifacts.trained import SPEC
 from nasx.common.errors import NasxError
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.figures import Figures
@@ -26,7 +27,6 @@ from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.samplers import sampler_kind
 from nasx.search.sources.base import NewTrial, Opening
 from nasx.spec.descent import NO_PARENT, PARENT
-from nasx.spec.trained import SPEC
 from nasx.study.optuna_mirror import optuna_state
 from nasx.study.settings import Budget, StudySettings
 from nasx.study.trial import Sampled, Stage, Status, Trial

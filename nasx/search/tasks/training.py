@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.data.images import BadImage
 from nasx.metrics.coco import Scores
 from nasx.metrics.detections import Detections
@@ -17,11 +18,10 @@ from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.validation_files import validation_files
 from nasx.spec.candidate import Candidate
 from nasx.spec.space import Metric
-from nasx.spec.trained import CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.study.trial import Outcome
 
 if TYPE_CHECKING:
-    from nasx.training.loop import Trainer
+    from nasx.training.trainer import Trainer
 
 _PROBE_IMAGES = 8
 _SPARE_EPOCHS = 0.2  # that a training with a time limit leaves unused, in case the last is slow
@@ -82,15 +82,15 @@ class Train:
             raise self.data.trouble(error) from error
 
     def _train(self) -> Iterator[Event | None]:
-        from nasx.training.hardware import training_device
+        from nasx.models.torch_device import training_device
+        from nasx.training.hardware.gpu_share import limit_to_share
         from nasx.training.job import TrainingJob
         from nasx.training.run import history_file, weights_file
-        from nasx.training.seat import take_seat
         from nasx.training.start import FromModel, provenance_of, usual_start
 
         end = time.monotonic() + (self.seconds or math.inf)
         dataset = self.data.open()
-        take_seat(training_device())
+        limit_to_share(training_device())
         start = FromModel(self.parent) if self.parent else usual_start(self.candidate)
         job = TrainingJob(self.candidate, start, dataset, self.seed, self.antialias)
         for file in job.image_files():

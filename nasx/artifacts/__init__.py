@@ -1,0 +1,1 @@
+"""Trained models: their folders, other tools' files, and what a MODEL argument stands for."""

@@ -1,0 +1,69 @@
+"""Another tool's trained detector, once it has been read into one of nasx's own networks."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import safetensors.torch
+
+from nasx.artifacts.trained import TrainedModel
+from nasx.data.seen import SeenImages
+from nasx.deploy.onnx.metadata import Metadata
+from nasx.models.detector import Detector
+from nasx.spec.candidate import Candidate
+from nasx.spec.coco import YOLOX_LICENCE
+from nasx.spec.provenance import Provenance, WeightsSource, provenance_as_json
+
+# YOLOv5's files carry no stamp, and its makers changed its licence between releases.
+_LICENCES = {"yolox": YOLOX_LICENCE, "yolov5": "Ultralytics' GPL-3.0 or AGPL-3.0"}
+_ULTRALYTICS_LICENCE = "Ultralytics' AGPL-3.0"
+
+
+@dataclass(frozen=True)
+class ImportedModel(TrainedModel):
+    """It stands in for a trained model's folder. `folder` and `weights` are both its file."""
+
+    content: bytes = field(default=b"", repr=False)  # of a safetensors file
+    seen: SeenImages = field(default_factory=SeenImages.none)
+
+    @classmethod
+    def of(cls, file: Path, candidate: Candidate, network: Detector, about: Metadata) -> Self:
+        """`about` is what the file says of itself."""
+        width, height = about.input_wh or candidate.input_wh
+        # As for a preset, one number lets a training follow the shape of its images.
+        candidate = candidate.changed(
+            {"image_size": width if width == height else f"{width}x{height}"}, file
+        )
+        classes = about.names or [str(label) for label in range(network.classes)]
+        facts = {
+            "size_is_guess": about.input_wh is None,
+            "data": None,
+            "aspect": width / height,
+            "confidence": about.confidence,
+            "pixel_range": about.pixel_range,
+            "weights_from": provenance_as_json(_provenance(file, candidate, about)),
+        }
+        tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+        content = safetensors.torch.save(tensors)
+        seen = about.seen_by_model(classes)
+        return cls(file, file, candidate, classes, facts, content=content, seen=seen)
+
+    @classmethod
+    def holding(cls, model: TrainedModel, seen: SeenImages) -> Self:
+        """A model with its weights in memory, so that it can travel to another machine."""
+        about = model.folder, model.weights, model.candidate, model.classes, model.facts
+        return cls(*about, model.format, content=model.weights_bytes(), seen=seen)
+
+    def weights_bytes(self) -> bytes:
+        return self.content
+
+    @property
+    def finished(self) -> bool:
+        return True
+
+
+def _provenance(file: Path, candidate: Candidate, about: Metadata) -> Provenance:
+    if about.by_nasx:
+        return about.provenance
+    licence = _LICENCES.get(candidate.head.kind, _ULTRALYTICS_LICENCE)
+    return (WeightsSource(file.name, about.licence or licence),)

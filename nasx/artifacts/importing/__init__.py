@@ -1,0 +1,1 @@
+"""Reading checkpoints and ONNX files into nasx's own networks."""

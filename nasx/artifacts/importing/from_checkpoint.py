@@ -1,0 +1,125 @@
+"""Reading a .pt file of YOLOv5's or Ultralytics', or a .pth file of YOLOX's."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nasx.artifacts.imported import ImportedModel
+from nasx.artifacts.importing.checkpoint_layers import layers_in
+from nasx.artifacts.importing.layers import Layer, Misfit, NormalisedInput, load_layers, own_layers
+from nasx.artifacts.importing.matching import match_preset
+from nasx.artifacts.importing.pickled_network import PickledNetwork
+from nasx.artifacts.importing.pickles import StandIn, load_checkpoint
+from nasx.artifacts.importing.training_record import TrainingRecord
+from nasx.common.errors import NasxError
+from nasx.data.class_names import MERGED, listed_names
+from nasx.deploy.onnx.metadata import Metadata
+from nasx.deploy.onnx.pixel_values import takes_bytes
+from nasx.models.detector import Detector
+from nasx.spec.candidate import Candidate
+from nasx.spec.coco import COCO_CLASSES
+from nasx.spec.model import STRIDES
+
+_YOLOX_STEM = "backbone.backbone.stem."
+
+
+def import_checkpoint(file: Path) -> ImportedModel:
+    """Nothing that the file names is imported or run."""
+    checkpoint = load_checkpoint(file)
+    stored = checkpoint.get("ema") or checkpoint.get("model") or checkpoint
+    try:
+        if isinstance(stored, StandIn):
+            return _from_network_object(stored, checkpoint, file)
+        return _from_yolox_weights(stored, file)
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        # A pickle can hold any value in any place.
+        raise Misfit(file, f"its parts are not where they belong ({error!r})") from error
+
+
+def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) -> ImportedModel:
+    pickled = PickledNetwork(root, file)
+    settings = _settings(checkpoint, root)
+    names = listed_names(vars(root).get("names"))
+    if settings.get("single_cls") is True and names and len(names) > 1:
+        # Some of Ultralytics' releases keep every class in the head, but train only the first.
+        pickled.keep_first_class()
+        names = MERGED
+    one_to_one = pickled.layers(one_to_one=True)
+    one_to_many = pickled.layers(one_to_one=False)
+    layers = one_to_many or one_to_one or []
+    match = match_preset(layers, file)
+    candidate = match.candidate
+    if candidate.head.has_anchors:
+        in_cells = pickled.tensors[f"{pickled.head}.anchors"].float()
+        anchors = (in_cells * torch.tensor(STRIDES).view(-1, 1, 1)).tolist()
+        changes = {"head.anchors": anchors, "head.single_class_factor": match.classes == 1}
+        candidate = candidate.changed(changes, file)
+    if candidate.head.kind == "yolo26" and one_to_many is None:
+        candidate = candidate.changed({"head.end_to_end": True})
+
+    network = _new_network(candidate, match.classes)
+    pickled.check_connections(match, network)
+    load_layers(own_layers(network), layers)
+    if candidate.head.kind == "yolo26":
+        match_preset(one_to_one or layers, file)
+        load_layers(own_layers(network, one_to_one=True), one_to_one or layers)
+    licence = checkpoint.get("license")
+    record = TrainingRecord.of(settings).completed(file, match)
+    about = Metadata(
+        names=names if names and len(names) == match.classes else None,
+        input_wh=record.input_wh,
+        by_nasx=False,
+        licence=licence if isinstance(licence, str) else None,
+        trained_on_name=record.dataset,
+    )
+    return ImportedModel.of(file, candidate, network, about)
+
+
+def _from_yolox_weights(stored: Mapping[str, Any], file: Path) -> ImportedModel:
+    # Training on several GPUs can leave this prefix on every name.
+    tensors = {
+        name.removeprefix("module."): value
+        for name, value in stored.items()
+        if isinstance(value, Tensor)
+    }
+    if not any(name.startswith(_YOLOX_STEM) for name in tensors):
+        raise NasxError(
+            f"{file} holds neither a whole YOLOv5 or Ultralytics model, nor YOLOX's weights. Give "
+            "the checkpoint that the training wrote, such as best.pt, or an ONNX export."
+        )
+    stored_layers = layers_in(tensors, "head")
+    layers = [layer.without_focus() for layer in stored_layers[:1]] + stored_layers[1:]
+    match = match_preset(layers, file)
+    _check_pixel_values(stored_layers[0], file)
+    network = _new_network(match.candidate, match.classes)
+    load_layers(own_layers(network), layers)
+    names = COCO_CLASSES if match.classes == len(COCO_CLASSES) else None
+    record = TrainingRecord().completed(file, match)
+    about = Metadata(names=names, input_wh=record.input_wh, by_nasx=False)
+    return ImportedModel.of(file, match.candidate, network, about)
+
+
+def _check_pixel_values(stem: Layer, file: Path) -> None:
+    weight, bias = stem.folded()
+    if takes_bytes(weight.numpy(force=True), bias.numpy(force=True)) is False:
+        raise NasxError(
+            f"{NormalisedInput(file)} Export it to ONNX, which nasx can score and time as it is."
+        )
+
+
+def _new_network(candidate: Candidate, classes: int) -> Detector:
+    with torch.random.fork_rng(devices=[]):
+        return Detector(candidate, classes)
+
+
+def _settings(checkpoint: dict[str, Any], root: StandIn) -> dict[str, Any]:
+    """Those of its training, which some releases do not store."""
+    stored = checkpoint.get("train_args") or checkpoint.get("opt") or vars(root).get("args") or {}
+    settings = dict(vars(stored) if isinstance(stored, StandIn) else stored)
+    data = settings.get("data")
+    if isinstance(data, StandIn) and data.kind.endswith("Path"):
+        settings["data"] = "/".join(map(str, data.given))
+    return settings

@@ -1,0 +1,1 @@
+"""Writing, reading and running ONNX files."""

@@ -1,0 +1,37 @@
+"""Scoring the graphs that an export considers, all on the same images."""
+
+from dataclasses import dataclass, field, replace
+
+import onnx
+
+from nasx.common.progress import SILENT
+from nasx.data.dataset import Dataset
+from nasx.deploy.onnx.metadata import Metadata
+from nasx.deploy.quantisation.interpreter import Interpreter
+from nasx.inference.pipeline import Pipeline
+from nasx.inference.predictor import Predictor
+from nasx.metrics.coco import Scores, score
+from nasx.metrics.detections import Detections
+from nasx.models.torch_device import inference_device
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A dataset without the val and test images that the model trained on."""
+
+    dataset: Dataset
+    name: str  # of the model
+    pipeline: Pipeline = field(default_factory=Pipeline)
+
+    def predictor(self, model: onnx.ModelProto) -> Predictor:
+        predictor = replace(Predictor.from_onnx(model, self.name), pipeline=self.pipeline)
+        if Metadata.of(model).precision != "fp16":
+            return predictor
+        device = inference_device()
+        return replace(predictor, network=Interpreter(model, device), device=device)
+
+    def detections(self, model: onnx.ModelProto, split: str = "val") -> Detections:
+        return self.predictor(model).detect_split(self.dataset, self.dataset.split(split), SILENT)
+
+    def scores(self, model: onnx.ModelProto, split: str = "val") -> Scores:
+        return score(self.detections(model, split), self.dataset.split(split), fast=True)

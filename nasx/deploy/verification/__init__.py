@@ -1,0 +1,1 @@
+"""Checking an exported file on its device: its outputs and its speed."""

@@ -1,1 +1,0 @@
-"""ONNX files, and parameter and MAC counts."""

@@ -1,1 +1,0 @@
-"""Reading detectors that other tools trained into nasx's own networks."""

@@ -1,0 +1,1 @@
+"""The backbones. Each turns images into a map at each stride."""

@@ -1,0 +1,1 @@
+"""The blocks that backbones, necks and heads are made of."""

@@ -1,0 +1,1 @@
+"""Giving a new network the weights of a trained one."""

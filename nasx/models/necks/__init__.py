@@ -1,0 +1,1 @@
+"""The necks. Each passes information between the maps of several strides."""

@@ -1,1 +1,0 @@
-"""From a trained model to what runs in the field: lower precisions, targets, and proof."""

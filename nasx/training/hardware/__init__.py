@@ -1,0 +1,1 @@
+"""How a training uses its CPU or its GPUs."""
