@@ -10,7 +10,7 @@ from pathlib import Path
 from shared import dataset
 
 from nasx import api
-from nasx.spec.presets import PRESETS
+from nasx.spec.model import PRESETS
 
 FAMILIES = [
     "yolov5-n",

@@ -19,7 +19,7 @@ from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.spec.candidate import Candidate
 from nasx.training.augmentation.batch import augment
 from nasx.training.hardware import compute
-from nasx.training.losses.anchors import detection_loss
+from nasx.training.losses.choice import loss_for
 from nasx.training.objects import Objects
 from nasx.training.trainer import Trainer
 
@@ -58,7 +58,8 @@ def serve(name, plain, pipe):
         chosen, pixels = batch()
         objects = Objects(*trainer.train.objects(chosen))
         images, objects = augment(pixels, objects, trainer.recipe.augment, rng, device)
-        passes(images, lambda x: detection_loss(x, objects, model.head, trainer.recipe).sum())
+        loss = loss_for(trainer.recipe, model.head)
+        passes(images, lambda x: loss(x, objects, model.head, trainer.recipe).sum())
 
     jobs = {
         "step": lambda: trainer.step(*batch(), 0, rng),

@@ -7,6 +7,7 @@ from nasx.api.comparing import Comparison, compare
 from nasx.api.datasets import DataReport, check_data
 from nasx.api.evaluation import Evaluation, evaluate
 from nasx.api.exporting import Exported, export
+from nasx.api.extending import load, register_backbone, register_head, register_loss, register_neck
 from nasx.api.housekeeping import StudySummary, list_studies, remove_study
 from nasx.api.inspecting import Inspection, inspect
 from nasx.api.prediction import Box, LeftOut, Prediction, Predictions, VideoPrediction, predict
@@ -17,6 +18,7 @@ from nasx.api.searching import plan, search, spaces
 from nasx.api.studies import pareto, write_overlay, write_report
 from nasx.api.training import Trained, train
 from nasx.api.verifying import Verification, verify
+from nasx.common.callbacks import Callback
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.devices.records import DeviceOptions
@@ -25,6 +27,7 @@ from nasx.search.options import SearchOptions
 
 __all__ = [
     "Box",
+    "Callback",
     "Comparison",
     "DataReport",
     "DeviceOptions",
@@ -51,10 +54,15 @@ __all__ = [
     "export",
     "inspect",
     "list_studies",
+    "load",
     "pareto",
     "plan",
     "predict",
     "profile",
+    "register_backbone",
+    "register_head",
+    "register_loss",
+    "register_neck",
     "remove_study",
     "replay",
     "reproduce",

@@ -30,7 +30,7 @@ def reproduce(
             "models, such as studies/yoga_ablation.yaml."
         )
 
-    from nasx.models.counts import count, count_as_yoga, size_bytes
+    from nasx.models.counts import count_as_yoga, count_by_fvcore, size_bytes
     from nasx.models.detector import Detector
     from nasx.report import papers
     from nasx.report.published import published
@@ -40,7 +40,7 @@ def reproduce(
         progress.status(f"Counting model {done + 1} of {len(rows)}")
         if (row.spec, row.classes) not in known:
             detector = Detector(row.candidate(), row.classes)
-            own, theirs = count(detector), count_as_yoga(detector)
+            own, theirs = count_by_fvcore(detector), count_as_yoga(detector)
             known[row.spec, row.classes] = papers.Counted(
                 own.parameters,
                 round(2 * own.macs / 1e9, 4),

@@ -2,12 +2,14 @@
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nasx.artifacts.input_size import with_input_size
 from nasx.artifacts.lookup import ImageSize, Model, resolve
 from nasx.artifacts.trained import CHECKPOINT, HISTORY, TrainedModel
+from nasx.common.callbacks import Callback
 from nasx.common.errors import NasxError
 from nasx.common.files import read_json
 from nasx.common.progress import SILENT, Progress
@@ -16,7 +18,7 @@ from nasx.data.loading import load_for_training
 from nasx.data.source import locate
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
-from nasx.spec.presets import PRESETS
+from nasx.spec.model import PRESETS
 from nasx.spec.recipes import FINETUNE, SHORT
 from nasx.training.requests import (
     MODELS,
@@ -57,6 +59,7 @@ def train(
     init: str | Path | None = None,
     resume: bool = False,
     unseen: bool = False,
+    callbacks: Sequence[Callback] = (),
     progress: Progress = SILENT,
 ) -> Trained:
     """Train a model from its own start, or from `init`'s weights.
@@ -95,9 +98,9 @@ def train(
     first_weights = _first_weights(request, progress)
 
     from nasx.report.plots import plot_history
-    from nasx.training.run import run_request
+    from nasx.training.folder import run_request
 
-    folder, ranks = run_request(request, first_weights, progress)
+    folder, ranks = run_request(request, first_weights, progress, callbacks)
     history = read_json(folder / HISTORY)
     facts = TrainedModel.read(folder).facts
     rows = [facts["start_scores"] | {"epoch": 0}, *history] if "start_scores" in facts else history

@@ -11,12 +11,7 @@ from nasx.data.seen import SeenImages
 from nasx.deploy.onnx.metadata import Metadata
 from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
-from nasx.spec.coco import YOLOX_LICENCE
 from nasx.spec.provenance import Provenance, WeightsSource, provenance_as_json
-
-# YOLOv5's files carry no stamp, and its makers changed its licence between releases.
-_LICENCES = {"yolox": YOLOX_LICENCE, "yolov5": "Ultralytics' GPL-3.0 or AGPL-3.0"}
-_ULTRALYTICS_LICENCE = "Ultralytics' AGPL-3.0"
 
 
 @dataclass(frozen=True)
@@ -31,9 +26,11 @@ class ImportedModel(TrainedModel):
         """`about` is what the file says of itself."""
         width, height = about.input_wh or candidate.input_wh
         # As for a preset, one number lets a training follow the shape of its images.
-        candidate = candidate.changed(
-            {"image_size": width if width == height else f"{width}x{height}"}, file
-        )
+        changes = {
+            "image_size": width if width == height else f"{width}x{height}",
+            "recipe.nms_iou": about.nms_iou or candidate.recipe.nms_iou,
+        }
+        candidate = candidate.changed(changes, file)
         classes = about.names or [str(label) for label in range(network.classes)]
         facts = {
             "size_is_guess": about.input_wh is None,
@@ -41,7 +38,7 @@ class ImportedModel(TrainedModel):
             "aspect": width / height,
             "confidence": about.confidence,
             "pixel_range": about.pixel_range,
-            "weights_from": provenance_as_json(_provenance(file, candidate, about)),
+            "weights_from": provenance_as_json(_provenance(file, about)),
         }
         tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
         content = safetensors.torch.save(tensors)
@@ -62,8 +59,7 @@ class ImportedModel(TrainedModel):
         return True
 
 
-def _provenance(file: Path, candidate: Candidate, about: Metadata) -> Provenance:
+def _provenance(file: Path, about: Metadata) -> Provenance:
     if about.by_nasx:
         return about.provenance
-    licence = _LICENCES.get(candidate.head.kind, _ULTRALYTICS_LICENCE)
-    return (WeightsSource(file.name, about.licence or licence),)
+    return (WeightsSource(file.name, str(about.licence)),)

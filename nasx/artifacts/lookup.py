@@ -15,7 +15,7 @@ from nasx.data.labels import MAX_CLASSES
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_FILES
-from nasx.spec.presets import PRESETS
+from nasx.spec.model import PRESETS
 from nasx.study.folder import Study
 
 if TYPE_CHECKING:
@@ -89,11 +89,11 @@ class Model:
         if not self.onnx_file:
             return self
         from nasx.artifacts.importing.from_onnx import import_onnx
-        from nasx.artifacts.importing.layers import Misfit
+        from nasx.artifacts.importing.layers import NotRebuilt
 
         try:
             imported = import_onnx(self.onnx_file)
-        except Misfit as error:
+        except NotRebuilt as error:
             raise NasxError(
                 f"{error} So nasx cannot {to} it. It can still score and time it as it is."
             ) from error

@@ -13,7 +13,6 @@ def inspect(
 ) -> None:
     """Show a model's shape, parameters and MACs."""
     from nasx import api
-    from nasx.spec.model import CSP_BACKBONES, CSP_NECKS
     from nasx.spec.provenance import describe_provenance, provenance_as_json
 
     found = api.inspect(model, classes=classes, image_size=image_size)
@@ -25,7 +24,7 @@ def inspect(
         )
         return
     parts = ", ".join(f"{name} {number:,}" for name, number in found.parameters_by_part.items())
-    csp, from_timm, rfcr = spec.backbone.name in CSP_BACKBONES, spec.backbone.from_timm, spec.rfcr
+    csp, from_timm, rfcr = "depth" in spec.backbone.part.uses, spec.backbone.from_timm, spec.rfcr
     pretrained = spec.backbone.pretrained_blocks
     backbone: dict[str, object] = {
         "repeats": csp and "/".join(map(str, spec.repeats)),
@@ -35,9 +34,9 @@ def inspect(
         "blocks from ImageNet": from_timm and ("all" if pretrained is None else pretrained),
     }
     neck: dict[str, object] = {
-        "fusion": spec.neck.kind not in ("none", "bifpn") and spec.neck.fusion,
-        "Ghost ratio": spec.neck.kind in CSP_NECKS and spec.neck_ghost_ratio,
-        "layers": spec.neck.kind == "bifpn" and spec.neck.repeats,
+        "fusion": "fusion" in spec.neck.part.uses and spec.neck.fusion,
+        "Ghost ratio": "ghost_ratio" in spec.neck.part.uses and spec.neck_ghost_ratio,
+        "layers": "repeats" in spec.neck.part.uses and spec.neck.repeats,
     }
     end_to_end = ", end to end" if spec.head.end_to_end else ""
     guess = " (a guess: the file stores no size. Give yours with --image-size)"
@@ -46,14 +45,14 @@ def inspect(
         ["Input", "{}x{}".format(*spec.input_wh) + (guess if found.size_is_guess else "")],
         ["Classes", str(found.classes)],
         ["Width", f"{spec.width:g} (channels {', '.join(map(str, spec.channels))})"],
-        ["Backbone", spec.backbone.name + _about(backbone)],
+        ["Backbone", spec.backbone.name + _about(backbone | spec.backbone.options)],
         [
             "RFCR",
             f"{rfcr.inputs} inputs, kernel {rfcr.kernel}, width {rfcr.width}"
             if rfcr.inputs
             else "none",
         ],
-        ["Neck", spec.neck.kind + _about(neck)],
+        ["Neck", spec.neck.kind + _about(neck | spec.neck.options)],
         ["Head", f"{spec.head.kind}{end_to_end}, at strides {', '.join(map(str, spec.strides))}"],
         ["Parameters", f"{found.parameters:,} ({parts})"],
         ["MACs", f"{found.macs:,} ({2 * found.macs / 1e9:.3f} GFLOPs)"],

@@ -241,8 +241,8 @@ class Predictor:
         return suppress(output, np.array([0]), letterbox, confidence, None, iou)
 
     @torch.no_grad()
-    def feature_maps(self, pixels: Pixels) -> dict[str, list[NDArray[np.float32]]]:
-        """Per part and scale, the largest value over the channels, without the padding."""
+    def feature_maps(self, pixels: Pixels) -> dict[str, dict[int, NDArray[np.float32]]]:
+        """By part and stride, the largest value over the channels, without the padding."""
         assert isinstance(self.network, Deployed)
         letterbox, image = self._input(pixels)
         (x, y), (w, h) = letterbox.corners_xy[0], letterbox.fitted_wh[0]
@@ -252,7 +252,7 @@ class Predictor:
             return whole[0, 0, y : y + h, x : x + w].cpu().numpy()
 
         stages = self.network.detector.features(image)
-        return {name: list(map(heat, maps)) for name, maps in stages.items()}
+        return {part: {s: heat(x) for s, x in maps.items()} for part, maps in stages.items()}
 
     def _input(self, pixels: Pixels) -> tuple[Letterbox, Tensor]:
         letterbox = Letterbox.fit(np.array([pixels.shape[1::-1]]), self.input_wh)

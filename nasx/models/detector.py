@@ -1,65 +1,21 @@
 """Backbone, neck and head as one network."""
 
 import copy
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from nasx.models.backbones.csp import CSPBackbone
-from nasx.models.backbones.tiny import TinyBackbone, TinyNeck
+from nasx.common.errors import NasxError
+from nasx.data.letterbox import PAD
 from nasx.models.blocks.attention import PSA
 from nasx.models.blocks.conv import Conv, GhostConv
 from nasx.models.blocks.csp import Bottleneck
 from nasx.models.blocks.fusion import ChannelAttention
-from nasx.models.heads.anchor_free import AnchorFreeHead
-from nasx.models.heads.anchors import AnchorHead
 from nasx.models.heads.base import Head
-from nasx.models.heads.distances import DistanceHead
-from nasx.models.heads.yolox import YoloxHead
-from nasx.models.necks.light import BiFPN, Pyramid, Separate
-from nasx.models.necks.pan import PANet
 from nasx.models.necks.rfcr import RFCR
-from nasx.spec.model import CSP_BACKBONES, ModelSpec
-
-if TYPE_CHECKING:
-    from nasx.models.backbones.imagenet import TimmBackbone
-
-Neck = PANet | TinyNeck | Separate | Pyramid | BiFPN
-
-
-def _backbone(spec: ModelSpec) -> "CSPBackbone | TinyBackbone | TimmBackbone":
-    if not spec.backbone.from_timm:
-        return CSPBackbone(spec) if spec.backbone.name in CSP_BACKBONES else TinyBackbone(spec)
-    from nasx.models.backbones.imagenet import TimmBackbone
-
-    return TimmBackbone(spec)
-
-
-def _neck(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> Neck:
-    match spec.neck.kind:
-        case "csp" | "yolov8" | "yolo11" | "yolo26":
-            return PANet(spec, inputs)
-        case "tiny":
-            return TinyNeck(spec, inputs)
-        case "none":
-            return Separate(spec, inputs, classes)
-        case "fpn" | "panet":
-            return Pyramid(spec, inputs, classes)
-        case "bifpn":
-            return BiFPN(spec, inputs, classes)
-
-
-def _head(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> Head:
-    match spec.head.kind:
-        case "yolov3" | "yolov4" | "yolov5":
-            return AnchorHead(spec, inputs, classes)
-        case "anchor_free":
-            return AnchorFreeHead(spec, inputs, classes)
-        case "yolov8" | "yolo11" | "yolo26":
-            return DistanceHead(spec, inputs, classes)
-        case "yolox":
-            return YoloxHead(spec, inputs, classes)
+from nasx.spec.model import ModelSpec
 
 
 class Detector(nn.Module):
@@ -68,35 +24,38 @@ class Detector(nn.Module):
     def __init__(self, spec: ModelSpec, classes: int) -> None:
         super().__init__()
         self.spec, self.classes = spec, classes
-        self.backbone = _backbone(spec)
-        channels = self.backbone.channels
+        self.backbone = spec.backbone.part.build(spec, **spec.backbone.options)
+        channels = _backbone_channels(self.backbone, spec)
         self.rfcr = RFCR(spec, channels) if spec.rfcr.inputs else None
-        inputs = self.rfcr.channels if self.rfcr else tuple(channels[s] for s in spec.strides)
-        self.neck = _neck(spec, inputs, classes)
-        self.head = _head(spec, self.neck.channels, classes)
+        inputs = self.rfcr.channels if self.rfcr else tuple(channels[s] for s in spec.neck_strides)
+        self.neck = spec.neck.part.build(spec, inputs, classes, **spec.neck.options)
+        inputs = _neck_channels(self.neck, spec)
+        self.head: Head = spec.head.part.build(spec, inputs, classes, **spec.head.options)
+        if not isinstance(self.head, Head):
+            raise NasxError(f"The head '{spec.head.kind}' must be a subclass of nasx.api.nn.Head.")
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """The head's logits for RGB images in 0..1, [batch, 3, height, width]."""
-        logits: list[Tensor] = self.head(self.features(images)["neck"])
+        """The head's logits for RGB images in 0..1, [batch, 3, height, width].
+
+        Both sides must be multiples of 32.
+        """
+        logits: list[Tensor] = self.head(list(self.features(images)["neck"].values()))
         return logits
 
-    def features(self, images: Tensor) -> dict[str, list[Tensor]]:
-        """The maps at each scale, as they leave each part before the head."""
-        taps = self.backbone(images)
-        found = {"backbone": [taps[stride] for stride in self.spec.strides]}
+    def features(self, images: Tensor) -> dict[str, dict[int, Tensor]]:
+        """The maps by stride, as they leave each part before the head."""
+        taps, strides = self.backbone(images), self.spec.neck_strides
+        found = {"backbone": {stride: taps[stride] for stride in strides}}
         if self.rfcr:
-            found["RFCR"] = self.rfcr(taps)
-        return found | {"neck": self.neck(found.get("RFCR", found["backbone"]))}
+            found["RFCR"] = dict(zip(strides, self.rfcr(taps), strict=True))
+        outputs = self.neck(list(found.get("RFCR", found["backbone"]).values()))
+        return found | {"neck": dict(zip(self.spec.strides, outputs, strict=True))}
 
     def pretrained(self, stride: int = 32) -> list[nn.Module]:
         """The layers that start from ImageNet weights, down to this stride."""
-        if isinstance(self.backbone, CSPBackbone | TinyBackbone):
+        if not self.spec.backbone.from_timm:
             return []
         return list(self.backbone.pretrained(stride).values())
-
-    def load_imagenet(self) -> None:
-        if not isinstance(self.backbone, CSPBackbone | TinyBackbone):
-            self.backbone.load_imagenet()
 
     def start_quiet(self, scale: float) -> None:
         """Start residual, Ghost and attention branches small, so that they fade in as they learn.
@@ -123,19 +82,50 @@ class Detector(nn.Module):
                 module.momentum = momentum
 
 
-class Deployed(nn.Module):
-    """A copy of a detector as it ships: batch norm folded, boxes decoded."""
+def _backbone_channels(backbone: Any, spec: ModelSpec) -> dict[int, int]:
+    channels = getattr(backbone, "channels", None)
+    strides = {*spec.neck_strides, *spec.rfcr.strides}
+    if not (isinstance(channels, dict) and strides <= channels.keys()):
+        raise NasxError(
+            f"The backbone '{spec.backbone.name}' needs an attribute `channels`: a dict with the "
+            f"channels of its maps at the strides {sorted(strides)}."
+        )
+    return channels
+
+
+def _neck_channels(neck: Any, spec: ModelSpec) -> tuple[int, ...]:
+    channels = tuple(getattr(neck, "channels", ()))
+    if len(channels) != len(spec.strides):
+        raise NasxError(
+            f"The neck '{spec.neck.kind}' needs an attribute `channels`: a tuple with the channels "
+            f"of its outputs at the strides {list(spec.strides)}."
+        )
+    return channels
+
+
+class Decoding(nn.Module):
+    """A detector that gives boxes and scores, [batch, 4 + classes, boxes], at any input size."""
+
+    def __init__(self, detector: Detector, classes: list[str] | None = None) -> None:
+        super().__init__()
+        self.detector, self.classes = detector, classes
+
+    def forward(self, images: Tensor) -> Tensor:
+        below, right = (-int(side) % 32 for side in images.shape[2:])
+        if below or right:
+            images = F.pad(images, (0, right, 0, below), value=PAD / 255)
+        return self.detector.head.decode(self.detector(images))
+
+
+class Deployed(Decoding):
+    """A copy of a detector as it ships, with its batch norms folded."""
 
     def __init__(self, detector: Detector) -> None:
-        super().__init__()
-        self.detector = copy.deepcopy(detector)
+        super().__init__(copy.deepcopy(detector))
         self.eval()
         for module in list(self.modules()):
             if isinstance(module, Conv):
                 module.fold()
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.detector.head.decode(self.detector(images))
 
 
 def untrained(spec: ModelSpec, classes: int) -> Detector:
@@ -156,4 +146,5 @@ def untrained(spec: ModelSpec, classes: int) -> Detector:
             if isinstance(module, nn.BatchNorm2d) and module.running_var is not None:
                 # Undamped, a deep random network would amplify rounding errors.
                 module.running_var.mul_(1.5)
+        detector.set_norm_momentum(0.1)
     return detector.eval()

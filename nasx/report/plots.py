@@ -16,7 +16,6 @@ from nasx.common.outputs import writing_output
 from nasx.common.progress import count
 from nasx.data.images import Pixels
 from nasx.report.fonts import make_legible
-from nasx.spec.model import STRIDES
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"  # Okabe and Ito's
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -98,16 +97,18 @@ def plot_history(path: Path, title: str, history: Sequence[Mapping[str, Any]]) -
         figure.suptitle(title)
 
 
-def plot_heatmaps(path: Path, pixels: Pixels, maps: Mapping[str, Sequence[NDArray[Any]]]) -> None:
+def plot_heatmaps(
+    path: Path, pixels: Pixels, maps: Mapping[str, Mapping[int, NDArray[Any]]]
+) -> None:
     """A row for each part of the network: the image, then the largest activation at each scale."""
-    columns = 1 + len(maps["neck"])
+    columns = 1 + len(maps["backbone"])
     height = 3 * min(pixels.shape[0] / pixels.shape[1], 1.5) + 0.4
     with figure_file([path], 1 + 3 * columns, len(maps) * height) as figure:
         rows = figure.subplots(len(maps), columns)
         for row, (part, scales) in zip(rows, maps.items(), strict=True):
             row[0].imshow(pixels)
             row[0].set_title("Image")
-            for axes, stride, values in zip(row[1:], STRIDES[-len(scales) :], scales, strict=True):
+            for axes, (stride, values) in zip(row[1:], scales.items(), strict=False):
                 figure.colorbar(axes.imshow(values, cmap="viridis"), shrink=0.7)
                 axes.set_title(f"After the {part}, stride {stride}")
             for axes in row:

@@ -22,6 +22,15 @@ class EpochBegun:
 
 
 @dataclass(frozen=True)
+class EpochEnded:
+    """A trial's training has these figures for an epoch."""
+
+    trial: int
+    epoch: int
+    figures: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Decoding:
     """A trial's training waits for its images, at a size that was not needed before."""
 
@@ -149,6 +158,7 @@ class Int8ScoringFailed:
 
 Event = (
     EpochBegun
+    | EpochEnded
     | Decoding
     | FilesMade
     | TrainingEnded

@@ -16,7 +16,6 @@ from nasx.search.user_models import UserModels
 from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_FILES
 from nasx.spec.descent import NO_PARENT, Parent, can_be_cut
-from nasx.spec.model import C2F_FAMILIES
 from nasx.spec.provenance import provenance_as_json
 from nasx.spec.recipe import Recipe
 from nasx.spec.recipes import FINETUNE, REFINE
@@ -119,9 +118,9 @@ def _read_parent(name: str, models: UserModels) -> tuple[Parent, dict[str, bytes
 
 def _spec_of_descendants(trained: TrainedModel, classes: list[str], recipe: Recipe) -> Candidate:
     spec = as_child(trained.candidate, trained, classes)
-    if spec.head.kind in C2F_FAMILIES and can_be_cut(spec):
+    if "class_width" in spec.head.part.uses and can_be_cut(spec):
         # Left open, the class towers would change their width with the classes and the scales.
-        width = spec.class_tower_width(spec.channels[-spec.head.scales], len(trained.classes))
+        width = spec.class_tower_width(spec.channels[-len(spec.neck_strides)], len(trained.classes))
         spec = spec.changed({"head.class_width": width})
     recipe = recipe.changed({"nms_iou": spec.recipe.nms_iou})
     return spec.model_copy(update={"recipe": recipe})

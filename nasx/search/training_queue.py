@@ -12,7 +12,7 @@ from dataclasses import replace
 from nasx.common.errors import NasxError
 from nasx.search import events
 from nasx.search.executors.base import Executor
-from nasx.search.executors.task import Done, Failed, Fault, Files, Heartbeat, Lost
+from nasx.search.executors.task import Done, EpochFigures, Failed, Fault, Files, Heartbeat, Lost
 from nasx.search.parents import weights_to_start_from
 from nasx.search.sampling.pruning import Rung
 from nasx.search.tasks.study_data import StudyData
@@ -80,6 +80,8 @@ class TrainingQueue:
                     yield events.EpochBegun(number, epoch)
                 case Heartbeat(decoding=status) if status:
                     yield events.Decoding(number, status)
+                case EpochFigures(epoch, figures):
+                    yield events.EpochEnded(number, epoch, figures)
                 case Files(files):
                     yield events.FilesMade(number, files)
                 case Done(outcome):

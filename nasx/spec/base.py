@@ -70,7 +70,7 @@ class Settings(BaseModel):
         values = self.model_dump()
         known = self.paths()
         for path, value in flatten(changes).items():
-            if path not in known:
+            if path not in known and path.rpartition(".")[0] not in self.paths(dict):
                 raise NasxError(f"{source}: unknown key '{path}'. {suggest(path, known)}")
             *parents, name = path.split(".")
             part = values
@@ -82,7 +82,9 @@ class Settings(BaseModel):
 
 def _holds(annotation: Any, kind: type) -> bool:
     """Looks into unions, constraints and literals."""
-    inner = () if get_origin(annotation) is tuple else get_args(annotation)
+    if get_origin(annotation) in (tuple, dict):
+        return kind is get_origin(annotation)
+    inner = get_args(annotation)
     return kind in (annotation, type(annotation)) or any(_holds(part, kind) for part in inner)
 
 

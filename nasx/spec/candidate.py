@@ -8,8 +8,7 @@ from nasx.common.errors import NasxError, suggest
 from nasx.common.files import digest
 from nasx.common.yamlfile import read_yaml, yaml_bytes
 from nasx.spec.base import flatten
-from nasx.spec.model import ModelSpec
-from nasx.spec.presets import PRESETS
+from nasx.spec.model import PRESETS, ModelSpec
 from nasx.spec.recipe import Recipe
 from nasx.spec.recipes import FINETUNE, RECIPES, SHORT
 
@@ -67,7 +66,7 @@ class Candidate(ModelSpec):
             if parent.head.single_class_factor:
                 changes["head.single_class_factor"] = True
             is_stock = any(head.anchors == preset.head.anchors for preset in PRESETS.values())
-            if is_stock and len(parent.head.anchors) >= head.scales:
+            if is_stock and len(parent.head.anchors_at(head.strides)) == head.scales:
                 changes["head.anchors"] = parent.head.anchors
         return self.changed(changes)
 

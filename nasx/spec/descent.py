@@ -6,29 +6,29 @@ from typing import Any
 from nasx.spec.axis import Axis, Params, Value
 from nasx.spec.base import Settings
 from nasx.spec.candidate import Candidate
-from nasx.spec.model import CSP_BACKBONES, CSP_NECKS, ModelSpec
+from nasx.spec.model import STRIDES, ModelSpec
 
 PARENT, NO_PARENT = "parent", "none"  # an axis, and its choice for a space's own networks
 CHILD = "child."  # the start of the name of each axis that changes a parent
 RATE = "child.learning_rate"
 _LOWER_RATE = 0.25  # of the recipe's own
-_STRIDES = (4, 8, 16, 32)
 _WIDTHS = Axis(choices=(0.5, 0.75, 1.0))
+_SCALES = {3: Axis(choices=(2, 3)), 4: Axis(low=2, high=4, step=1)}  # by the parent's
 _FIELDS = {
     RATE: "recipe.learning_rate",
     "child.ghost_ratio": "ghost_ratio",
     "child.scales": "head.scales",
     "child.rfcr_inputs": "rfcr.inputs",
     "child.rfcr_kernel": "rfcr.kernel",
-    **{f"child.blocks_{stride}": f"stages.stride_{stride}.repeats" for stride in _STRIDES},
+    **{f"child.blocks_{stride}": f"stages.stride_{stride}.repeats" for stride in STRIDES},
 }
 
 
 def can_be_cut(spec: ModelSpec) -> bool:
     """Whether a changed network can be fitted to this one's layers."""
     is_plain = spec.backbone_ghost_ratio == spec.neck_ghost_ratio == 1 and not spec.rfcr.inputs
-    has_csp = spec.backbone.name in CSP_BACKBONES and spec.neck.kind in CSP_NECKS
-    return is_plain and has_csp and spec.neck.fusion == "concat"
+    parts_allow = spec.backbone.part.can_be_cut and spec.neck.part.can_be_cut
+    return is_plain and parts_allow and spec.neck.fusion == "concat" and not spec.custom_parts
 
 
 def is_cut(params: Params) -> bool:
@@ -49,10 +49,12 @@ def can_descend(child: ModelSpec, parent: ModelSpec) -> bool:
         return *parts, spec.separable, spec.nested_blocks
 
     def sizes(spec: ModelSpec) -> tuple[int, ...]:
-        return *spec.channels, *spec.repeats, spec.neck_repeats, spec.head.scales
+        return *spec.channels, *spec.repeats, spec.neck_repeats
 
     has_ghosts = child.backbone_ghost_ratio > 1 or child.neck_ghost_ratio > 1
     if not can_be_cut(parent) or kinds(child) != kinds(parent) or (has_ghosts and child.separable):
+        return False
+    if not set(child.strides) <= set(parent.strides):
         return False
     return all(own <= theirs for own, theirs in zip(sizes(child), sizes(parent), strict=True))
 
@@ -82,24 +84,25 @@ class Parent(Settings):
         spec = self.spec
         if not can_be_cut(spec):
             return {}
-        axes = {f"child.width_{stride}": _WIDTHS for stride in _STRIDES}
-        for stride, repeats in zip(_STRIDES, spec.repeats, strict=True):
+        axes = {f"child.width_{stride}": _WIDTHS for stride in STRIDES}
+        for stride, repeats in zip(STRIDES, spec.repeats, strict=True):
             if repeats > 1:
                 axes[f"child.blocks_{stride}"] = Axis(low=1, high=repeats, step=1)
         if not spec.separable:
             # A Ghost convolution costs more than the separable one that it would replace.
             axes["child.ghost_ratio"] = Axis(choices=(1, 2))
-        if spec.head.scales == 3:
-            axes["child.scales"] = Axis(choices=(2, 3))
+        if spec.head.scales in _SCALES:
+            axes["child.scales"] = _SCALES[spec.head.scales]
         axes["child.rfcr_inputs"] = Axis(choices=(0, 3, 4))
         axes["child.rfcr_kernel"] = Axis(choices=(3, 5), when={"child.rfcr_inputs": [3, 4]})
         return axes
 
     def unchanged(self) -> Params:
         """Its own values on its axes."""
-        own: Params = {"child.ghost_ratio": 1, "child.scales": 3, "child.rfcr_inputs": 0}
+        own: Params = {"child.ghost_ratio": 1, "child.rfcr_inputs": 0}
+        own["child.scales"] = self.spec.head.scales
         own[RATE] = self.spec.recipe.learning_rate
-        for stride, repeats in zip(_STRIDES, self.spec.repeats, strict=True):
+        for stride, repeats in zip(STRIDES, self.spec.repeats, strict=True):
             own |= {f"child.width_{stride}": 1.0, f"child.blocks_{stride}": repeats}
         return {name: own[name] for name in self.axes() if name in own}
 
@@ -111,7 +114,7 @@ class Parent(Settings):
             {"child.width_16": 0.75, "child.width_32": 0.5},
             {name: 1 for name in own if name.startswith("child.blocks")},
             {"child.width_4": 0.75, "child.width_8": 0.75},
-            {"child.scales": 2},
+            {"child.scales": self.spec.head.scales - 1},
         ]
         return [cut for cut in cuts if cut and cut.keys() <= own.keys()]
 
@@ -140,7 +143,7 @@ def descendant_axes(parents: Mapping[str, Parent]) -> dict[str, Axis]:
     merged = {}
     for name, by_parent in by_name.items():
         widest = max(by_parent.values(), key=lambda axis: axis.high or 0)
-        lower = {label: axis.high for label, axis in by_parent.items() if axis != widest}
+        lower = {label: axis.at(1) for label, axis in by_parent.items() if axis != widest}
         conditions = {"when": {PARENT: list(by_parent)} | widest.when}
         merged[name] = widest.model_copy(
             update=conditions | {"high_by": {PARENT: lower} if lower else {}}

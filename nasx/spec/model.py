@@ -2,32 +2,31 @@
 
 import math
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from nasx.spec.base import Settings
+from nasx.models.families import FAMILIES, HEADS, NECKS, backbone_named, head_named, neck_named
+from nasx.models.families.base import BackboneKind, HeadKind, NeckKind, Part, deepened
+from nasx.spec.axis import Value
+from nasx.spec.base import Settings, flatten
 from nasx.spec.coco import CocoName
+from nasx.spec.custom import Role, check_name, is_custom
 
-STRIDES = (8, 16, 32)
+STRIDES = (4, 8, 16, 32)  # at which a network can have outputs
 MAX_SIDE = 4096
-C2F_FAMILIES = ("yolov8", "yolo11", "yolo26")  # Each names a backbone, a neck and a head.
-CSP_BACKBONES = ("csp", "yolox", *C2F_FAMILIES)
-CSP_NECKS = ("csp", *C2F_FAMILIES)
-OWN_BACKBONES = (*CSP_BACKBONES, "darknet_tiny")
-
-# Blocks at strides 4, 8, 16 and 32, at depth 1.
-_BASE_REPEATS = {"yolov8": (3, 6, 6, 3), "yolo11": (2, 2, 2, 2), "yolo26": (2, 2, 2, 2)}
-_YOLOV5_REPEATS = (3, 6, 9, 3)
 
 GhostRatio = Annotated[int, Field(ge=1, le=8)]
 Fusion = Literal["concat", "aff", "iaff"]
-NeckKind = Literal["csp", "yolov8", "yolo11", "yolo26", "tiny", "none", "fpn", "panet", "bifpn"]
-HeadKind = Literal[
-    "yolov5", "yolov4", "yolov3", "anchor_free", "yolov8", "yolo11", "yolo26", "yolox"
-]
 Anchor = tuple[PositiveFloat, PositiveFloat]
 ScaleAnchors = tuple[Anchor, Anchor, Anchor]
+
+_YOLOV5_ANCHORS = (
+    ((10.0, 13.0), (16.0, 30.0), (33.0, 23.0)),
+    ((30.0, 61.0), (62.0, 45.0), (59.0, 119.0)),
+    ((116.0, 90.0), (156.0, 198.0), (373.0, 326.0)),
+)
+_STRIDE_4_ANCHORS = ((5.0, 6.5), (8.0, 15.0), (16.5, 11.5))  # half of those at stride 8
 
 
 class StemSpec(Settings):
@@ -60,10 +59,22 @@ class StagesSpec(Settings):
         return [getattr(self, f"stride_{stride}").repeats for stride in (4, 8, 16, 32)]
 
 
-class BackboneSpec(Settings):
+class PartSpec(Settings):
+    """A backbone, a neck or a head."""
+
+    options: dict[str, Value] = Field(default_factory=dict)  # keyword arguments of a user's part
+
+    def _refuse_unused(self, title: str, part: Part, **given: object) -> None:
+        """`given` has a true value for each field that asks for something."""
+        for field, asks in (given | {"options": self.options}).items():
+            if asks and field not in part.uses:
+                raise ValueError(f"{title} has no use for {field}. Leave it out")
+
+
+class BackboneSpec(PartSpec):
     """The part that turns an image into maps at several strides."""
 
-    # One of OWN_BACKBONES, or a name of timm's. No colon, which would make timm fetch a recipe.
+    # A family's, a user's or one of timm's. No colon, which would make timm fetch a recipe.
     name: str = Field(default="csp", pattern=r"^[\w.]+$")
     ghost_ratio: GhostRatio | None = None  # None follows the model's
     truncate: int = Field(default=0, ge=0)  # blocks dropped from the end
@@ -72,8 +83,12 @@ class BackboneSpec(Settings):
     linear_sppf: bool = False  # SPPF begins without an activation, as it always does in YOLO26.
 
     @property
+    def part(self) -> BackboneKind:
+        return backbone_named(self.name)
+
+    @property
     def from_timm(self) -> bool:
-        return self.name not in OWN_BACKBONES
+        return "truncate" in self.part.uses
 
     @property
     def pretrained(self) -> bool:
@@ -81,14 +96,13 @@ class BackboneSpec(Settings):
 
     @model_validator(mode="after")
     def _fields_apply(self) -> Self:
-        if not self.from_timm and (self.truncate or self.pretrained_blocks):
-            raise ValueError(
-                f"truncate and pretrained_blocks are for timm's backbones, not for {self.name}"
-            )
-        if self.name not in CSP_BACKBONES and (self.ghost_ratio or 1) > 1:
-            raise ValueError(
-                f"ghost_ratio is for the backbones {', '.join(CSP_BACKBONES)}, not for {self.name}"
-            )
+        self._refuse_unused(
+            f"the backbone '{self.name}'",
+            self.part,
+            truncate=self.truncate,
+            pretrained_blocks=self.pretrained_blocks,
+            ghost_ratio=(self.ghost_ratio or 1) > 1,
+        )
         return self
 
 
@@ -104,10 +118,10 @@ class RfcrSpec(Settings):
         return (32, 16, 8, 4, 2)[: self.inputs]
 
 
-class NeckSpec(Settings):
+class NeckSpec(PartSpec):
     """The part that passes information between the scales."""
 
-    kind: NeckKind = "csp"
+    kind: str = "csp"
     depth: float | None = Field(default=None, gt=0, le=4)  # None follows the model's
     fusion: Fusion = "concat"
     ghost_ratio: GhostRatio | None = None
@@ -115,55 +129,66 @@ class NeckSpec(Settings):
     outputs: int | None = Field(default=None, ge=4, le=2048)  # of a lightweight neck's nodes
 
     @property
-    def lightweight(self) -> bool:
-        return self.kind not in (*CSP_NECKS, "tiny")
+    def part(self) -> NeckKind:
+        return neck_named(self.kind)
 
     @model_validator(mode="after")
     def _fields_apply(self) -> Self:
-        unused = {
-            "fusion": self.fusion != "concat" and self.kind in ("none", "bifpn"),
-            "ghost_ratio": (self.ghost_ratio or 1) > 1 and self.kind not in CSP_NECKS,
-            "depth": self.depth and self.kind not in CSP_NECKS,
-            "repeats": self.repeats > 1 and self.kind != "bifpn",
-            "outputs": self.outputs and not self.lightweight,
-        }
-        for name in filter(unused.get, unused):
-            default = type(self).model_fields[name].default or "null"
-            raise ValueError(f"the neck '{self.kind}' has no use for {name}. Set it to {default}")
+        check_name("neck", self.kind, list(NECKS))
+        self._refuse_unused(
+            f"the neck '{self.kind}'",
+            self.part,
+            fusion=self.fusion != "concat",
+            ghost_ratio=(self.ghost_ratio or 1) > 1,
+            depth=self.depth,
+            repeats=self.repeats > 1,
+            outputs=self.outputs,
+        )
         return self
 
 
-class HeadSpec(Settings):
+class HeadSpec(PartSpec):
     """The part that turns maps into boxes and scores."""
 
-    kind: HeadKind = "yolov5"
-    scales: Literal[2, 3] = 3  # two leave out stride 8
-    # Width and height in input pixels, finest scale first. Two scales take the last two rows.
-    anchors: tuple[ScaleAnchors, ...] = Field(
-        min_length=2,
-        max_length=3,
-        default=(
-            ((10.0, 13.0), (16.0, 30.0), (33.0, 23.0)),
-            ((30.0, 61.0), (62.0, 45.0), (59.0, 119.0)),
-            ((116.0, 90.0), (156.0, 198.0), (373.0, 326.0)),
-        ),
-    )
-
+    kind: str = "yolov5"
+    scales: Literal[1, 2, 3, 4] = 3  # outputs, at the strides up to `max_stride`
+    max_stride: Literal[4, 8, 16, 32] = 32
+    # Width and height in input pixels. Each row is for a stride, and the last for stride 32.
+    anchors: tuple[ScaleAnchors, ...] = Field(min_length=1, max_length=4, default=_YOLOV5_ANCHORS)
     # Of the class towers of YOLOv8, YOLO11 and YOLO26. None follows the number of classes.
     class_width: int | None = Field(default=None, ge=8, le=2048)
     end_to_end: bool = False  # YOLO26 ships its one-to-one branch, which needs no NMS.
     single_class_factor: bool = False  # A lone class's score counts too, as in YOLOv5's own files.
 
     @property
+    def part(self) -> HeadKind:
+        return head_named(self.kind)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(stride for stride in STRIDES if stride <= self.max_stride)[-self.scales :]
+
+    @property
     def has_anchors(self) -> bool:
-        return self.kind in ("yolov5", "yolov4", "yolov3")
+        return "anchors" in self.part.uses
+
+    def anchors_at(self, strides: tuple[int, ...]) -> tuple[ScaleAnchors, ...]:
+        """The rows for those of the strides that have one."""
+        is_usual = self.anchors == _YOLOV5_ANCHORS
+        rows = (_STRIDE_4_ANCHORS, *self.anchors) if is_usual else self.anchors
+        by_stride = dict(zip(STRIDES[-len(rows) :], rows, strict=True))
+        return tuple(by_stride[stride] for stride in strides if stride in by_stride)
 
     @model_validator(mode="after")
     def _fields_apply(self) -> Self:
-        if self.has_anchors and len(self.anchors) < self.scales:
-            raise ValueError("three scales need three rows of anchors")
-        if self.end_to_end and self.kind != "yolo26":
-            raise ValueError(f"end_to_end is for the head yolo26, not for {self.kind}")
+        check_name("head", self.kind, list(HEADS))
+        self._refuse_unused(f"the head '{self.kind}'", self.part, end_to_end=self.end_to_end)
+        if len(self.strides) < self.scales:
+            raise ValueError(
+                f"with max_stride {self.max_stride}, scales can be at most {len(self.strides)}"
+            )
+        if self.has_anchors and len(self.anchors_at(self.strides)) < self.scales:
+            raise ValueError(f"anchors needs a row for each stride from {self.strides[0]} to 32")
         return self
 
 
@@ -208,14 +233,8 @@ class ModelSpec(Settings):
 
     @property
     def stage_outputs(self) -> tuple[int, ...]:
-        """As `channels`, at each stage's end. YOLO11 and YOLO26 widen their first two stages."""
-        if self.backbone.name not in ("yolo11", "yolo26"):
-            return self.channels
-        return self.channels[0], self.scaled(256, 4), self.scaled(512, 8), *self.channels[3:]
-
-    @property
-    def yolox_head_width(self) -> int:
-        return math.ceil(256 * self.width / 8) * 8
+        """As `channels`, at each stage's end. Some backbones widen within a stage."""
+        return tuple(map(self.scaled, self.backbone.part.outputs, (2, *STRIDES)))
 
     def class_tower_width(self, finest: int, classes: int) -> int:
         """In a YOLOv8, YOLO11 or YOLO26 head whose finest map has `finest` channels."""
@@ -223,23 +242,37 @@ class ModelSpec(Settings):
 
     @property
     def repeats(self) -> tuple[int, ...]:
-        """Bottlenecks at strides 4, 8, 16 and 32. Ties round to even, as in YOGA's release."""
-        if self.backbone.name == "yolox":
-            usual = [factor * _deepened(3, self.depth) for factor in (1, 3, 3, 1)]
-        else:
-            bases = _BASE_REPEATS.get(self.backbone.name, _YOLOV5_REPEATS)
-            usual = [_deepened(base, self.depth) for base in bases]
+        """The backbone's blocks at strides 4, 8, 16 and 32."""
+        usual = self.backbone.part.repeats(self.depth)
         return tuple(own or other for own, other in zip(self.stages.repeats, usual, strict=True))
 
     @property
     def neck_repeats(self) -> int:
-        """Bottlenecks in each of the neck's nodes."""
-        base = _BASE_REPEATS.get(self.neck.kind, _YOLOV5_REPEATS)[0]
-        return _deepened(base, self.neck.depth or self.depth)
+        """The blocks in each of the neck's nodes."""
+        return deepened(self.neck.part.repeats, self.neck.depth or self.depth)
 
     @property
     def strides(self) -> tuple[int, ...]:
-        return STRIDES[-self.head.scales :]
+        """Of the outputs, finest first."""
+        return self.head.strides
+
+    @property
+    def neck_strides(self) -> tuple[int, ...]:
+        """Of the maps that the neck takes."""
+        if not self.neck.part.links_scales:
+            return self.strides
+        return STRIDES[STRIDES.index(self.strides[0]) :]
+
+    @property
+    def deepest_stride(self) -> int:
+        """Where the backbone ends, since nothing takes a deeper map."""
+        return 32 if self.rfcr.inputs else self.neck_strides[-1]
+
+    def with_anchors(self, rows: list[list[list[float]]], source: object = "anchors") -> Self:
+        """`rows` are for its own strides. Each coarser stride gets twice the one before it."""
+        for _ in STRIDES[STRIDES.index(self.head.max_stride) + 1 :]:
+            rows = [*rows, [[2 * width, 2 * height] for width, height in rows[-1]]]
+        return self.changed({"head.anchors": rows}, source)
 
     @property
     def backbone_ghost_ratio(self) -> int:
@@ -268,41 +301,63 @@ class ModelSpec(Settings):
         """The name of the pretrained weights that it asks for, if any."""
         return self.coco_weights or (self.backbone.name if self.backbone.pretrained else None)
 
+    @property
+    def custom_parts(self) -> list[tuple[Role, str]]:
+        """The user's own parts that it names."""
+        names: dict[Role, str] = {
+            "backbone": self.backbone.name,
+            "neck": self.neck.kind,
+            "head": self.head.kind,
+        }
+        return [(role, name) for role, name in names.items() if is_custom(name)]
+
     def architecture(self) -> tuple[object, ...]:
         """Equal for two specs exactly when they build the same layers."""
         backbone, neck = self.backbone, self.neck
         parts = (
             self.channels,
             (backbone.name, backbone.truncate),
-            backbone.name in CSP_BACKBONES and (self.repeats, self.backbone_ghost_ratio),
+            "depth" in backbone.part.uses and (self.repeats, self.backbone_ghost_ratio),
             self.rfcr.inputs and self.rfcr.model_dump_json(exclude_defaults=True),
             (neck.kind, neck.fusion, neck.repeats, neck.outputs),
-            neck.kind in CSP_NECKS and (self.neck_repeats, self.neck_ghost_ratio),
+            "depth" in neck.part.uses and (self.neck_repeats, self.neck_ghost_ratio),
             (self.head.kind, self.head.scales),
         )
         return *parts, *self._variations()
 
     def _variations(self) -> list[tuple[str, object]]:
         """The further settings that are on, and that one of this network's parts has a use for."""
-        backbone, neck, head = self.backbone, self.neck, self.head
-        has_csp = backbone.name in CSP_BACKBONES or neck.kind in CSP_NECKS
-        can_nest = bool({backbone.name, neck.kind} & {"yolo11", "yolo26"})
-        found = {
+        backbone, head = self.backbone, self.head
+        uses = backbone.part.uses | self.neck.part.uses | head.part.uses
+        found: dict[str, object] = {
             "stage outputs": self.stage_outputs != self.channels and self.stage_outputs,
-            "separable": self.separable and (has_csp or head.kind == "yolox"),
-            "nested blocks": self.nested_blocks and can_nest,
-            "linear SPPF": backbone.linear_sppf and backbone.name in CSP_BACKBONES,
-            "head width": head.kind == "yolox" and self.yolox_head_width,
-            "class width": head.kind in C2F_FAMILIES and head.class_width,
+            "separable": "separable" in uses and self.separable,
+            "nested blocks": "nested_blocks" in uses and self.nested_blocks,
+            "linear SPPF": "linear_sppf" in uses and backbone.linear_sppf,
+            "head width": head.part.width and head.part.width(self),
+            "class width": "class_width" in uses and head.class_width,
             "end to end": head.end_to_end,
             "single class factor": head.has_anchors and head.single_class_factor,
+            "max stride": head.max_stride < 32 and head.max_stride,
         }
+        if self.custom_parts:
+            # A user's part may read any field.
+            found["custom"] = repr(self.layer_settings() | {"head.anchors": None})
         return [(name, value) for name, value in found.items() if value]
+
+    def layer_settings(self) -> dict[str, Any]:
+        """By dotted path, the fields that describe its layers and are not at their defaults."""
+        fields = ModelSpec.model_fields.keys() - {"image_size", "coco_weights"}
+        changes = flatten(self.model_dump(mode="json", include=fields, exclude_defaults=True))
+        return dict(sorted(changes.items()))
 
     def network(self) -> tuple[object, ...]:
         """The architecture, with its anchors and at its input size."""
-        return self.architecture(), self.head.anchors[-self.head.scales :], self.input_wh
+        return self.architecture(), self.head.anchors_at(self.strides), self.input_wh
 
 
-def _deepened(base: int, depth: float) -> int:
-    return max(round(base * depth), 1)
+PRESETS = {
+    name: ModelSpec().changed(changes)
+    for family in FAMILIES
+    for name, changes in family.presets.items()
+}

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from nasx.spec.base import Settings
+from nasx.spec.custom import check_name
 
 Share = Annotated[float, Field(ge=0, le=1)]
+LOSSES = ["yolov5", "darknet", "aligned"]  # A head without anchors takes the last for any of them.
 USUAL_FLIP = 0.5
 SEARCH_FROZEN_STRIDE = 16
 
@@ -74,7 +76,7 @@ class Recipe(Settings):
     frozen_phase: float = Field(default=0.0, ge=0, lt=1)  # share of the epochs that none trains
     second_phase_rate: Share = 1.0  # of the learning rate, after a frozen phase
 
-    loss: Literal["yolov5", "darknet", "aligned"] = "yolov5"  # for a head with anchors
+    loss: str = "yolov5"  # one of LOSSES, or a user's
     box_loss: Literal["ciou", "giou"] = "ciou"
     fit_anchors: bool = True
     anchor_ratio: float = Field(default=4.0, gt=1, le=4)  # YOLOv5's head stretches no further
@@ -87,6 +89,11 @@ class Recipe(Settings):
     adversarial_step: Share = 0.2  # how far each of their pixels moves
     nms_iou: float = Field(default=0.65, gt=0, le=1)  # when it is scored
     augment: Augmentation = Augmentation()
+
+    @field_validator("loss")
+    @classmethod
+    def _known_loss(cls, name: str) -> str:
+        return check_name("loss", name, LOSSES)
 
     @property
     def sums_images(self) -> bool:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from torch import Tensor
 
 from nasx.artifacts.trained import SEEN, model_files
+from nasx.artifacts.weights import tensors_of
 from nasx.common.progress import SILENT, Progress, count
 from nasx.data.class_pairs import ClassPairs
 from nasx.data.dataset import Dataset
@@ -13,12 +16,15 @@ from nasx.data.mirroring import changed_by_mirror
 from nasx.data.seen import SeenImages
 from nasx.data.store import DecodedFile, ImageStore
 from nasx.inference.frames import as_input
+from nasx.models.heads.base import Head
 from nasx.models.inheriting.activations import Batch
-from nasx.models.inheriting.inherit import inherit
+from nasx.models.inheriting.inherit import Source, inherit
 from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import provenance_as_json
+from nasx.spec.recipes import FINETUNE
 from nasx.training.checkpoint import restore_checkpoint
 from nasx.training.hardware.distributed import ALONE, Ranks
+from nasx.training.losses.aligned import aligned_loss
 from nasx.training.objects import Objects
 from nasx.training.start import Start, needs_imagenet, parent_of, provenance_of, seen_before
 from nasx.training.trainer import Trainer
@@ -62,11 +68,14 @@ class TrainingJob:
             restore_checkpoint(trainer, checkpoint)
             return trainer
         if needs_imagenet(self.start, self.candidate):
-            trainer.model.load_imagenet()
+            trainer.model.backbone.load_imagenet()
         parent = parent_of(self.start, progress)
         if parent:
             classes = self.dataset.classes
-            how = inherit(trainer.model, classes, parent, list(_sample_batches(trainer)))
+            source = Source(
+                str(parent.folder), parent.candidate, parent.classes, tensors_of(parent)
+            )
+            how = inherit(trainer.model, classes, source, list(_sample_batches(trainer)))
             kept = ClassPairs.shared(classes, parent.classes).in_dataset
             progress.note(f"{how}, which knows {len(kept)} of the {count(len(classes), 'class')}.")
         trainer.shipped.load_state_dict(trainer.model.state_dict())
@@ -102,4 +111,10 @@ def _sample_batches(trainer: Trainer) -> Iterator[Batch]:
     chosen = np.unique(np.linspace(0, len(frames) - 1, wanted).astype(np.int64))
     batches = np.array_split(chosen, -(-len(chosen) // _SAMPLE_BATCH))
     for batch, pixels in zip(batches, frames.images(batches), strict=True):
-        yield as_input(pixels.to(trainer.compute.device)), Objects(*frames.objects(batch))
+        objects = Objects(*frames.objects(batch))
+        yield as_input(pixels.to(trainer.compute.device)), partial(sample_loss, objects)
+
+
+def sample_loss(objects: Objects, logits: list[Tensor], head: Head) -> Tensor:
+    """The loss that tells which of a parent's channels matter. It suits every head."""
+    return aligned_loss(logits, objects, head, FINETUNE).sum()

@@ -84,7 +84,10 @@ class Optimizer:
                 group["momentum"] = first + pace.warm * (recipe.momentum - first)
         self._stock.step()
         for weights, momentum in zip(self._stacks, self._momenta, strict=True):
-            grads = torch.stack([w.grad for w in weights if w.grad is not None])
+            # A user's part may have layers that feed nothing.
+            grads = torch.stack(
+                [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+            )
             momentum.lerp_(grads, 1 - recipe.momentum)
             updates = orthogonalise(grads.lerp(momentum, recipe.momentum).flatten(2))
             # This gives an update of about the size that AdamW's would have.

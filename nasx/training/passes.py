@@ -13,7 +13,7 @@ from nasx.training.hardware.acceleration import accelerated
 from nasx.training.hardware.compute import Acceleration, Compute
 from nasx.training.hardware.distributed import Ranks
 from nasx.training.hardware.gpu_share import check_share_is_free
-from nasx.training.losses.anchors import detection_loss
+from nasx.training.losses.choice import loss_for
 from nasx.training.objects import Objects
 
 _log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ class Passes:
 
     def __init__(self, model: Detector, recipe: Recipe, compute: Compute, ranks: Ranks) -> None:
         self._model, self._recipe, self._compute, self._ranks = model, recipe, compute, ranks
+        self._loss = loss_for(recipe, model.head)
         is_scaled = compute.half is torch.float16
         self.scaler = torch.amp.GradScaler(compute.device.type, _FIRST_SCALE, enabled=is_scaled)
         self.parts = 1
@@ -70,7 +71,7 @@ class Passes:
             own = own._replace(places=own.places - first)
             first += len(part)
             logits = self._network_for(part)(part)
-            losses = detection_loss(logits, own, self._model.head, self._recipe)
+            losses = self._loss(logits, own, self._model.head, self._recipe)
             if self.parts > 1:
                 losses = losses * (len(part) / len(images))
             self.scaler.scale(losses.sum() * gain).backward()

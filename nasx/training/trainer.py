@@ -1,8 +1,8 @@
-"""The training loop. On a CPU its result depends only on candidate, data, seed and threads."""
+"""A training's steps and state. On a CPU they depend only on candidate, data, seed and threads."""
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import torch
@@ -44,6 +44,11 @@ class Epoch:
     ap50: float | None = None
     voc_ap50: float | None = None
 
+    @property
+    def figures(self) -> dict[str, float]:
+        """Its losses, its seconds and the scores that it has."""
+        return {k: v for k, v in asdict(self).items() if k != "epoch" and v is not None}
+
 
 class Trainer:
     """Trains a network from random weights. `TrainingJob` makes one and gives it its start."""
@@ -68,7 +73,7 @@ class Trainer:
         self.steps = self.epochs * self.steps_per_epoch
         head, boxes = candidate.head, self.train.boxes_xyxy
         if recipe.fit_anchors and head.has_anchors and len(boxes):
-            candidate = candidate.changed({"head.anchors": fit_anchors(boxes, head.scales)})
+            candidate = candidate.with_anchors(fit_anchors(boxes, head.scales))
         self.candidate = candidate
         self.compute = Compute.choose(candidate, self.steps)
         self.compute.prepare()

@@ -14,7 +14,7 @@ from nasx import api
 from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
 from nasx.deploy.targets.folder import write_folder
-from nasx.training import run
+from nasx.training import folder as run
 from tests.support import scenes
 from tests.support.scenes import put
 
@@ -155,7 +155,7 @@ def test_a_training_that_never_began_can_be_run_again(shapes, tiny_spec, monkeyp
         path.write_bytes(data)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("nasx.training.run.write_bytes", full_at_the_spec)
+        patch.setattr("nasx.training.folder.write_bytes", full_at_the_spec)
         if killed:
             patch.setattr("nasx.training.requests._remove_unbegun", lambda *_: None)
         api.train(tiny_spec, shapes, epochs=1, out=Path("x"))

@@ -95,7 +95,9 @@ def test_resuming_a_retraining_does_not_report_its_source(shapes, tiny_spec):
 
 def test_blocks_that_init_lacks_come_from_imagenet(shapes, monkeypatch):
     loads = []
-    monkeypatch.setattr("nasx.models.detector.Detector.load_imagenet", lambda _: loads.append(1))
+    monkeypatch.setattr(
+        "nasx.models.backbones.imagenet.TimmBackbone.load_imagenet", lambda _: loads.append(1)
+    )
     text = "base: yolo-ret-m1.4\nimage_size: 32\nbackbone: {name: mobilenetv2_050, truncate: 2}"
     spec = scenes.put(Path("a.yaml"), text)
     source = api.train(spec, shapes, epochs=1, recipe="short").folder

@@ -10,10 +10,14 @@ from nasx import api
 from nasx.artifacts.lookup import resolve
 from nasx.artifacts.weights import load_detector
 from nasx.models.detector import Deployed
+from nasx.spec.model import StagesSpec
 
 KINDS = [".pt", "-plain.onnx", "-simplified.onnx", "-dynamic.onnx", "-half.onnx", "-nms.onnx"]
 FILES = [(name, kind) for name in ("yolov8n", "yolo11n", "yolo26n") for kind in KINDS]
 FILES += [(name, kind) for name in ("yolov5nu", "linear_sppf") for kind in KINDS[:3:2]]
+RESCALED = ["yolov8_scaled", "yolo11_scaled", "yolo11_nested"]
+RESCALED += ["yolov8n-p2", "yolo26n-p2", "yolov8n-p2-p4"]
+FILES += [(name, kind) for name in RESCALED for kind in KINDS[:3:2]]
 FILES += [("yolox_nano", kind) for kind in (".pth", "-decoded.onnx", "-undecoded.onnx")]
 FILES += [("yolo11m", ".pt"), ("yolox_tiny", "-undecoded.onnx"), ("yolox_s", ".pth")]
 
@@ -41,6 +45,12 @@ def test_a_file_gives_the_peers_output_at_its_own_size_and_at_another(peer_files
     assert other.classes == (["0", "1", "2"] if "yolox" in name else ["green", "red", "blue"])
 
 
+def test_the_multiples_are_read_off_the_shapes(peer_files):
+    spec = api.inspect(peer_files / "yolov8_scaled.pt").spec
+    made_as = spec.changed({"depth": 0.6, "width": 0.2, "max_channels": 768})
+    assert spec.architecture() == made_as.architecture() and spec.stages == StagesSpec()
+
+
 def test_an_end_to_end_file_keeps_its_one_to_one_branch(peer_files):
     model = resolve(peer_files / "yolo26n-end_to_end.onnx")
     listed = output_of(model, peer_files)[0]
@@ -64,8 +74,8 @@ def test_an_end_to_end_file_keeps_its_one_to_one_branch(peer_files):
     [
         ("relu.pt", "model.3 has ReLU, where yolov8-n has SiLU"),
         ("relu-simplified.onnx", r"model.3/conv/Conv has Relu, where yolov8-n has SiLU"),
-        ("wider.pt", "model.5 has a 3x3 kernel from 64 to 160 channels, where yolov8-n has"),
-        ("wider-simplified.onnx", "model.5/conv/Conv has a 3x3 kernel from 64 to 160 channels"),
+        ("wider.pt", "model.6.cv1 has a 1x1 kernel from 160 to 128 channels, where YOLOv8 has"),
+        ("wider-simplified.onnx", "model.6/cv1/conv/Conv has a 1x1 kernel from 160 to 128"),
         ("rewired.pt", r"model.11 takes \[-1, 5\], where yolov8-n's takes \[-1, 6\]"),
         ("rewired-simplified.onnx", "the layers of yolov8-n, but gives other values"),
         ("seg.pt", "a model for segmentation"),
@@ -87,5 +97,5 @@ def test_but_as_onnx_it_is_still_scored_and_timed(peer_files):
     np.testing.assert_allclose(listed[0, :4, 0], wanted[0, :4, top], atol=0.02)
     assert listed[0, 4:, 0].max() == pytest.approx(wanted[0, 4:].max(), abs=1e-4)
     assert api.profile([peer_files / "wider-nms.onnx"]).results[0].measurement.latency_ms > 0
-    with pytest.raises(api.NasxError, match=r"model.5.*cannot change the fixed input size"):
+    with pytest.raises(api.NasxError, match=r"model.6.*cannot change the fixed input size"):
         resolve(peer_files / "wider-simplified.onnx", 160)

@@ -7,7 +7,7 @@ from torch import nn
 from nasx.models.blocks.conv import GhostConv
 from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.models.blocks.fusion import AttentionFusion
-from nasx.models.counts import count
+from nasx.models.counts import count, count_by_fvcore
 from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
 
@@ -48,6 +48,12 @@ def test_ghost_conv_keeps_its_real_channels_first(ratio, channels):
     assert torch.equal(block(x)[:, : math.ceil(channels / ratio)], block.primary(x))
 
 
+@pytest.mark.parametrize("name", ["yoga-n", "yolo11-n", "yolo-ret-m0.75"])
+def test_fvcore_gives_the_same_counts(name):
+    model = Detector(Candidate.preset(name).changed({"image_size": "96x64"}), 3)
+    assert count(model) == count_by_fvcore(model)
+
+
 def test_iaff_is_the_papers_formula():
     block, (x, y) = AttentionFusion(8, passes=2).eval(), torch.randn(2, 2, 8, 4, 4)
     a = block.passes[0](x + y)
@@ -57,7 +63,7 @@ def test_iaff_is_the_papers_formula():
 
 def test_decoding_puts_a_box_at_its_cell():
     head = Detector(Candidate(width=0.1, depth=0.1, image_size="96x64"), 2).head
-    logits = [torch.zeros(1, 21, h, w) for w, h in head.grids_wh]
+    logits = [torch.zeros(1, 21, 64 // stride, 96 // stride) for stride in head.strides]
     logits[1][0, 7 * 2 + 4, 1, 3] = 20  # stride 16, third anchor, row 1, column 3
     output = head.decode(logits)[0]
     assert output[:, output[4].argmax()].tolist() == [3.5 * 16, 1.5 * 16, 59, 119, 0.5, 0.5]

@@ -72,7 +72,7 @@ def test_their_parts_combine_with_the_papers_and_export_for_tensorrt_8(name, cha
 
 
 def test_only_yolo26_is_end_to_end():
-    with pytest.raises(NasxError, match="end_to_end is for the head yolo26"):
+    with pytest.raises(NasxError, match="the head 'yolo11' has no use for end_to_end"):
         Candidate.preset("yolo11-n").changed({"head.end_to_end": True})
 
 

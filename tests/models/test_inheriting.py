@@ -1,5 +1,7 @@
 """Children that are fitted to their parents."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from nasx.models.inheriting.channel_choice import NONE, counterparts, most_telli
 from nasx.models.inheriting.regression import fit_to_parent
 from nasx.spec.candidate import Candidate
 from nasx.spec.descent import can_descend
-from nasx.training.job import TrainingJob
+from nasx.training.job import TrainingJob, sample_loss
 from nasx.training.objects import Objects
 from nasx.training.start import FromModel
 
@@ -44,15 +46,21 @@ def fitted_error(family, changes):
     images = random(8, 3, 64, 64) * random(8, 3, 1, 1)
     objects = Objects(np.arange(8), np.arange(8) % 2, np.array([[8.0, 8, 48, 56]] * 8))
     child.head.training = True
-    fit_to_parent(child, parent, [(images, objects)])
+    fit_to_parent(child, parent, [(images, partial(sample_loss, objects))])
     with torch.no_grad():
-        found, wanted = child.eval()(images)[-1], parent(images)[-1]
+        found = child.eval()(images)[-1]
+        wanted = parent(images)[spec.strides.index(child.spec.strides[-1])]
     return float((found - wanted).square().mean() / wanted.var((0, 2, 3)).mean())
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_added_rfcr_changes_nothing(family):
     assert fitted_error(family, {"rfcr.inputs": 4}) < 1e-3
+
+
+@pytest.mark.parametrize("family", ["yolov5-n", "yolo26-n"])
+def test_nor_does_dropping_the_coarsest_output(family):
+    assert fitted_error(family, {"head.scales": 2, "head.max_stride": 16}) < 1e-3
 
 
 @pytest.mark.parametrize("family", FAMILIES)

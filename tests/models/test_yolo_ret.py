@@ -103,14 +103,14 @@ def test_the_parts_combine(preset, changes):
     model = Detector(Candidate.preset(preset).changed(changes), 3)
     features = model.features(torch.rand(2, 3, 64, 96))
     assert list(features) == ["backbone", "RFCR", "neck"]
-    sum(x.sum() for x in model.head(features["neck"])).backward()
+    sum(x.sum() for x in model.head(list(features["neck"].values()))).backward()
     assert all(weight.grad is not None for weight in model.parameters())
 
 
 @pytest.mark.parametrize(("kind", "x"), [("yolov3", 4 * 16), ("yolov4", 4.025 * 16)])
 def test_darknets_decoding(kind, x):
     head = Detector(Candidate(width=0.1, image_size="96x64").changed({"head.kind": kind}), 2).head
-    logits = [torch.zeros(1, 21, h, w) for w, h in head.grids_wh]
+    logits = [torch.zeros(1, 21, 64 // stride, 96 // stride) for stride in head.strides]
     logits[1][0, 14:19, 1, 3] = torch.tensor([30, 0, 1, 0, 30])
     output = head.decode(logits)[0]
     assert output[:4, output[4].argmax()].tolist() == pytest.approx([x, 24, 59 * torch.e, 119])
@@ -123,14 +123,14 @@ def test_darknets_decoding(kind, x):
         ({"backbone.name": "mobilnetv2_100"}, "Did you mean 'mobilenetv2_100'"),
         ({"backbone.name": "test_vit"}, "not a convolutional network"),
         ({"backbone.name": "hf-hub:a/b"}, "backbone.name"),
-        ({"backbone.name": "csp"}, "timm's backbones"),
+        ({"backbone.name": "csp"}, "'csp' has no use for truncate"),
         ({"neck": {"kind": "bifpn", "fusion": "aff"}}, "no use for fusion"),
         ({"backbone.pretrained_blocks": 3}, "no ImageNet weights.*mobilenetv2_100.*to 0"),
     ],
 )
 def test_a_mistake_is_named(changes, message):
     with pytest.raises(NasxError, match=message):
-        Detector(M075.changed(changes), 1).load_imagenet()
+        Detector(M075.changed(changes), 1).backbone.load_imagenet()
 
 
 def test_building_downloads_nothing_and_a_failed_download_is_an_error(monkeypatch):
@@ -140,7 +140,7 @@ def test_building_downloads_nothing_and_a_failed_download_is_an_error(monkeypatc
     monkeypatch.setattr(timm.models._builder, "load_pretrained", offline)
     model = Detector(Candidate.preset("yolo-ret-m1.4"), 1)
     with pytest.raises(NasxError, match="could not be fetched"):
-        model.load_imagenet()
+        model.backbone.load_imagenet()
 
 
 def test_imagenet_weights_go_to_the_first_blocks_with_their_normalisation():
@@ -150,7 +150,7 @@ def test_imagenet_weights_go_to_the_first_blocks_with_their_normalisation():
         need(False, "timm's weights cannot be downloaded")
     spec = M075.changed({"backbone": {"name": "mobilenetv2_100", "pretrained_blocks": 6}})
     model = Detector(spec, 1).eval()
-    model.load_imagenet()
+    model.backbone.load_imagenet()
     own = model.backbone.net.state_dict()
     same = {n[:8] for n in own if own[n].ndim == 4 and torch.equal(own[n], theirs[n])}
     assert same == {"conv_ste", "blocks.0", "blocks.1", "blocks.2"}

@@ -108,6 +108,19 @@ def wider():
     return config
 
 
+def scaled(name, depth, width, max_channels):
+    config = yaml_model_load(name)
+    config["scales"] = {config["scale"]: [depth, width, max_channels]}
+    return config
+
+
+def without_stride_32():
+    config = yaml_model_load("yolov8n-p2.yaml")
+    inputs, *rest = config["head"][-1]
+    config["head"][-4:] = [[inputs[:-1], *rest]]
+    return config
+
+
 @torch.no_grad()
 def write_yolox(name):
     config = YoloxConfig.get_named_config(name)
@@ -140,4 +153,13 @@ for name, task, kind in ("seg", "segment", SegmentationModel), ("pose", "pose", 
     export(name, "simplified")
 for name in ("yolox_nano", "yolox_tiny", "yolox_s"):
     write_yolox(name)
+for name, config in {
+    "yolov8_scaled": scaled("yolov8n.yaml", 0.6, 0.2, 768),
+    "yolo11_scaled": scaled("yolo11n.yaml", 1.0, 0.3, 1024),
+    "yolo11_nested": scaled("yolo11m.yaml", 0.5, 0.125, 512),
+    "yolov8n-p2": "yolov8n-p2.yaml",
+    "yolo26n-p2": "yolo26n-p2.yaml",
+    "yolov8n-p2-p4": without_stride_32(),
+}.items():
+    write_ultralytics(name, build(config), ["simplified"])
 (out / "done").touch()

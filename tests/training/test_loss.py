@@ -9,11 +9,20 @@ from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
 from nasx.training.anchors import fit_anchors
 from nasx.training.losses.aligned import align
-from nasx.training.losses.anchors import assign, detection_loss
+from nasx.training.losses.anchors import assign
+from nasx.training.losses.choice import loss_for
 from nasx.training.losses.overlap import iou, padded
 from nasx.training.objects import Objects
 
 SPEC = Candidate(width=0.0625, depth=0.1, image_size="96x64")
+
+
+def zeros(fields, **options):
+    return [torch.zeros(2, fields, 64 // s, 96 // s, **options) for s in SPEC.strides]
+
+
+def detection_loss(logits, objects, head, recipe):
+    return loss_for(recipe, head)(logits, objects, head, recipe)
 
 
 def objects(*boxes):
@@ -33,7 +42,8 @@ def test_overlaps_are_torchvisions(kind, theirs):
 
 def test_a_box_trains_its_cell_and_the_two_nearer_neighbours():
     # Centre (18, 30) is at 2.25, 3.75 cells. At 6x8 px it fits the anchors 10x13 and 16x30.
-    fine, *coarse = assign(objects([15, 26, 21, 34]), Detector(SPEC, 2).head, 4)
+    head = Detector(SPEC, 2).head
+    fine, *coarse = assign(objects([15, 26, 21, 34]), head, head.grid(zeros(21)), 4)
     found = set(zip(*np.unravel_index(fine.rows, (2, 8, 12, 3)), strict=True))
     assert found == {(1, y, x, a) for y, x in [(3, 2), (3, 1), (4, 2)] for a in (0, 1)}
     assert not any(len(matches.rows) for matches in coarse)
@@ -42,8 +52,12 @@ def test_a_box_trains_its_cell_and_the_two_nearer_neighbours():
 def test_darknet_gives_a_box_one_anchor_and_spares_near_misses():
     spec = SPEC.changed({"head.kind": "yolov3", "recipe": "yolo-ret"})
     head, box = Detector(spec, 2).head, objects([10, 2, 70, 46])  # the anchor 62x45, nearly
-    assert [list(m.rows) for m in assign(box, head, None)] == [[], [((4 + 1) * 6 + 2) * 3 + 1], []]
-    logits = [torch.zeros(2, 21, h, w, requires_grad=True) for w, h in head.grids_wh]
+    assert [list(m.rows) for m in assign(box, head, head.grid(zeros(21)), None)] == [
+        [],
+        [((4 + 1) * 6 + 2) * 3 + 1],
+        [],
+    ]
+    logits = zeros(21, requires_grad=True)
     detection_loss(logits, box, head, spec.recipe)[1].backward()
     assert logits[1].grad[1, 7 + 4, 1, :4].sign().tolist() == [1, 0, -1, 0]
     assert (logits[1].grad[0, 7 + 4] > 0).all()
@@ -51,10 +65,11 @@ def test_darknet_gives_a_box_one_anchor_and_spares_near_misses():
 
 def test_aligned_assignment_keeps_to_an_object_and_finds_one_smaller_than_a_cell():
     head = Detector(SPEC.changed({"head.kind": "anchor_free"}), 2).head
-    logits = [torch.zeros(2, 6, h, w) for w, h in head.grids_wh]
+    logits = zeros(6)
+    grid = head.grid(logits)
     truth = padded(objects([40, 8, 80, 48], [15, 15, 17, 17]), 2, torch.device("cpu"))
-    owners, targets = align(head.predictions(logits)[0], truth, head)
-    large, small = (head.cell_centres[0][:, (targets[1] > 0) & (owners[1] == i)] for i in (0, 1))
+    owners, targets = align(head.predictions(logits)[0], truth, grid)
+    large, small = (grid.centres[0][:, (targets[1] > 0) & (owners[1] == i)] for i in (0, 1))
     assert not targets[0].any() and (large.shape[1], small.shape[1]) == (10, 5)
     assert (large - torch.tensor([[60], [28]])).abs().max() < 20 and (small - 16).abs().max() < 8
 
@@ -97,7 +112,7 @@ def test_nms_is_per_class_and_answers_in_the_images_pixels():
 def test_a_wrong_class_that_is_sure_of_itself_is_still_pushed_down():
     spec = SPEC.changed({"head.kind": "yolox"})
     head = Detector(spec, 2).head
-    logits = [torch.zeros(2, 7, h, w) for w, h in head.grids_wh]
+    logits = zeros(7)
     for scale in logits:
         scale[:, 6] = 20
         scale.requires_grad_()

@@ -1,5 +1,6 @@
 """The convolutions in a checkpoint, put in order by the names that the families give them."""
 
+import re
 from collections.abc import Mapping
 
 from torch import Tensor
@@ -8,6 +9,7 @@ from nasx.artifacts.importing.layers import Layer, Norm
 
 EPSILON = 0.001  # of batch norm, in every family
 ONE_TO_ONE = "one2one_"  # The names of YOLO26's second branch begin with this.
+_YOLOX_HALVING = re.compile(r"\.dark\d\.0(\.dconv)?$")  # Its files tell strides only by names.
 
 # Within a block, its parts compute in this order. Numbered parts follow their numbers.
 _ORDER = [
@@ -37,7 +39,8 @@ def _layer(name: str, tensors: Mapping[str, Tensor]) -> Layer:
         scale, shift, mean, variance = (tensors[key].float() for key in keys)
         norm = Norm(scale, shift, mean, variance, EPSILON)
     bias = tensors[f"{name}.bias"].float() if f"{name}.bias" in tensors else None
-    return Layer(block, tensors[f"{name}.weight"].float(), bias, norm)
+    stride = 2 if _YOLOX_HALVING.search(block) else None
+    return Layer(block, tensors[f"{name}.weight"].float(), bias, norm, stride)
 
 
 def _place(name: str, head: str) -> list[int]:

@@ -9,19 +9,24 @@ from torch import Tensor
 
 from nasx.artifacts.imported import ImportedModel
 from nasx.artifacts.importing.checkpoint_layers import layers_in
-from nasx.artifacts.importing.layers import Layer, Misfit, NormalisedInput, load_layers, own_layers
-from nasx.artifacts.importing.matching import match_preset
+from nasx.artifacts.importing.layers import (
+    Layer,
+    Misfit,
+    NormalisedInput,
+    load_layers,
+    new_network,
+    own_layers,
+)
+from nasx.artifacts.importing.matching import match_family
 from nasx.artifacts.importing.pickled_network import PickledNetwork
 from nasx.artifacts.importing.pickles import StandIn, load_checkpoint
 from nasx.artifacts.importing.training_record import TrainingRecord
 from nasx.common.errors import NasxError
 from nasx.data.class_names import MERGED, listed_names
+from nasx.deploy.onnx.layouts import YOLOX_STRIDES
 from nasx.deploy.onnx.metadata import Metadata
 from nasx.deploy.onnx.pixel_values import takes_bytes
-from nasx.models.detector import Detector
-from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_CLASSES
-from nasx.spec.model import STRIDES
 
 _YOLOX_STEM = "backbone.backbone.stem."
 
@@ -50,21 +55,22 @@ def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) 
     one_to_one = pickled.layers(one_to_one=True)
     one_to_many = pickled.layers(one_to_one=False)
     layers = one_to_many or one_to_one or []
-    match = match_preset(layers, file)
+    match = match_family(layers, pickled.strides, file)
     candidate = match.candidate
     if candidate.head.has_anchors:
         in_cells = pickled.tensors[f"{pickled.head}.anchors"].float()
-        anchors = (in_cells * torch.tensor(STRIDES).view(-1, 1, 1)).tolist()
-        changes = {"head.anchors": anchors, "head.single_class_factor": match.classes == 1}
-        candidate = candidate.changed(changes, file)
-    if candidate.head.kind == "yolo26" and one_to_many is None:
+        anchors = (in_cells * torch.tensor(candidate.strides).view(-1, 1, 1)).tolist()
+        candidate = candidate.with_anchors(anchors, file)
+        candidate = candidate.changed({"head.single_class_factor": match.classes == 1})
+    has_two_branches = "end_to_end" in candidate.head.part.uses
+    if has_two_branches and one_to_many is None:
         candidate = candidate.changed({"head.end_to_end": True})
 
-    network = _new_network(candidate, match.classes)
+    network = new_network(candidate, match.classes)
     pickled.check_connections(match, network)
     load_layers(own_layers(network), layers)
-    if candidate.head.kind == "yolo26":
-        match_preset(one_to_one or layers, file)
+    if has_two_branches:
+        match_family(one_to_one or layers, pickled.strides, file)
         load_layers(own_layers(network, one_to_one=True), one_to_one or layers)
     licence = checkpoint.get("license")
     record = TrainingRecord.of(settings).completed(file, match)
@@ -72,7 +78,7 @@ def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) 
         names=names if names and len(names) == match.classes else None,
         input_wh=record.input_wh,
         by_nasx=False,
-        licence=licence if isinstance(licence, str) else None,
+        licence=licence if licence and isinstance(licence, str) else match.files.licence,
         trained_on_name=record.dataset,
     )
     return ImportedModel.of(file, candidate, network, about)
@@ -92,13 +98,15 @@ def _from_yolox_weights(stored: Mapping[str, Any], file: Path) -> ImportedModel:
         )
     stored_layers = layers_in(tensors, "head")
     layers = [layer.without_focus() for layer in stored_layers[:1]] + stored_layers[1:]
-    match = match_preset(layers, file)
+    match = match_family(layers, YOLOX_STRIDES, file)
     _check_pixel_values(stored_layers[0], file)
-    network = _new_network(match.candidate, match.classes)
+    network = new_network(match.candidate, match.classes)
     load_layers(own_layers(network), layers)
     names = COCO_CLASSES if match.classes == len(COCO_CLASSES) else None
     record = TrainingRecord().completed(file, match)
-    about = Metadata(names=names, input_wh=record.input_wh, by_nasx=False)
+    about = Metadata(
+        names=names, input_wh=record.input_wh, by_nasx=False, licence=match.files.licence
+    )
     return ImportedModel.of(file, match.candidate, network, about)
 
 
@@ -108,11 +116,6 @@ def _check_pixel_values(stem: Layer, file: Path) -> None:
         raise NasxError(
             f"{NormalisedInput(file)} Export it to ONNX, which nasx can score and time as it is."
         )
-
-
-def _new_network(candidate: Candidate, classes: int) -> Detector:
-    with torch.random.fork_rng(devices=[]):
-        return Detector(candidate, classes)
 
 
 def _settings(checkpoint: dict[str, Any], root: StandIn) -> dict[str, Any]:

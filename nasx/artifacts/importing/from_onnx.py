@@ -1,4 +1,4 @@
-"""Reading a YOLO family's ONNX file, checked against what ONNX Runtime makes of the original."""
+"""Reading an ONNX file into a network, checked against what ONNX Runtime makes of the file."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +10,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nasx.artifacts.imported import ImportedModel
-from nasx.artifacts.importing.layers import Layer, Misfit, NormalisedInput, load_layers, own_layers
-from nasx.artifacts.importing.matching import match_preset
+from nasx.artifacts.importing.layers import (
+    Misfit,
+    NormalisedInput,
+    NotRebuilt,
+    load_layers,
+    new_network,
+    own_layers,
+)
+from nasx.artifacts.importing.matching import match_family
 from nasx.artifacts.importing.onnx_layers import read_layers
+from nasx.artifacts.importing.own_exports import read_own_export
 from nasx.artifacts.importing.training_record import TrainingRecord
 from nasx.deploy.onnx.detector import OnnxDetector
 from nasx.deploy.onnx.file import OpenSize, has_half_weights, load_onnx
@@ -20,7 +28,7 @@ from nasx.deploy.onnx.layouts import Layout
 from nasx.deploy.onnx.pixel_values import PixelValues
 from nasx.deploy.onnx.probe_image import probe_image
 from nasx.deploy.onnx.quantised import is_quantised
-from nasx.models.detector import Detector
+from nasx.models.detector import Decoding
 from nasx.models.heads.anchors import ANCHORS
 from nasx.spec.candidate import Candidate
 from nasx.spec.model import MAX_SIDE
@@ -31,61 +39,63 @@ _TOLERANCE, _HALF_TOLERANCE = 0.005, 0.05  # as shares of the values, or of thei
 
 @torch.no_grad()
 def import_onnx(file: Path) -> ImportedModel:
-    """Raises `Misfit` unless nasx's network gives the file's own output."""
+    """Raises `NotRebuilt` unless nasx's network gives the file's own output."""
     try:
         model, has_size = load_onnx(file), True
     except OpenSize:
         model, has_size = load_onnx(file, usual_wh=_USUAL_WH), False
     if is_quantised(model):
-        raise Misfit(file, "it is quantised to INT8, so give the float model that it was made from")
+        raise NotRebuilt(
+            f"{file} is quantised to INT8. Give the float model that it was made from."
+        )
     original = OnnxDetector(model, file)
-    found = read_layers(model, file)
-    layers = [layer.without_focus() for layer in found.layers[:1]] + found.layers[1:]
-    match = match_preset(layers, file)
-    if original.pixel_values is PixelValues.NORMALISED:
-        raise NormalisedInput(file)
-    record = TrainingRecord(original.input_wh if has_size else None).completed(file, match)
-    about = replace(original.metadata, names=original.names, input_wh=record.input_wh)
-
-    width, height = original.input_wh
-    has_one_box_each = original.layout is Layout.END_TO_END or about.nms_iou == 1
-    kind = match.candidate.head.kind
-    changes = {
-        "image_size": f"{width}x{height}",
-        "head.end_to_end": kind == "yolo26" and has_one_box_each,
-        "head.single_class_factor": kind == "yolov5" and match.classes == 1 and not about.by_nasx,
-        "recipe.nms_iou": about.nms_iou or match.candidate.recipe.nms_iou,
-    }
-    candidate = match.candidate.changed(changes, file)
-    image = probe_image(width, height)
-    their_logits = _raw_predictions(model, found.predictions, image, file)
+    about = replace(original.metadata, names=original.names)
+    image = probe_image(*original.input_wh)
     their_output = torch.from_numpy(
         original.box_format.to_standard(original.columns(image), original.input_wh)
     )
-    if candidate.head.has_anchors and not original.layout.is_list:
+    tolerance = _HALF_TOLERANCE if has_half_weights(model) else _TOLERANCE
+    if about.network:
+        candidate, network = read_own_export(model, about.network, original.classes, file)
+        if not _same_boxes(
+            Decoding(network)(torch.from_numpy(image)), their_output, original, tolerance
+        ):
+            raise NotRebuilt(f"{file} no longer computes what the network in its metadata does.")
+        return ImportedModel.of(
+            file, candidate, network, replace(about, input_wh=original.input_wh)
+        )
+
+    found = read_layers(model, file)
+    match = match_family(found.layers, found.strides, file)
+    if original.pixel_values is PixelValues.NORMALISED:
+        raise NormalisedInput(file)
+    head = match.candidate.head
+    has_one_box_each = original.layout is Layout.END_TO_END or about.nms_iou == 1
+    changes = {
+        "head.end_to_end": "end_to_end" in head.part.uses and has_one_box_each,
+        "head.single_class_factor": head.has_anchors and match.classes == 1 and not about.by_nasx,
+        "image_size": "{}x{}".format(*original.input_wh),
+    }
+    candidate = match.candidate.changed(changes, file)
+    their_logits = _raw_predictions(model, found.predictions, image, file)
+    if head.has_anchors and not original.layout.is_list:
         candidate = _with_anchors(candidate, their_logits, their_output, file)
 
-    network = _network(candidate, match.classes, layers)
+    network = new_network(candidate, match.classes)
+    load_layers(own_layers(network), found.layers)
+    if "end_to_end" in head.part.uses:
+        # A file holds only one of the two branches, which is the best start for the other too.
+        load_layers(own_layers(network, one_to_one=True), found.layers)
     logits = network(torch.from_numpy(image))
-    tolerance = _HALF_TOLERANCE if has_half_weights(model) else _TOLERANCE
     for own, theirs, names in zip(logits, their_logits, found.predictions, strict=True):
         if own.shape != theirs.shape or _error(own, theirs, theirs.std()).max() > tolerance:
-            cause = f"it has the layers of {match.preset}, but gives other values at {names[0]}"
+            cause = f"it has the layers of {match.name}, but gives other values at {names[0]}"
             raise Misfit(file, cause)
-    decoded = network.head.decode(their_logits)
-    if not _same_boxes(decoded, their_output, original, tolerance):
-        raise Misfit(file, f"it has the layers of {match.preset}, but decodes its boxes otherwise")
+    if not _same_boxes(network.head.decode(their_logits), their_output, original, tolerance):
+        raise Misfit(file, f"it has the layers of {match.name}, but decodes its boxes otherwise")
+    record = TrainingRecord(original.input_wh if has_size else None).completed(file, match)
+    about = replace(about, input_wh=record.input_wh, licence=about.licence or match.files.licence)
     return ImportedModel.of(file, candidate, network, about)
-
-
-def _network(candidate: Candidate, classes: int, layers: list[Layer]) -> Detector:
-    with torch.random.fork_rng(devices=[]):
-        network = Detector(candidate, classes).eval()
-    load_layers(own_layers(network), layers)
-    if candidate.head.kind == "yolo26":
-        # A file holds only one of the two branches, which is the best start for the other too.
-        load_layers(own_layers(network, one_to_one=True), layers)
-    return network
 
 
 def _raw_predictions(
@@ -112,7 +122,7 @@ def _with_anchors(
         factors = (2 * scale[0].unflatten(0, (ANCHORS, -1))[:, 2:4].flatten(2).sigmoid()).square()
         ratios = sizes.unflatten(1, (ANCHORS, -1)).transpose(0, 1) / factors
         anchors.append(ratios.nanmedian(2).values.double().round(decimals=3).tolist())
-    return candidate.changed({"head.anchors": anchors}, file)
+    return candidate.with_anchors(anchors, file)
 
 
 def _error(own: Tensor, theirs: Tensor, usual: Tensor | float) -> Tensor:

@@ -1,4 +1,4 @@
-"""A network as a list of its convolutions, which is how files are matched with presets.
+"""A network as a list of its convolutions, which is how files are matched with families.
 
 The order is that of the computation: the backbone, the neck, and then the head from its coarsest
 scale to its finest. Within a scale, the box comes first, then the objectness, then the classes.
@@ -11,21 +11,28 @@ import torch
 from torch import Tensor, nn
 
 from nasx.common.errors import NasxError
-from nasx.models.blocks.conv import Conv
+from nasx.models.blocks.conv import Conv, layers_of
 from nasx.models.detector import Detector
+from nasx.models.families import FAMILIES
 from nasx.models.heads.distances import DistanceHead
+from nasx.spec.model import ModelSpec
 
 SILU, LINEAR = "SiLU", "no activation"
 _FOCUS_OFFSETS = ((0, 0), (1, 0), (0, 1), (1, 1))  # the row and column of each subsampled image
 
 
-class Misfit(NasxError):
-    """A file holds a network that no preset builds."""
+class NotRebuilt(NasxError):
+    """A file's network cannot be made from nasx's own layers."""
+
+
+class Misfit(NotRebuilt):
+    """Another tool's file holds a network of no family."""
 
     def __init__(self, file: object, cause: str) -> None:
+        *others, last = (family.title for family in FAMILIES if family.files)
         super().__init__(
-            f"{file} is not a YOLOv5, YOLOv8, YOLO11, YOLO26 or YOLOX detector as their makers "
-            f"build them: {cause}."
+            f"{file} is not a {', '.join(others)} or {last} detector as their makers build them: "
+            f"{cause}."
         )
 
 
@@ -81,6 +88,12 @@ class Layer:
         return replace(self, weight=weight, stride=2)
 
 
+def new_network(spec: ModelSpec, classes: int) -> Detector:
+    """One to load layers into. Making it leaves the caller's random numbers as they were."""
+    with torch.random.fork_rng(devices=[]):
+        return Detector(spec, classes).eval()
+
+
 def own_layers(detector: Detector, *, one_to_one: bool = False) -> list[Conv | nn.Conv2d]:
     """A network's layers in that order. Only those that predict are bare convolutions."""
     head = detector.head
@@ -89,9 +102,7 @@ def own_layers(detector: Detector, *, one_to_one: bool = False) -> list[Conv | n
     else:
         scales = head.get_submodule("convs" if detector.spec.head.has_anchors else "scales")  # type: ignore[assignment]
     parts = [detector.backbone, detector.neck, *reversed(scales)]
-    modules = [module for part in parts for module in part.modules()]
-    wrapped = {module.conv for module in modules if isinstance(module, Conv)}
-    return [each for each in modules if isinstance(each, Conv | nn.Conv2d) and each not in wrapped]
+    return [layer for part in parts for layer in layers_of(part).values()]
 
 
 @torch.no_grad()
@@ -101,14 +112,16 @@ def load_layers(targets: list[Conv | nn.Conv2d], layers: list[Layer]) -> None:
         zeros, ones = torch.zeros(len(layer.weight)), torch.ones(len(layer.weight))
         bias = zeros if layer.bias is None else layer.bias
         if not isinstance(target, Conv):
-            assert target.bias is not None
             target.weight.copy_(layer.weight)
-            target.bias.copy_(bias)
+            if target.bias is not None:
+                target.bias.copy_(bias)
             continue
         own = target.norm
         assert isinstance(own, nn.BatchNorm2d)
         norm = layer.norm or Norm(ones, zeros, zeros, ones, 0.0)
         target.conv.weight.copy_(layer.weight)
+        if target.conv.bias is not None:
+            target.conv.bias.zero_()
         # The file's epsilon may differ from nasx's, which the scale makes up for.
         scale = norm.scale * ((norm.variance + own.eps) / (norm.variance + norm.epsilon)).sqrt()
         values = {"weight": scale, "bias": norm.shift}

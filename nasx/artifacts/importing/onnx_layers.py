@@ -24,10 +24,11 @@ class OnnxLayers:
 
     layers: list[Layer]
     predictions: list[list[str]]  # for each scale, finest first
+    strides: tuple[int, ...]  # of those scales
 
 
 def read_layers(model: onnx.ModelProto, file: object) -> OnnxLayers:
-    """The layers in the order that `importing.layers` describes."""
+    """The layers in the order that `layers.py` describes."""
     graph = _Graph(model.graph, file)
     nodes = graph.upstream([model.graph.output[0].name])
     convs = [node for node in nodes if graph.is_layer(node)]
@@ -40,7 +41,17 @@ def read_layers(model: onnx.ModelProto, file: object) -> OnnxLayers:
     predictions = [by_stride[stride] for stride in sorted(by_stride)]
     # The coarsest scale depends on the whole neck, so a walk from there meets the trunk in order.
     ordered = graph.upstream([name for scale in reversed(predictions) for name in scale])
-    return OnnxLayers([graph.layer(node) for node in ordered if graph.is_layer(node)], predictions)
+    layers = [graph.layer(node) for node in ordered if graph.is_layer(node)]
+    layers[:1] = [layer.without_focus() for layer in layers[:1]]
+    # A Focus layer halves the map before the first convolution does anything.
+    unseen = (layers[0].stride or 1) / _stride(convs[0]) if layers else 1
+    return OnnxLayers(layers, predictions, tuple(int(s * unseen) for s in sorted(by_stride)))
+
+
+def layers_by_weight(model: onnx.ModelProto, file: object) -> dict[str, Layer]:
+    """The layers, by the names of their weights."""
+    graph = _Graph(model.graph, file)
+    return {node.input[1]: graph.layer(node) for node in model.graph.node if graph.is_layer(node)}
 
 
 class _Graph:

@@ -7,6 +7,7 @@ its weights is checked here.
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from torch import Tensor
@@ -16,28 +17,22 @@ from nasx.artifacts.importing.layers import LINEAR, Layer, Misfit
 from nasx.artifacts.importing.matching import Match
 from nasx.artifacts.importing.pickles import StandIn
 from nasx.common.errors import OtherTask
+from nasx.models.blocks.attention import SelfAttention
 from nasx.models.blocks.csp import SPPF, Bottleneck
 from nasx.models.detector import Detector
+from nasx.models.families import FAMILIES
+from nasx.spec.model import STRIDES
 
-_KINDS = {"Attention", "BatchNorm2d", "Bottleneck", "C2PSA", "C2f", "C3", "C3k", "C3k2", "Concat"}
-_KINDS |= {"Conv", "Conv2d", "DFL", "DWConv", "Detect", "Identity", "MaxPool2d", "ModuleList"}
-_KINDS |= {"PSABlock", "SPPF", "Sequential", "SiLU", "Upsample"}
+_KINDS = {"BatchNorm2d", "Bottleneck", "Concat", "Conv", "Conv2d", "Detect", "Identity"}
+_KINDS |= {"MaxPool2d", "ModuleList", "SPPF", "Sequential", "SiLU", "Upsample"}
+_KINDS |= {kind for family in FAMILIES if family.files for kind in family.files.modules}
 _TASKS = {"Segment": "segment", "Pose": "pose", "OBB": "obb", "Classify": "classify"}
 # Settings that have one value in all the families.
 _FIXED: dict[str, dict[str, object]] = {
     "Conv2d": {"dilation": (1, 1), "padding_mode": "zeros"},
     "MaxPool2d": {"kernel_size": 5},
     "PSABlock": {"add": True},
-    "Attention": {"head_dim": 64, "key_dim": 32},
     "Upsample": {"mode": "nearest", "scale_factor": 2},
-}
-# By neck, the layers that take more than the one before them, and what they take.
-_YOLO11_INPUTS = {12: [-1, 6], 15: [-1, 4], 18: [-1, 13], 21: [-1, 10], 23: [16, 19, 22]}
-_INPUTS = {
-    "csp": {12: [-1, 6], 16: [-1, 4], 19: [-1, 14], 22: [-1, 10], 24: [17, 20, 23]},
-    "yolov8": {11: [-1, 6], 14: [-1, 4], 17: [-1, 12], 20: [-1, 9], 22: [15, 18, 21]},
-    "yolo11": _YOLO11_INPUTS,
-    "yolo26": _YOLO11_INPUTS,
 }
 
 
@@ -63,6 +58,11 @@ class PickledNetwork:
         }
         self._check_modules()
 
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """Those of its outputs."""
+        return tuple(map(int, vars(self._modules[self.head]).get("stride", ())))
+
     def keep_first_class(self) -> None:
         """Drop the other classes from the last layers of Ultralytics' class towers."""
         class_rows = re.compile(
@@ -82,18 +82,22 @@ class PickledNetwork:
 
     def check_connections(self, match: Match, network: Detector) -> None:
         """Raise unless its layers and residuals are connected as those of `network` are."""
-        usual = _INPUTS.get(match.candidate.neck.kind, {})
+        usual = _joins(network)
         for number, name in enumerate(self._rows):
             inputs, wanted = vars(self._modules[name]).get("f"), usual.get(number, -1)
             if inputs != wanted:
-                cause = f"its layer {name} takes {inputs}, where {match.preset}'s takes {wanted}"
+                cause = f"its layer {name} takes {inputs}, where {match.name}'s takes {wanted}"
                 raise Misfit(self._file, cause)
         own = [each for each in network.modules() if isinstance(each, Bottleneck | SPPF)]
         theirs = [name for name, x in self._modules.items() if x.kind in ("Bottleneck", "SPPF")]
         for name, block in zip(theirs, own, strict=False):
             if bool(vars(self._modules[name]).get("add")) != block.residual:
                 has = "lacks the" if block.residual else "has a"
-                raise Misfit(self._file, f"its block {name} {has} residual, unlike {match.preset}")
+                raise Misfit(self._file, f"its block {name} {has} residual, unlike {match.name}")
+        own_heads = [each.heads for each in network.modules() if isinstance(each, SelfAttention)]
+        heads = [vars(x)["num_heads"] for x in self._modules.values() if x.kind == "Attention"]
+        if heads != own_heads:
+            raise Misfit(self._file, f"its attention has {heads} heads, and not {own_heads}")
 
     def _check_modules(self) -> None:
         for name, module in self._modules.items():
@@ -117,6 +121,24 @@ class PickledNetwork:
             epsilon = vars(self._modules[f"{layer.name}.bn"])["eps"]
             layer = replace(layer, norm=layer.norm._replace(epsilon=epsilon))
         return layer
+
+
+def _joins(network: Detector) -> dict[int, list[int]]:
+    """By number, the makers' layers that take more than the one before them, and what they take."""
+    spec, joins = network.spec, {}
+    ends = list(accumulate(len(stage) for stage in network.backbone.stages))
+    latest, number = dict(zip(STRIDES, ends, strict=True)), ends[-1]
+    # A node is three layers: one that changes the map's size, a concatenation and a block.
+    for stride in reversed(spec.neck_strides[:-1]):
+        if network.neck.narrows:
+            number += 1
+            latest[2 * stride] = number
+        joins[number + 2] = [-1, latest[stride]]
+        number = latest[stride] = number + 3
+    for stride in spec.strides[1:]:
+        joins[number + 2] = [-1, latest[stride]]
+        number = latest[stride] = number + 3
+    return joins | {number + 1: [latest[stride] for stride in spec.strides]}
 
 
 def _descendants(module: StandIn, prefix: str) -> Iterator[tuple[str, StandIn]]:

@@ -47,14 +47,13 @@ class TrainingRecord:
 
 def _records_near(file: Path, match: Match) -> Iterator[TrainingRecord]:
     """Those of the family's own trainer. A file that cannot be read is passed over."""
-    family = match.candidate.head.kind
+    name = match.files.record
     beside = file.resolve().parent
     for folder in (beside, beside.parent):
         with suppress(NasxError):
-            if family == "yolox":
-                yield from _in_yolox_log(folder / "train_log.txt", match.classes)
+            if not name.endswith(".yaml"):
+                yield from _in_yolox_log(folder / name, match.classes)
                 continue
-            name = "opt.yaml" if family == "yolov5" else "args.yaml"
             # As text, since some releases write tags that name Python's classes.
             settings = read_yaml(folder / name, as_text=True)
             if _could_have_made(settings, file, match):
@@ -73,7 +72,11 @@ def _could_have_made(settings: Mapping[str, Any], file: Path, match: Match) -> b
     # A YOLOv5 training takes its layers from cfg if that is given, and else from its start.
     layers = _stem(settings.get("cfg")) if "weights" in settings else None
     named = _MAKERS_NAME.fullmatch(layers or start or "")
-    return not named or match.preset in (f"{named[1]}-{named[2]}", f"{named[1]}u-{named[2]}")
+    if not named:
+        return True
+    # A file of the maker's name may have been given other multiples.
+    own = [match.preset] if match.preset else match.family.presets
+    return f"{named[1]}-{named[2]}" in own or f"{named[1]}u-{named[2]}" in own
 
 
 def _in_yolox_log(log: Path, classes: int) -> Iterator[TrainingRecord]:

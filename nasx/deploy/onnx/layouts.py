@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from nasx.data.labels import MAX_CLASSES
 from nasx.deploy.onnx.counts import tensor_shapes
 from nasx.deploy.onnx.pixel_values import begins_with_focus
-from nasx.spec.model import STRIDES
 
 Output = NDArray[np.float32]  # [1, 4 + classes, boxes]: centre, size and scores
+YOLOX_STRIDES = (8, 16, 32)
 _MOST_GROWTH = 8.0  # of a side's logarithm, so that no box overflows
 
 
@@ -119,7 +119,7 @@ def as_columns(
 def _cells(input_wh: tuple[int, int]) -> NDArray[np.int64]:
     """Each cell's column, row and stride."""
     scales = []
-    for stride in STRIDES:
+    for stride in YOLOX_STRIDES:
         rows, columns = np.indices((input_wh[1] // stride, input_wh[0] // stride)).reshape(2, -1)
         scales.append(np.column_stack([columns, rows, np.full_like(rows, stride)]))
     return np.concatenate(scales)

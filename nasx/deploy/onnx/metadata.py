@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import onnx
+from pydantic import BaseModel
 
 from nasx.data.class_names import listed_names
 from nasx.data.letterbox import PAD
@@ -26,6 +27,13 @@ _DATASET = re.compile(r"trained on (?:.*[/\\])?(.+)\.ya?ml")  # in Ultralytics' 
 _RESIZE = "letterbox, centred, bilinear without antialiasing"
 
 
+class Network(BaseModel):
+    """What nasx needs besides the convolutions to read its own file back."""
+
+    settings: dict[str, Any]  # of its spec, by dotted path
+    fusion_weights: dict[str, list[float]]  # of RFCR and BiFPN, which an export folds away
+
+
 @dataclass(frozen=True)
 class Metadata:
     """A field is None where the file does not say."""
@@ -42,6 +50,7 @@ class Metadata:
     task: str = "detect"
     licence: str | None = None  # as another tool stamped it
     trained_on_name: str | None = None  # of the dataset, as another tool recorded it
+    network: Network | None = None
 
     @classmethod
     def of(cls, model: onnx.ModelProto) -> Self:
@@ -67,6 +76,7 @@ class Metadata:
             task=entries.get("task", "detect"),
             licence=entries.get("license"),
             trained_on_name=dataset[1] if dataset else None,
+            network=Network.model_validate_json(own["network"]) if "network" in own else None,
         )
 
     def seen_by_model(self, classes: list[str] | None) -> SeenImages:
@@ -95,6 +105,8 @@ class Metadata:
             entries["nms_iou"] = str(self.nms_iou)
         if self.confidence is not None:
             entries["confidence"] = str(self.confidence)
+        if self.network is not None:
+            entries["network"] = self.network.model_dump_json()
         if self.precision is not None:
             entries["precision"] = self.precision
         if self.seen is not None:

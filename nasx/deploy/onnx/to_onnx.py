@@ -11,8 +11,10 @@ import torch
 from nasx.common.errors import NasxError
 from nasx.deploy.onnx.file import open_session
 from nasx.deploy.onnx.graph_edits import make_initializers
-from nasx.deploy.onnx.metadata import Metadata
+from nasx.deploy.onnx.metadata import Metadata, Network
 from nasx.models.detector import Deployed, Detector
+from nasx.models.necks.light import SumNode
+from nasx.models.necks.rfcr import RFCR
 
 OPSET, IR_VERSION = 13, 7
 BOX_TOLERANCE, SCORE_TOLERANCE = 1e-3, 1e-3  # boxes as a share of the input, or of their size
@@ -47,7 +49,15 @@ def to_onnx(
     ):
         dim.dim_value = size
     make_initializers(model.graph)
-    metadata = replace(metadata or Metadata(), names=classes, input_wh=(width, height))
+    fusions = {
+        f"{name}.weights": module.weights.tolist()
+        for name, module in detector.named_modules()
+        if isinstance(module, RFCR | SumNode)
+    }
+    network = Network(settings=detector.spec.layer_settings(), fusion_weights=fusions)
+    metadata = replace(
+        metadata or Metadata(), names=classes, input_wh=(width, height), network=network
+    )
     onnx.helper.set_model_props(model, metadata.entries())
     onnx.checker.check_model(model)
     if (model.opset_import[0].version, model.ir_version) != (OPSET, IR_VERSION):

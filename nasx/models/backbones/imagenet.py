@@ -13,7 +13,9 @@ from torch import Tensor, nn
 
 from nasx.common.errors import NasxError, NoWeights, suggest
 from nasx.models.blocks.cpu_conv import Conv2d
-from nasx.spec.model import OWN_BACKBONES, ModelSpec
+from nasx.models.families import BACKBONES
+from nasx.spec.custom import registered_names
+from nasx.spec.model import ModelSpec
 from nasx.spec.provenance import WeightsSource
 
 _PROBE_SIDE = 64
@@ -45,8 +47,8 @@ class Anatomy:
 def _create(name: str) -> Any:
     if not timm.is_model(name):
         raise NasxError(
-            f"backbone.name: '{name}' is not {', '.join(OWN_BACKBONES)} or a model of timm's. "
-            + suggest(name, [*OWN_BACKBONES, *timm.list_models()], list_all=False)
+            f"backbone.name: '{name}' is not {', '.join(BACKBONES)} or a model of timm's. "
+            + suggest(name, [*BACKBONES, *registered_names("backbone"), *timm.list_models()])
         )
     try:
         return timm.create_model(name, num_classes=0)
@@ -120,6 +122,8 @@ def check_backbone(spec: ModelSpec) -> Anatomy:
         )
     if not set(spec.rfcr.strides) <= {*found.taps, 32}:
         raise NasxError(f"rfcr.inputs: {name} has maps at only {len(found.taps) + 1} strides.")
+    if spec.strides[0] not in {*found.taps, 32}:
+        raise NasxError(f"head.scales: {name} has no map at stride {spec.strides[0]}.")
     return found
 
 
@@ -155,8 +159,11 @@ class TimmBackbone(nn.Module):
         super().__init__()
         parts, self._spec = check_backbone(spec), spec.backbone
         self.net = _create(self._spec.name)
-        kept = len(parts.blocks) - self._spec.truncate
-        self._blocks, self._taps = parts.blocks[:kept], parts.taps
+        self._deepest = spec.deepest_stride
+        needed = sum(block.stride <= self._deepest for block in parts.blocks)
+        kept = min(len(parts.blocks) - self._spec.truncate, needed)
+        self._blocks = parts.blocks[:kept]
+        self._taps = {stride: path for stride, path in parts.taps.items() if stride < self._deepest}
         for path in [*parts.idle, *(n for block in parts.blocks[kept:] for n in block.names)]:
             self.net.set_submodule(path, nn.Identity())
         for module in self.net.modules():
@@ -171,7 +178,7 @@ class TimmBackbone(nn.Module):
         except RuntimeError as error:
             raise NasxError(
                 f"backbone.truncate: {self._spec.name} does not run without its last "
-                f"{self._spec.truncate} blocks. Give a lower number."
+                f"{len(parts.blocks) - kept} blocks. Drop fewer."
             ) from error
         self.channels = {stride: x.shape[1] for stride, x in maps.items()}
         self.train()
@@ -186,7 +193,7 @@ class TimmBackbone(nn.Module):
             for stride, path in self._taps.items():
                 tap = self.net.get_submodule(path)
                 hooks.enter_context(tap.register_forward_hook(partial(keep, stride)))
-            maps[32] = self.net.forward_features((images - self.mean) / self.deviation)
+            maps[self._deepest] = self.net.forward_features((images - self.mean) / self.deviation)
         return maps
 
     def pretrained(self, stride: int = 32) -> dict[str, nn.Module]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +43,9 @@ class Conv(nn.Module):
         if isinstance(self.norm, nn.BatchNorm2d):
             self.conv = nn.utils.fuse_conv_bn_eval(self.conv, self.norm)
             self.norm = nn.Identity()
+
+
+Leaky = partial(Conv, activation=partial(F.leaky_relu, negative_slope=0.1))
 
 
 class GhostConv(nn.Module):
@@ -89,3 +93,20 @@ class ConvStyle:
         if self.separable and kernel > 1:
             return Separable(inputs, outputs, kernel, stride)
         return Conv(inputs, outputs, kernel, stride)
+
+
+def layers_of(network: nn.Module) -> dict[str, Conv | nn.Conv2d]:
+    """By name, its `Conv` blocks and the bare convolutions outside of those."""
+    wrapped = {module.conv for module in network.modules() if isinstance(module, Conv)}
+    return {
+        name: module
+        for name, module in network.named_modules()
+        if isinstance(module, Conv | nn.Conv2d) and module not in wrapped
+    }
+
+
+def convolution_of(layer: nn.Module) -> nn.Conv2d:
+    """The convolution in one of the `layers_of` a network."""
+    convolution = layer.conv if isinstance(layer, Conv) else layer
+    assert isinstance(convolution, nn.Conv2d)
+    return convolution

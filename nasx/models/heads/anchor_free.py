@@ -17,7 +17,6 @@ class AnchorFreeHead(Head):
 
     def __init__(self, spec: ModelSpec, channels: tuple[int, ...], classes: int) -> None:
         super().__init__(spec)
-        self.size = nn.Buffer(self.cell_sides * _START_SIDE, persistent=False)
         width = min(max(spec.channels[1], 16), 64)
         class_width = max(width, min(-(-classes // 8) * 8, 128))
         self.box_towers = nn.ModuleList(Conv(inputs, width, 3) for inputs in channels)
@@ -40,14 +39,10 @@ class AnchorFreeHead(Head):
         ]
 
     def predictions(self, logits: list[Tensor]) -> list[Predictions]:
-        table = self.table(logits)
+        table, grid = self.table(logits), self.grid(logits)
         xy, wh, classes = table.split([2, 2, int(table.shape[1]) - 4], 1)
-        centres = xy * self.cell_sides + self.cell_centres
-        return [Predictions(centres, grown(wh) * self.size, classes)]
-
-    def decode(self, logits: list[Tensor]) -> Tensor:
-        (found,) = self.predictions(logits)
-        return torch.cat([found.xy, found.wh, found.class_logits.sigmoid()], 1)
+        centres = xy * grid.sides + grid.centres
+        return [Predictions(centres, grown(wh) * (grid.sides * _START_SIDE), classes)]
 
     def class_layers(self) -> list[nn.Conv2d]:
         return [conv for conv in self.convs if isinstance(conv, nn.Conv2d)]

@@ -1,12 +1,15 @@
 """What all heads share."""
 
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nasx.models.blocks.conv import Conv
+from nasx.models.blocks.conv import layers_of
 from nasx.spec.model import ModelSpec
 
 
@@ -35,8 +38,47 @@ def product_logits(first: Tensor, second: Tensor) -> Tensor:
     return log_first + log_second - log_rest
 
 
+class Grid(NamedTuple):
+    """The cells of a head's maps. Boxes run by scale, anchor, row and column."""
+
+    strides: tuple[int, ...]
+    sizes_wh: tuple[tuple[int, int], ...]  # of each map, in cells
+    # These two are [1, 2, boxes], in pixels.
+    centres: Tensor
+    sides: Tensor
+
+    @property
+    def input_wh(self) -> tuple[int, int]:
+        width, height = self.sizes_wh[0]
+        return width * self.strides[0], height * self.strides[0]
+
+
+def constant(values: NDArray[Any], device: torch.device) -> Tensor:
+    """From NumPy, so that an export stores the values, and not the steps that led to them."""
+    # It may be cached during inference, and used in a training later.
+    with torch.inference_mode(False):
+        return torch.from_numpy(np.ascontiguousarray(values, np.float32)).to(device)
+
+
+@lru_cache(maxsize=16)
+def _grid(
+    strides: tuple[int, ...],
+    sizes_wh: tuple[tuple[int, int], ...],
+    per_cell: int,
+    device: torch.device,
+) -> Grid:
+    centres, sides = [], []
+    for (width, height), stride in zip(sizes_wh, strides, strict=True):
+        cells = np.indices((height, width))[::-1].reshape(2, -1)
+        centres.append((np.tile(cells, per_cell) + 0.5) * stride)
+        sides.append(np.full_like(centres[-1], stride))
+    return Grid(
+        strides, sizes_wh, *(constant(np.hstack(x)[None], device) for x in (centres, sides))
+    )
+
+
 class Head(nn.Module):
-    """Knows each box's cell. Boxes run by scale, anchor, row and column."""
+    """Its `forward` turns the neck's maps into logits, [batch, fields, height, width] for each."""
 
     per_cell = 1  # boxes
     lead = 0  # fields before the classes, in each box's rows of the `class_layers`
@@ -44,37 +86,31 @@ class Head(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.strides = spec.strides
-        self.grids_wh = [(spec.input_wh[0] // s, spec.input_wh[1] // s) for s in self.strides]
-        centres, sides = [], []
-        for (w, h), stride in zip(self.grids_wh, self.strides, strict=True):
-            cells = torch.stack(torch.meshgrid(torch.arange(w), torch.arange(h), indexing="xy"))
-            centres.append((cells.flatten(1).repeat(1, self.per_cell) + 0.5) * stride)
-            sides.append(torch.full_like(centres[-1], stride))
-        # Both are [1, 2, boxes], in pixels.
-        self.cell_centres = nn.Buffer(torch.cat(centres, 1)[None], persistent=False)
-        self.cell_sides = nn.Buffer(torch.cat(sides, 1)[None], persistent=False)
 
-    def table(self, logits: list[Tensor]) -> Tensor:
-        """The maps of all scales as [batch, fields, boxes]."""
-        fields = int(logits[0].shape[1])
-        rows = [
-            x.reshape(-1, fields, w * h) for x, (w, h) in zip(logits, self.grids_wh, strict=True)
-        ]
-        return torch.cat(rows, 2)
+    def predictions(self, logits: list[Tensor]) -> list[Predictions]:
+        """One for each branch that is trained. The first is the one that ships."""
+        raise NotImplementedError
 
     def decode(self, logits: list[Tensor]) -> Tensor:
         """The exported output, [batch, 4 + classes, boxes]."""
-        raise NotImplementedError
+        found = self.predictions(logits)[0]
+        return torch.cat([found.xy, found.wh, found.class_logits.sigmoid()], 1)
 
-    def predictions(self, logits: list[Tensor]) -> list[Predictions]:
-        """One for each branch that is trained."""
-        raise NotImplementedError
+    def grid(self, logits: list[Tensor]) -> Grid:
+        """The cells of these maps, whatever the size of the input was."""
+        # Plain integers keep shape arithmetic out of the exported graph.
+        sizes_wh = tuple((int(x.shape[3]), int(x.shape[2])) for x in logits[: len(self.strides)])
+        return _grid(self.strides, sizes_wh, self.per_cell, logits[0].device)
+
+    def table(self, logits: list[Tensor]) -> Tensor:
+        """The maps of all scales as [batch, fields, boxes]."""
+        rows = [x.reshape(-1, int(x.shape[1]), int(x.shape[2] * x.shape[3])) for x in logits]
+        return torch.cat(rows, 2)
 
     def output_layers(self) -> list[nn.Conv2d]:
         """The convolutions that give the logits."""
-        inner = {module.conv for module in self.modules() if isinstance(module, Conv)}
-        return [x for x in self.modules() if isinstance(x, nn.Conv2d) and x not in inner]
+        return [layer for layer in layers_of(self).values() if isinstance(layer, nn.Conv2d)]
 
     def class_layers(self) -> list[nn.Conv2d]:
-        """The convolutions that have a row for each class."""
-        raise NotImplementedError
+        """The convolutions that have a row for each class. Those rows are inherited by name."""
+        return []

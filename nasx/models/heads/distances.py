@@ -11,7 +11,7 @@ from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.models.heads.base import Head, Predictions
 from nasx.spec.model import ModelSpec
 
-BINS = 16  # distances that a side can choose between, in cells. YOLO26 gives the distance itself.
+BINS = 16  # distances that a side can choose between, in cells
 _START_CELLS = 2.0  # how far each side of a YOLO26 box starts from its cell
 _OBJECTS = 5  # in an image of 640 px, from which the scores start
 
@@ -20,21 +20,26 @@ class _Scale(nn.Module):
     """A tower for the box, and another for the classes."""
 
     def __init__(
-        self, spec: ModelSpec, channels: tuple[int, ...], place: int, classes: int
+        self,
+        spec: ModelSpec,
+        channels: tuple[int, ...],
+        place: int,
+        classes: int,
+        bins: int,
+        separable: bool,
     ) -> None:
         super().__init__()
-        inputs, finest, family = channels[place], channels[0], spec.head.kind
-        sides = 4 if family == "yolo26" else 4 * BINS
-        box_width = max(16, finest // 4, sides)
+        inputs, finest = channels[place], channels[0]
+        box_width = max(16, finest // 4, 4 * bins)
         self.box_tower = nn.Sequential(Conv(inputs, box_width, 3), Conv(box_width, box_width, 3))
-        self.box = Conv2d(box_width, sides, 1)
+        self.box = Conv2d(box_width, 4 * bins, 1)
         width = spec.class_tower_width(finest, classes)
-        layer = Conv if family == "yolov8" else Separable
+        layer = Separable if separable else Conv
         self.class_tower = nn.Sequential(layer(inputs, width, 3), layer(width, width, 3))
         self.classes = Conv2d(width, classes, 1)
 
         assert self.box.bias is not None and self.classes.bias is not None
-        if family == "yolo26":
+        if bins == 1:
             nn.init.constant_(self.box.bias, _START_CELLS)
         else:
             # Even bins would start every box at 15 cells a side, and most objects are smaller.
@@ -47,18 +52,26 @@ class _Scale(nn.Module):
 
 
 class DistanceHead(Head):
-    """One box a cell. YOLO26 trains a second, one-to-one branch, and ships either of the two."""
+    """One box a cell. With `one_to_one` it trains a second branch, and ships either of the two."""
 
-    def __init__(self, spec: ModelSpec, channels: tuple[int, ...], classes: int) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        channels: tuple[int, ...],
+        classes: int,
+        *,
+        bins: int = BINS,
+        separable: bool = True,
+        one_to_one: bool = False,
+    ) -> None:
+        """With one bin, a side gives its distance itself. `separable` is for the class towers."""
         super().__init__(spec)
-        is_yolo26 = spec.head.kind == "yolo26"
-        self._fields = [4 if is_yolo26 else 4 * BINS, classes]
+        self._fields = [4 * bins, classes]
         self._end_to_end = spec.head.end_to_end
-        places = range(len(channels))
-        self.scales = nn.ModuleList(_Scale(spec, channels, place, classes) for place in places)
-        self.one_to_one = nn.ModuleList(
-            _Scale(spec, channels, place, classes) for place in places if is_yolo26
-        )
+        self.scales, self.one_to_one = nn.ModuleList(), nn.ModuleList()
+        for branch in (self.scales, self.one_to_one) if one_to_one else (self.scales,):
+            for place in range(len(channels)):
+                branch.append(_Scale(spec, channels, place, classes, bins, separable))
         self.bins = nn.Buffer(torch.arange(float(BINS)).view(1, BINS, 1, 1), persistent=False)
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
@@ -71,10 +84,6 @@ class DistanceHead(Head):
         if self.training and self.one_to_one:
             logits += [scale(x.detach()) for scale, x in zip(self.one_to_one, maps, strict=True)]
         return logits
-
-    def decode(self, logits: list[Tensor]) -> Tensor:
-        found = self._branch(logits)
-        return torch.cat([found.xy, found.wh, found.class_logits.sigmoid()], 1)
 
     def predictions(self, logits: list[Tensor]) -> list[Predictions]:
         count = len(self.strides)
@@ -95,5 +104,6 @@ class DistanceHead(Head):
             chances = sides.reshape(-1, 4, BINS, boxes).transpose(1, 2).softmax(1)
             distances = F.conv2d(chances, self.bins).reshape(-1, 4, boxes)
         before, after = distances.split([2, 2], 1)
-        centres = (after - before) * (self.cell_sides / 2) + self.cell_centres
-        return Predictions(centres, (before + after) * self.cell_sides, classes, sides)
+        grid = self.grid(logits)
+        centres = (after - before) * (grid.sides / 2) + grid.centres
+        return Predictions(centres, (before + after) * grid.sides, classes, sides)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from nasx.models.blocks.conv import Conv, ConvStyle
 from nasx.models.blocks.cpu_conv import Conv2d
-from nasx.models.heads.base import Head, Predictions, product_logits
+from nasx.models.heads.base import Grid, Head, Predictions, product_logits
 from nasx.spec.model import ModelSpec
 
 _PRIOR = 0.01  # the objectness at which a cell starts
@@ -41,14 +41,13 @@ class _Scale(nn.Module):
 class YoloxHead(Head):
     """One box a cell. Its score is its objectness times the chance of its class."""
 
-    def __init__(self, spec: ModelSpec, channels: tuple[int, ...], classes: int) -> None:
+    def __init__(
+        self, spec: ModelSpec, channels: tuple[int, ...], classes: int, width: int
+    ) -> None:
         super().__init__(spec)
         self._fields = [2, 2, 1, classes]
         style = ConvStyle(separable=spec.separable)
-        self.scales = nn.ModuleList(
-            _Scale(inputs, spec.yolox_head_width, classes, style) for inputs in channels
-        )
-        self.cell_corners = nn.Buffer(self.cell_centres - self.cell_sides / 2, persistent=False)
+        self.scales = nn.ModuleList(_Scale(inputs, width, classes, style) for inputs in channels)
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
         """Logits per scale, [batch, 5 + classes, height, width]."""
@@ -56,16 +55,19 @@ class YoloxHead(Head):
 
     def decode(self, logits: list[Tensor]) -> Tensor:
         xy, wh, objectness, classes = self.table(logits).split(self._fields, 1)
-        return torch.cat([*self._boxes(xy, wh), objectness.sigmoid() * classes.sigmoid()], 1)
+        return torch.cat(
+            [*_boxes(xy, wh, self.grid(logits)), objectness.sigmoid() * classes.sigmoid()], 1
+        )
 
     def predictions(self, logits: list[Tensor]) -> list[Predictions]:
         xy, wh, objectness, classes = self.table(logits).split(self._fields, 1)
         scores = product_logits(objectness, classes)
-        return [Predictions(*self._boxes(xy, wh), scores, given_object=classes)]
+        return [Predictions(*_boxes(xy, wh, self.grid(logits)), scores, given_object=classes)]
 
     def class_layers(self) -> list[nn.Conv2d]:
         return [scale.classes for scale in self.scales if isinstance(scale, _Scale)]
 
-    def _boxes(self, xy: Tensor, wh: Tensor) -> tuple[Tensor, Tensor]:
-        sides = wh.clamp(-_MOST_GROWTH, _MOST_GROWTH).exp() * self.cell_sides
-        return xy * self.cell_sides + self.cell_corners, sides
+
+def _boxes(xy: Tensor, wh: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
+    sides = wh.clamp(-_MOST_GROWTH, _MOST_GROWTH).exp() * grid.sides
+    return xy * grid.sides + (grid.centres - grid.sides / 2), sides

@@ -1,7 +1,7 @@
 """What a trained network's layers take in and give out, at some cells of some images."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -9,31 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nasx.models.blocks.conv import Conv
+from nasx.models.blocks.conv import Conv, convolution_of, layers_of
 from nasx.models.detector import Detector
-from nasx.spec.recipes import FINETUNE
-from nasx.training.losses.anchors import detection_loss
-from nasx.training.objects import Objects
+from nasx.models.heads.base import Head
 
-Batch = tuple[Tensor, Objects]  # images as a network takes them, and their objects
+Batch = tuple[
+    Tensor, Callable[[list[Tensor], Head], Tensor]
+]  # images, and the loss of their logits
 _SAMPLES = 8000  # cells of each map, over all images
-
-
-def layers_of(model: Detector) -> dict[str, nn.Module]:
-    """Its `Conv` blocks, and the plain convolutions that give the logits."""
-    outputs = model.head.output_layers()
-    return {
-        name: module
-        for name, module in model.named_modules()
-        if isinstance(module, Conv) or module in outputs
-    }
-
-
-def convolution_of(layer: nn.Module) -> nn.Conv2d:
-    """The convolution in one of the `layers_of` a network."""
-    convolution = layer.conv if isinstance(layer, Conv) else layer
-    assert isinstance(convolution, nn.Conv2d)
-    return convolution
 
 
 class Cells:
@@ -99,12 +82,12 @@ def record(folded: Detector, batches: Sequence[Batch], cells: Cells) -> dict[str
         for layer in layers.values():
             hooks.enter_context(convolution_of(layer).register_forward_hook(note_convolution))
             hooks.enter_context(layer.register_forward_hook(note_output))
-        for images, objects in batches:
-            loss = detection_loss(folded(images), objects, folded.head, FINETUNE).sum()
+        for images, loss_of in batches:
+            loss = loss_of(folded(images), folded.head)
             gradients = torch.autograd.grad(loss, list(outputs.values()))
-            for layer, gradient in zip(outputs, gradients, strict=True):
+            for giver, gradient in zip(outputs, gradients, strict=True):
                 by_channel = gradient.transpose(0, 1).flatten(1)
-                sensitivities[layer].append(by_channel @ by_channel.T)
+                sensitivities[giver].append(by_channel @ by_channel.T)
             first_image += len(images)
     return {
         name: Recorded(

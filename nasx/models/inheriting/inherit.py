@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from nasx.artifacts.trained import TrainedModel
-from nasx.artifacts.weights import tensors_of
 from nasx.common.errors import NasxError
 from nasx.data.class_pairs import ClassPairs
 from nasx.models.blocks.conv import Conv
@@ -15,19 +14,27 @@ from nasx.models.detector import Detector
 from nasx.models.inheriting.activations import Batch
 from nasx.models.inheriting.regression import fit_to_parent
 from nasx.spec.descent import can_descend
+from nasx.spec.model import ModelSpec
 
 _LEAST_SHARE = 0.5  # of the weights; with less, the source is another network
 
 
-def inherit(
-    model: Detector, classes: list[str], source: TrainedModel, batches: Sequence[Batch]
-) -> str:
+class Source(NamedTuple):
+    """A trained network."""
+
+    name: str
+    spec: ModelSpec
+    classes: list[str]
+    tensors: dict[str, Tensor]
+
+
+def inherit(model: Detector, classes: list[str], source: Source, batches: Sequence[Batch]) -> str:
     """Give a new model the source's weights, ready to train, and say how in a few words.
 
     `batches` are some of the training images.
     """
     with _in_inference(model):
-        parent = source.candidate.model_copy(update={"image_size": model.spec.image_size})
+        parent = source.spec
         if parent.architecture() != model.spec.architecture() and can_descend(model.spec, parent):
             with torch.random.fork_rng(devices=[]):
                 # The seed is for the rows of new classes.
@@ -39,14 +46,14 @@ def inherit(
         else:
             how = f"{copy_weights(model, classes, source):.0%} of the weights come from"
     restore_norms(model, [images for images, _ in batches])
-    return f"{how} {source.folder}"
+    return f"{how} {source.name}"
 
 
 @torch.no_grad()
-def copy_weights(model: Detector, classes: list[str], source: TrainedModel) -> float:
+def copy_weights(model: Detector, classes: list[str], source: Source) -> float:
     """Copy what fits, and return its share of the model. Classes carry over by name."""
-    theirs, own = tensors_of(source), model.state_dict()
-    if source.candidate.head.kind != model.spec.head.kind:
+    theirs, own = source.tensors, model.state_dict()
+    if source.spec.head.kind != model.spec.head.kind:
         theirs = {name: tensor for name, tensor in theirs.items() if not name.startswith("head.")}
     lead, boxes = model.head.lead, model.head.per_cell
     pairs = ClassPairs.shared(classes, source.classes)
@@ -68,7 +75,7 @@ def copy_weights(model: Detector, classes: list[str], source: TrainedModel) -> f
     if share < _LEAST_SHARE:
         remedy = ", or set coco_weights to null" if model.spec.coco_weights else ""
         raise NasxError(
-            f"Only {share:.0%} of the model's weights are in {source.folder}, which is a different "
+            f"Only {share:.0%} of the model's weights are in {source.name}, which is a different "
             f"network. Start from a model of the same parts and width{remedy}."
         )
     return share

@@ -14,17 +14,10 @@ from torch import Tensor, nn
 
 from nasx.models.blocks.attention import C2PSA, PSA, SelfAttention
 from nasx.models.blocks.c2f import C2f
-from nasx.models.blocks.conv import Conv, GhostConv
+from nasx.models.blocks.conv import Conv, GhostConv, convolution_of, layers_of
 from nasx.models.blocks.csp import SPPF, Bottleneck
 from nasx.models.detector import Deployed, Detector
-from nasx.models.inheriting.activations import (
-    Batch,
-    Cells,
-    Recorded,
-    convolution_of,
-    layers_of,
-    record,
-)
+from nasx.models.inheriting.activations import Batch, Cells, Recorded, record
 from nasx.models.inheriting.channel_choice import NONE, counterparts, most_telling, same_heads
 
 _RIDGE = 0.01  # of an input's variance
@@ -36,7 +29,7 @@ _SCALE_NUMBER = re.compile(r"(?<=^head\.)(\w+)\.(\d)")
 def fit_to_parent(child: Detector, parent: Detector, batches: Sequence[Batch]) -> None:
     """Give the child the weights with which it comes nearest to its parent on these images.
 
-    The two have the same classes and input size, and `can_descend` holds for their specs. The
+    The two have the same classes, and `can_descend` holds for their specs. The
     child is in inference mode, but for its head's choice of branches.
     """
     folded = Deployed(parent).detector
@@ -90,8 +83,8 @@ class _Fitter:
         _set_rows(layer, inherited, weight, bias)
 
     def _in_parent(self, name: str) -> str:
-        """A child with fewer scales lacks the finest, so its heads have lower numbers."""
-        dropped = self._parent.spec.head.scales - self._child.spec.head.scales
+        """If a child lacks the finest scales, the others have lower numbers in its head."""
+        dropped = self._parent.spec.strides.index(self._child.spec.strides[0])
         name = _SCALE_NUMBER.sub(lambda found: f"{found[1]}.{int(found[2]) + dropped}", name)
         return name.removesuffix(".primary")
 

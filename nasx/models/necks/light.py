@@ -10,18 +10,19 @@ from torch.nn import functional as F
 from nasx.models.blocks.conv import Conv
 from nasx.models.blocks.cpu_conv import Conv2d
 from nasx.models.blocks.fusion import fusion
-from nasx.spec.model import ModelSpec
+from nasx.spec.model import STRIDES, ModelSpec
 
 Pointwise = partial(Conv, activation=F.relu6)
 _up, _down = partial(F.interpolate, scale_factor=2.0), partial(F.max_pool2d, kernel_size=2)
 _FEWEST_OUTPUTS = 75  # what the paper has for VOC
+_MIDDLE_NODES = ("descent3", "ascent3"), ("descent", "ascent")  # BiFPN's, at strides 8 and 16
 
 
 def _shape(spec: ModelSpec, classes: int) -> tuple[tuple[int, ...], int]:
     """The width inside each scale's nodes, and the channels that every node hands on."""
     # The paper ties the latter to the class count, which would leave 18 for one class.
     outputs = spec.neck.outputs or max(3 * (classes + 5), _FEWEST_OUTPUTS)
-    return spec.channels[1:4][-spec.head.scales :], outputs
+    return tuple(spec.channels[STRIDES.index(stride)] for stride in spec.neck_strides), outputs
 
 
 class Node(nn.Module):
@@ -71,33 +72,32 @@ class Separate(nn.Module):
 
 
 class Pyramid(nn.Module):
-    """FPN, and PANet where a second path climbs back to stride 32."""
+    """FPN, and PANet where a second path `climbs` back."""
 
-    def __init__(self, spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> None:
+    def __init__(
+        self, spec: ModelSpec, inputs: tuple[int, ...], classes: int, *, climbs: bool
+    ) -> None:
         super().__init__()
         widths, outputs = _shape(spec, classes)
-        self.channels = (outputs,) * len(inputs)
+        self.channels = (outputs,) * spec.head.scales
         self.top = Node(inputs[-1], widths[-1], outputs)
         self.descent = nn.ModuleList(
             Link(spec, width, own, width, outputs)
             for own, width in zip(inputs[-2::-1], widths[-2::-1], strict=True)
         )
         self.ascent = nn.ModuleList()
-        if spec.neck.kind == "panet":
-            self.bottom = Node(outputs, widths[0], outputs)
-            self.ascent.extend(
-                Link(spec, below, outputs, width, outputs) for below, width in pairwise(widths)
-            )
+        self.bottom = Node(outputs, widths[0], outputs) if climbs else nn.Identity()
+        for below, width in pairwise(widths[: spec.head.scales]) if climbs else ():
+            self.ascent.append(Link(spec, below, outputs, width, outputs))
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
         found = [self.top(maps[-1])]
         for link, own in zip(self.descent, maps[-2::-1], strict=True):
             found.insert(0, link(found[0], own, coarser=True))
-        if self.ascent:
-            found[0] = self.bottom(found[0])
+        found[0] = self.bottom(found[0])
         for i, link in enumerate(self.ascent):
             found[i + 1] = link(found[i], found[i + 1], coarser=False)
-        return found
+        return found[: len(self.channels)]
 
 
 class SumNode(nn.Module):
@@ -117,23 +117,30 @@ class SumNode(nn.Module):
 
 
 class BiFPNLayer(nn.Module):
-    """One pass down the scales and back up."""
+    """One pass down the scales, and back up for the finest `scales` of them."""
 
-    def __init__(self, widths: tuple[int, ...], outputs: int) -> None:
+    def __init__(self, widths: tuple[int, ...], outputs: int, scales: int) -> None:
         super().__init__()
-        self.fine, self.coarse = SumNode(2, widths[0], outputs), SumNode(2, widths[-1], outputs)
-        if len(widths) == 3:
-            self.descent, self.ascent = (SumNode(n, widths[1], outputs) for n in (2, 3))
+        self._scales = scales
+        self.fine = SumNode(2, widths[0], outputs)
+        self.coarse = SumNode(2, widths[-1], outputs) if scales == len(widths) else None
+        # The names of the two nodes at each scale between those, by its place.
+        self._middle = dict(enumerate(_MIDDLE_NODES[4 - len(widths) :], 1))
+        for place, (descent, ascent) in self._middle.items():
+            self.add_module(descent, SumNode(2, widths[place], outputs))
+            if place < scales:
+                self.add_module(ascent, SumNode(3, widths[place], outputs))
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
-        if len(maps) == 2:
-            fine = self.fine(maps[0], _up(maps[1]))
-            return [fine, self.coarse(maps[1], _down(fine))]
-        a3, a4, a5 = maps
-        middle = self.descent(a4, _up(a5))
-        b3 = self.fine(a3, _up(middle))
-        b4 = self.ascent(a4, middle, _down(b3))
-        return [b3, b4, self.coarse(a5, _down(b4))]
+        descended = list(maps)
+        for place, (descent, _) in reversed(self._middle.items()):
+            descended[place] = self.get_submodule(descent)(maps[place], _up(descended[place + 1]))
+        found = [self.fine(maps[0], _up(descended[1]))]
+        for place, (_, ascent) in self._middle.items():
+            if place < self._scales:
+                node = self.get_submodule(ascent)
+                found.append(node(maps[place], descended[place], _down(found[-1])))
+        return [*found, self.coarse(maps[-1], _down(found[-1]))] if self.coarse else found
 
 
 class BiFPN(nn.Module):
@@ -142,10 +149,11 @@ class BiFPN(nn.Module):
     def __init__(self, spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> None:
         super().__init__()
         widths, outputs = _shape(spec, classes)
-        self.channels = (outputs,) * len(inputs)
+        self.channels = (outputs,) * spec.head.scales
         self.enter = nn.ModuleList(Pointwise(channels, outputs) for channels in inputs)
+        scales = [len(inputs)] * (spec.neck.repeats - 1) + [spec.head.scales]
         self.layers = nn.Sequential(
-            *(BiFPNLayer(widths, outputs) for _ in range(spec.neck.repeats))
+            *(BiFPNLayer(widths, outputs, each) for each in scales if len(inputs) > 1)
         )
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:

@@ -4,43 +4,38 @@ Each takes the backbone's maps and gives the head's, both finest first. With att
 YOLOv5's is YOGA's AFF-PANet.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nasx.models.blocks.c2f import C2f, Unit
 from nasx.models.blocks.conv import ConvStyle
-from nasx.models.blocks.csp import CSP
 from nasx.models.blocks.fusion import fusion
-from nasx.spec.model import ModelSpec
+from nasx.spec.model import STRIDES, ModelSpec
+
+# By the stride of a node, the names of the layer that leads to it and of itself. Stored weights
+# go by these.
+_TOP_DOWN = {16: ("reduce5", "top4"), 8: ("reduce4", "out3"), 4: ("reduce3", "out2")}
+_BOTTOM_UP = {8: ("down2", "back3"), 16: ("down3", "out4"), 32: ("down4", "out5")}
 
 
-def _style(spec: ModelSpec) -> ConvStyle:
-    return ConvStyle(spec.neck_ghost_ratio, spec.separable)
+class Refinement(NamedTuple):
+    """The place of a family's block in a node."""
 
-
-def _refinement(spec: ModelSpec, inputs: int, outputs: int, is_last: bool) -> nn.Module:
-    family, repeats = spec.neck.kind, spec.neck_repeats
-    if family == "csp":
-        return CSP(inputs, outputs, repeats, _style(spec), residual=False)
-    unit: Unit = "narrow"
-    if family == "yolov8":
-        unit = "plain"
-    elif family == "yolo26" and is_last:
-        unit, repeats = "attending", 1
-    elif family == "yolo26" or is_last or spec.nested_blocks:
-        unit = "nested"
-    return C2f(inputs, outputs, repeats, unit, _style(spec))
+    stride: int
+    inputs: int
+    outputs: int
+    repeats: int
+    style: ConvStyle
 
 
 class Node(nn.Module):
     """Fuse two maps, then refine them."""
 
-    def __init__(
-        self, spec: ModelSpec, first: int, second: int, outputs: int, *, is_last: bool = False
-    ) -> None:
+    def __init__(self, fuse: nn.Module, refine: nn.Module) -> None:
         super().__init__()
-        self.fuse = fusion(spec.neck.fusion, first, second)
-        self.refine = _refinement(spec, self.fuse.channels, outputs, is_last)
+        self.fuse, self.refine = fuse, refine
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         refined: Tensor = self.refine(self.fuse(x, y))
@@ -48,29 +43,51 @@ class Node(nn.Module):
 
 
 class PANet(nn.Module):
-    """YOLOv5's and YOLOX's narrow a map before they pass it down. The C2f families' do not."""
+    """One that `narrows` reduces each map's channels before it passes the map down."""
 
-    def __init__(self, spec: ModelSpec, inputs: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        inputs: tuple[int, ...],
+        block: Callable[[Refinement], nn.Module],
+        *,
+        narrows: bool = False,
+    ) -> None:
         super().__init__()
-        c3, c4, c5 = spec.channels[2:]
-        self.channels = (c3, c4, c5)[-len(inputs) :]
-        conv, narrows = _style(spec).conv, spec.neck.kind == "csp"
-        passed5, passed4 = (c4, c3) if narrows else (inputs[-1], c4)
-        self.reduce5 = conv(inputs[-1], c4) if narrows else nn.Identity()
-        self.top4 = Node(spec, passed5, inputs[-2], c4)
-        if len(inputs) == 3:
-            self.reduce4 = conv(c4, c3) if narrows else nn.Identity()
-            self.out3 = Node(spec, passed4, inputs[0], c3)
-            self.down3 = conv(c3, c3, 3, 2)
-            self.out4 = Node(spec, c3, passed4, c4)
-        self.down4 = conv(c4, c4, 3, 2)
-        self.out5 = Node(spec, c4, passed5, c5, is_last=True)
+        self.narrows, self._inputs, self._outputs = narrows, spec.neck_strides, spec.strides
+        style = ConvStyle(spec.neck_ghost_ratio, spec.separable)
+        widths = dict(zip(STRIDES, spec.channels[1:], strict=True))
+        channels = dict(zip(self._inputs, inputs, strict=True))  # of the latest map at each stride
+
+        def add(names: tuple[str, str], lead: nn.Module, incoming: int, stride: int) -> None:
+            fuse = fusion(spec.neck.fusion, incoming, channels[stride])
+            channels[stride] = widths[stride]
+            refine = block(
+                Refinement(stride, fuse.channels, widths[stride], spec.neck_repeats, style)
+            )
+            self.add_module(names[0], lead)
+            self.add_module(names[1], Node(fuse, refine))
+
+        for stride in reversed(self._inputs[:-1]):
+            lead: nn.Module = nn.Identity()
+            if narrows:
+                lead = style.conv(channels[2 * stride], widths[stride])
+                channels[2 * stride] = widths[stride]
+            add(_TOP_DOWN[stride], lead, channels[2 * stride], stride)
+        for stride in self._outputs[1:]:
+            finer = channels[stride // 2]
+            add(_BOTTOM_UP[stride], style.conv(finer, finer, 3, 2), finer, stride)
+        self.channels = tuple(channels[stride] for stride in self._outputs)
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
-        t5 = self.reduce5(maps[-1])
-        found = [self.top4(F.interpolate(t5, scale_factor=2.0), maps[-2])]
-        if len(maps) == 3:
-            t4 = self.reduce4(found[0])
-            p3 = self.out3(F.interpolate(t4, scale_factor=2.0), maps[0])
-            found = [p3, self.out4(self.down3(p3), t4)]
-        return [*found, self.out5(self.down4(found[-1]), t5)]
+        latest = dict(zip(self._inputs, maps, strict=True))
+        for stride in reversed(self._inputs[:-1]):
+            reduce, node = map(self.get_submodule, _TOP_DOWN[stride])
+            latest[2 * stride] = reduce(latest[2 * stride])
+            latest[stride] = node(
+                F.interpolate(latest[2 * stride], scale_factor=2.0), latest[stride]
+            )
+        for stride in self._outputs[1:]:
+            down, node = map(self.get_submodule, _BOTTOM_UP[stride])
+            latest[stride] = node(down(latest[stride // 2]), latest[stride])
+        return [latest[stride] for stride in self._outputs]

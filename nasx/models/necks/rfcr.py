@@ -24,7 +24,7 @@ class RFCR(nn.Module):
         """`channels` are the backbone's, by stride."""
         super().__init__()
         width = spec.rfcr.width
-        self._inputs, self._outputs = spec.rfcr.strides, spec.strides
+        self._inputs, self._outputs = spec.rfcr.strides, spec.neck_strides
         self.collect = nn.ModuleList(
             Conv2d(channels[s], width, 1, bias=False) for s in self._inputs
         )

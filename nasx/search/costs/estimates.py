@@ -11,6 +11,7 @@ from nasx.search.costs.operations import Operations
 from nasx.search.costs.time_model import INFERENCE_MS, TRAINING_S, TimeModel
 from nasx.search.sampling.pool import Pool
 from nasx.spec.candidate import Candidate
+from nasx.spec.custom import is_custom, registered
 from nasx.study.view import StudyView
 from nasx.surrogate.gaussian_process import GaussianProcess
 
@@ -31,7 +32,7 @@ class CostEstimates:
         self._known_ms: dict[str | None, float] = {}  # by graph
         self._known_trainings: set[int] = set()
         self._estimator = GaussianProcess(0.01, 0.1)
-        _check_backbones(pool.candidates)
+        _check_parts(pool.candidates)
         smallest = int(pool.encoded.lines.sum(1).argmin())
         for row in (smallest, *range(min(_FIRST_COUNTED, len(pool)))):
             self.count(row)
@@ -136,11 +137,14 @@ class CostEstimates:
         return (epochs or recipe.epochs or 1) * train + val
 
 
-def _check_backbones(candidates: list[Candidate]) -> None:
+def _check_parts(candidates: list[Candidate]) -> None:
     """Name a space's mistake now, and not when its candidate's turn comes."""
-    from_timm = [candidate for candidate in candidates if candidate.backbone.from_timm]
-    if from_timm:
-        from nasx.models.backbones.imagenet import check_backbone
+    for candidate in candidates:
+        for role, name in candidate.custom_parts:
+            registered(role, name)
+        if is_custom(candidate.recipe.loss):
+            registered("loss", candidate.recipe.loss)
+        if candidate.backbone.from_timm:
+            from nasx.models.backbones.imagenet import check_backbone
 
-        for candidate in from_timm:
             check_backbone(candidate)

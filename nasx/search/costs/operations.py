@@ -1,15 +1,14 @@
 """What a network's graph asks of a machine, counted from one small pass through it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
+from nasx.models.counts import ShapesOnly, convolutions
 from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
+from nasx.spec.custom import registered
 from nasx.surrogate.encoding import Floats
 
 # A ragged convolution has channel counts or groups that keep it off a runtime's vector kernels.
@@ -45,7 +44,9 @@ class Operations:
     def of(cls, candidate: Candidate, classes: int) -> Self:
         recipe = candidate.recipe
         frozen = candidate.backbone.pretrained_blocks, recipe.frozen_stride
-        key = candidate.architecture(), classes, frozen
+        # A user's part can be registered anew, with other layers.
+        code = tuple(registered(*part) for part in candidate.custom_parts)
+        key = candidate.architecture(), classes, frozen, code
         if key not in _counted:
             _counted[key] = _count(candidate, classes)
         counts, parameters = _counted[key]
@@ -67,49 +68,32 @@ class Operations:
         return float(self.inference[_DEPTHWISE].sum() / self.macs)
 
 
-class _ShapesOnly(TorchFunctionMode):
-    """Weights are never written nor convolutions computed, so neither takes time or memory."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func.__name__.endswith(("uniform_", "normal_")):
-            return args[0] if args else kwargs["tensor"]
-        if func is torch.conv2d:
-            return torch.zeros(func(args[0].to("meta"), args[1].to("meta"), None, *args[3:]).shape)
-        return func(*args, **kwargs or {})
-
-
 def _count(candidate: Candidate, classes: int) -> tuple[Floats, int]:
     """[inference or training, fixed or growing with the area, kinds], and the parameters."""
-    with _ShapesOnly():
-        model = Detector(candidate, classes).eval()
-    # The hooks hold ids, because holding the layers would keep the model in memory.
-    frozen = set(map(id, model.pretrained(candidate.recipe.frozen_stride or 0)))
+    with ShapesOnly():
+        model = Detector(candidate, classes)
+    frozen_layers = model.pretrained(candidate.recipe.frozen_stride or 0)
+    frozen = {weight for layer in frozen_layers for weight in layer.parameters(recurse=False)}
     counts = np.zeros((2, 2, len(KINDS)))
     counts[:, 1, KINDS.index("pixels")] = _SIDE**2
-
-    def note(conv: nn.Conv2d, _: object, output: Tensor) -> None:
-        inputs, outputs, values = conv.in_channels, conv.out_channels, output.numel()
-        if conv.groups > 1:
-            ragged = bool(inputs % 4 or outputs != conv.groups)
+    for conv in convolutions(model, (_SIDE, _SIDE)):
+        outputs, per_group, kernel, _ = conv.weight.shape
+        groups = conv.inputs // per_group
+        if groups > 1:
+            ragged = bool(conv.inputs % 4 or outputs != groups)
             kind = "ragged depthwise" if ragged else "depthwise"
         else:
-            ragged = bool(inputs % 4 and inputs > 8)
-            kind = "ragged" if ragged else "spatial" if conv.kernel_size[0] > 1 else "pointwise"
-        grows = int(values > outputs)  # not after global pooling
+            ragged = bool(conv.inputs % 4 and conv.inputs > 8)
+            kind = "ragged" if ragged else "spatial" if kernel > 1 else "pointwise"
+        grows = int(conv.values > outputs)  # not after global pooling
+        share = _FROZEN if conv.weight in frozen else 1
         for name, scales, amount in (
             ("layers", 0, 1),
             ("weights", 0, conv.weight.numel()),
-            ("ragged groups", 0, conv.groups * ragged),
-            ("values", grows, values),
-            ("ragged values", grows, values * bool(ragged or outputs % 8)),
-            (f"{kind} MACs", grows, values * conv.weight[0].numel()),
+            ("ragged groups", 0, groups * ragged),
+            ("values", grows, conv.values),
+            ("ragged values", grows, conv.values * bool(ragged or outputs % 8)),
+            (f"{kind} MACs", grows, conv.macs),
         ):
-            share = _FROZEN if id(conv) in frozen else 1
             counts[:, scales, KINDS.index(name)] += amount, amount * share
-
-    for module in model.modules():
-        if isinstance(module, nn.Conv2d):
-            module.register_forward_hook(note)
-    with torch.no_grad(), _ShapesOnly():
-        model(torch.zeros(1, 3, _SIDE, _SIDE))
     return counts, sum(weight.numel() for weight in model.parameters())

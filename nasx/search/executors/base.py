@@ -6,8 +6,9 @@ from typing import Any
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import count, duration
-from nasx.search.executors.task import Done, Event, Failed, Lost, Machine, Task
+from nasx.search.executors.task import Done, Event, Failed, Lost, Machine, Task, WithCustomParts
 from nasx.search.executors.timing_lock import TimingLock
+from nasx.spec.custom import REGISTERED
 
 CORES_A_WORKER = 4  # a small model's step gains little from more
 
@@ -37,7 +38,7 @@ class Executor(ABC):
 
     def submit(self, key: int, task: Task) -> None:
         self._heard[key] = None
-        self._launch(key, task)
+        self._launch(key, WithCustomParts(task) if REGISTERED else task)
 
     def poll(self, timeout_s: float) -> list[tuple[int, Event]]:
         """What the tasks have reported. Done, Failed and Lost each end one."""

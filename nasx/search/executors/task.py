@@ -11,9 +11,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Protocol
 
+import cloudpickle
+
 from nasx.common.errors import NasxError, NoWeights
 from nasx.common.gpus import gpu_shares
 from nasx.search.executors.timing_lock import TimingLock
+from nasx.spec.custom import REGISTERED
 
 _BEAT_S = 1.0
 _CORES_A_TRAINING = 2
@@ -38,6 +41,14 @@ class Heartbeat:
 
     epoch: int | None = None
     decoding: str | None = None  # how far the images are, before the first epoch
+
+
+@dataclass(frozen=True)
+class EpochFigures:
+    """A training has ended an epoch."""
+
+    epoch: int
+    figures: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -71,7 +82,7 @@ class Lost:
     with_node: bool = False
 
 
-Event = Heartbeat | Files | Done | Failed | Lost
+Event = Heartbeat | EpochFigures | Files | Done | Failed | Lost
 
 
 class Task(Protocol):
@@ -90,6 +101,24 @@ class Packed:
     def run(self) -> Iterator[Event | None]:
         task: Task = pickle.loads(self.pickled)
         return task.run()
+
+
+class WithCustomParts:
+    """A task with the parts that the user has registered, which a worker knows nothing of."""
+
+    def __init__(self, task: Task) -> None:
+        try:
+            # Unlike pickle, this carries the code of a class from a script or a notebook.
+            self._task, self._parts = task, cloudpickle.dumps(REGISTERED)
+        except (pickle.PicklingError, TypeError) as error:
+            raise NasxError(f"A registered part cannot be sent to a worker: {error}.") from error
+
+    def run(self) -> Iterator[Event | None]:
+        try:
+            REGISTERED.update(pickle.loads(self._parts))
+        except ImportError as error:
+            raise BadSurroundings(f"A worker cannot load a registered part: {error}.") from error
+        return self._task.run()
 
 
 @dataclass(frozen=True)

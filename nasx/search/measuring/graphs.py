@@ -8,8 +8,8 @@ from nasx.deploy.onnx.counts import count_onnx
 from nasx.deploy.onnx.file import load_onnx
 from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices.graph import Graph
-from nasx.models.detector import untrained
-from nasx.search.costs.operations import Operations
+from nasx.models.counts import ShapesOnly, count
+from nasx.models.detector import Detector, untrained
 from nasx.spec.candidate import Candidate
 from nasx.study.folder import Study
 from nasx.study.trial import Network, Trial
@@ -33,8 +33,10 @@ class TrialGraphs:
         candidate = folder.candidate()
         if candidate.network() not in self._networks:
             graph = self._export(candidate)
-            operations = Operations.of(candidate, len(self._classes))
-            network = self._described(graph, operations.parameters, operations.macs)
+            with ShapesOnly():
+                detector = Detector(candidate, len(self._classes))
+            counts = count(detector)
+            network = self._described(graph, counts.parameters, counts.macs)
             self._networks[candidate.network()] = network
         return self._networks[candidate.network()]
 

@@ -11,8 +11,7 @@ import numpy as np
 from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.data.images import BadImage
 from nasx.metrics.coco import Scores
-from nasx.metrics.detections import Detections
-from nasx.search.executors.task import Done, Event, Files, Heartbeat
+from nasx.search.executors.task import Done, EpochFigures, Event, Files, Heartbeat
 from nasx.search.sampling.pruning import Rung
 from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.validation_files import validation_files
@@ -21,10 +20,10 @@ from nasx.spec.space import Metric
 from nasx.study.trial import Outcome
 
 if TYPE_CHECKING:
+    from nasx.training.driver import Driver
     from nasx.training.trainer import Trainer
 
 _PROBE_IMAGES = 8
-_SPARE_EPOCHS = 0.2  # that a training with a time limit leaves unused, in case the last is slow
 
 
 @dataclass(frozen=True)
@@ -83,9 +82,9 @@ class Train:
 
     def _train(self) -> Iterator[Event | None]:
         from nasx.models.torch_device import training_device
+        from nasx.training.driver import Driver, KeepLast, history_file
         from nasx.training.hardware.gpu_share import limit_to_share
         from nasx.training.job import TrainingJob
-        from nasx.training.run import history_file, weights_file
         from nasx.training.start import FromModel, provenance_of, usual_start
 
         end = time.monotonic() + (self.seconds or math.inf)
@@ -97,20 +96,19 @@ class Train:
             for status in file.filling():
                 yield Heartbeat(decoding=status)
         trainer = job.trainer(self.checkpoint)
-        finished = []
+        at_rungs = {rung.epoch for rung in self.rungs}
+        driver = Driver(trainer, KeepLast(self.metric), at_rungs.__contains__, end)
         if self.untrained or job.start_competes():
-            beginning = job.trainer() if self.checkpoint else trainer
-            finished.append((*beginning.validate(), weights_file(beginning)))
-        projected = None
+            driver.keep_start(job.trainer() if self.checkpoint else trainer)
         if self.untrained:
             trainer.end_after(0)
+        pruned = yield from self._epochs(driver)
+        files, projected = {HISTORY: history_file(trainer)}, None
+        if pruned:
+            scores, projected = pruned
         else:
-            scores, detections, projected = yield from self._epochs(trainer, end)
-            finished.insert(0, (scores, detections, weights_file(trainer)))
-        files = {HISTORY: history_file(trainer)}
-        if projected is None:
-            best = max(finished, key=lambda each: getattr(each[0], self.metric))
-            scores, detections, files[LAST] = best
+            assert driver.kept
+            scores, detections, files[LAST] = driver.kept
             judged = trainer.judge(detections)
             confidence = judged.best_confidence()
             files |= validation_files(detections, scores, judged, confidence, self.metric)
@@ -121,39 +119,32 @@ class Train:
         yield Done(outcome.model_copy(update={"weights_from": weights_from}))
 
     def _epochs(
-        self, trainer: "Trainer", end: float
-    ) -> Generator[Event | None, None, tuple[Scores, Detections, float | None]]:
-        """Train to the end, or until a rung prunes it. Then the last value is its forecast."""
+        self, driver: "Driver"
+    ) -> Generator[Event | None, None, tuple[Scores, float] | None]:
+        """Train to the end, or until a rung prunes it. Then give its scores and its forecast."""
         from nasx.training.checkpoint import checkpoint_bytes
 
-        rungs = {rung.epoch: rung for rung in self.rungs}
+        trainer, rungs = driver.trainer, {rung.epoch: rung for rung in self.rungs}
         saved = time.monotonic()
-        while True:
+        if trainer.epochs:
             yield Heartbeat(epoch=len(trainer.history) + 1)
-            yield from trainer.epoch_steps()
-            last = trainer.history[-1]
-            if self.seconds:
-                trainer.end_after(self._affordable_epochs(trainer, end))
-            rung = rungs.get(last.epoch)
-            is_last = last.epoch == trainer.epochs
-            if rung or is_last:
-                started = time.monotonic()
-                scores, detections = trainer.validate()
-                last.seconds += time.monotonic() - started
-                projected = rung.verdict(getattr(scores, self.metric)) if rung else None
-                if is_last or projected is not None:
-                    return scores, detections, projected
+        for end in driver.steps():
+            if not end:
+                yield None
+                continue
+            number = end.epoch.epoch
+            yield EpochFigures(number, end.epoch.figures)
+            if end.scored and number in rungs:
+                projected = rungs[number].verdict(getattr(end.scored.scores, self.metric))
+                if projected is not None:
+                    return end.scored.scores, projected
+            if number == trainer.epochs:
+                break
             if time.monotonic() - saved >= self.checkpoint_every_s:
                 yield Files({CHECKPOINT: checkpoint_bytes(trainer)})
                 saved = time.monotonic()
-
-    def _affordable_epochs(self, trainer: "Trainer", end: float) -> int:
-        """How many of its epochs fit in all, at the pace of the last few."""
-        epoch_s = float(np.mean([epoch.seconds for epoch in trainer.history[-4:]]))
-        # An image takes at most as long to validate as to train on.
-        closing = len(trainer.val) / len(trainer.train) + _SPARE_EPOCHS
-        more = max(int((end - time.monotonic()) / epoch_s - closing), 0)
-        return min(len(trainer.history) + more, self.candidate.recipe.epochs or 0)
+            yield Heartbeat(epoch=number + 1)
+        return None
 
     def _outcome(self, trainer: "Trainer", scores: Scores, projected: float | None) -> Outcome:
         at_rungs = {rung.epoch for rung in self.rungs}

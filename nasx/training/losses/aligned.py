@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nasx.models.heads.base import Head, Predictions
+from nasx.models.heads.base import Grid, Head, Predictions
 from nasx.models.heads.distances import BINS
 from nasx.spec.recipe import Recipe
 from nasx.training.losses.overlap import Padded, iou, padded
@@ -31,13 +31,13 @@ class Assignment(NamedTuple):
 
 
 @torch.no_grad()
-def align(found: Predictions, truth: Padded, head: Head) -> Assignment:
+def align(found: Predictions, truth: Padded, grid: Grid) -> Assignment:
     """Give each object its cells, from the predicted boxes and class logits."""
     xy, wh, logits = found.xy, found.wh, found.class_logits
     true_xy, true_wh = truth.xy[..., None], truth.wh[..., None]
     # An object smaller than a cell may hold no cell's centre, so it gets the cells around it.
-    reach = (true_wh / 2).clamp(min=head.strides[0])
-    near = ((head.cell_centres - true_xy).abs() < reach).all(2) & (true_wh[:, :, 0] > 0)
+    reach = (true_wh / 2).clamp(min=grid.strides[0])
+    near = ((grid.centres - true_xy).abs() < reach).all(2) & (true_wh[:, :, 0] > 0)
     fit = iou(xy[:, None], wh[:, None], true_xy, true_wh, dim=2).clamp(min=1e-3) * near
     scores = logits.sigmoid().gather(1, truth.labels[..., None].expand_as(fit))
     suits = scores.clamp(min=1e-9) ** _SCORE_POWER * fit**_FIT_POWER
@@ -54,18 +54,19 @@ def aligned_loss(logits: list[Tensor], objects: Objects, head: Head, recipe: Rec
     """The box, objectness and class terms with their gains. Objectness is always 0."""
     truth = padded(objects, len(logits[0]), logits[0].device)
     branches = head.predictions([x.float() for x in logits])
-    return torch.stack([_branch_loss(found, truth, head, recipe) for found in branches]).sum(0)
+    grid = head.grid(logits)
+    return torch.stack([_branch_loss(found, truth, grid, recipe) for found in branches]).sum(0)
 
 
-def _branch_loss(found: Predictions, truth: Padded, head: Head, recipe: Recipe) -> Tensor:
+def _branch_loss(found: Predictions, truth: Padded, grid: Grid, recipe: Recipe) -> Tensor:
     found = found._replace(wh=found.wh.clamp(min=_LEAST_SIDE))
-    owners, targets = align(found, truth, head)
+    owners, targets = align(found, truth, grid)
     total = targets.sum().clamp(min=1)
     places = owners[:, None].expand_as(found.xy)
     true_xy, true_wh = truth.xy.mT.gather(2, places), truth.wh.mT.gather(2, places)
     box_errors = 1 - iou(found.xy, found.wh, true_xy, true_wh, recipe.box_loss)
     if found.sides is not None:
-        box_errors = box_errors + _SIDES_SHARE * _side_errors(found.sides, true_xy, true_wh, head)
+        box_errors = box_errors + _SIDES_SHARE * _side_errors(found.sides, true_xy, true_wh, grid)
     box_term = (box_errors * targets).sum() / total * (recipe.box_gain * _BOX_SCALE)
 
     targets = targets[:, None]
@@ -88,13 +89,13 @@ def _errors_given_object(logits: Tensor, labels: Tensor, targets: Tensor) -> Ten
     return F.binary_cross_entropy_with_logits(logits, wanted, targets, reduction="sum")
 
 
-def _side_errors(sides: Tensor, true_xy: Tensor, true_wh: Tensor, head: Head) -> Tensor:
+def _side_errors(sides: Tensor, true_xy: Tensor, true_wh: Tensor, grid: Grid) -> Tensor:
     """For each cell, how far its four distances are from the box's, [batch, cells]."""
-    offsets = true_xy - head.cell_centres
-    cell_sides = head.cell_sides[:, :1]
+    offsets = true_xy - grid.centres
+    cell_sides = grid.sides[:, :1]
     wanted = torch.cat([true_wh / 2 - offsets, true_wh / 2 + offsets], 1) / cell_sides
     if sides.shape[1] == 4:
-        image_side = max(head.grids_wh[0]) * head.strides[0]
+        image_side = max(grid.input_wh)
         errors: Tensor = (sides - wanted).abs() * cell_sides / image_side
         return errors.mean(1)
     # The distribution focal loss (Li et al., 2020) trains the two bins around each distance.

@@ -1,4 +1,4 @@
-"""The losses of the heads with anchors: YOLOv5's, and Darknet's as YOLO-ReT has it.
+"""What the losses for heads with anchors share: which anchors learn which objects.
 
 Assignment needs only the labels, so it runs on the host and hands the device plain indices.
 """
@@ -13,14 +13,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nasx.models.heads.anchors import ANCHORS, AnchorHead
-from nasx.models.heads.base import Head
+from nasx.models.heads.base import Grid
 from nasx.spec.recipe import Recipe
 from nasx.training.hardware.compute import upload
-from nasx.training.losses.aligned import aligned_loss
-from nasx.training.losses.overlap import iou, padded
+from nasx.training.losses.overlap import iou
 from nasx.training.objects import Objects
 
-_BALANCE = (4.0, 1.0, 0.4)  # of objectness, finest scale first
 _CELLS = np.array([[0, 0], [1, 0], [0, 1]])  # its own, and one step towards the nearer neighbours
 
 
@@ -33,11 +31,13 @@ class Matches(NamedTuple):
     anchors_wh: NDArray[np.float64]
 
 
-def assign(objects: Objects, head: AnchorHead, anchor_ratio: float | None) -> list[Matches]:
+def assign(
+    objects: Objects, head: AnchorHead, grid: Grid, anchor_ratio: float | None
+) -> list[Matches]:
     """Every anchor within `anchor_ratio` of a box's size or, without one, the best alone."""
     centres = (objects.boxes_xyxy[:, :2] + objects.boxes_xyxy[:, 2:]) / 2
     sizes = objects.boxes_xyxy[:, 2:] - objects.boxes_xyxy[:, :2]
-    anchors = head.anchors_wh.numpy().astype(np.float64)
+    anchors = np.array(head.anchors_wh, np.float32).astype(np.float64)
     if anchor_ratio:
         suited = np.abs(np.log(sizes[:, None, None] / anchors)).max(3) < math.log(anchor_ratio)
     else:
@@ -48,7 +48,7 @@ def assign(objects: Objects, head: AnchorHead, anchor_ratio: float | None) -> li
     # Only YOLOv5's head can place a centre in the next cell.
     steps = _CELLS if anchor_ratio and head.reach == 2 else _CELLS[:1]
     matches = []
-    for scale, (stride, grid_wh) in enumerate(zip(head.strides, head.grids_wh, strict=True)):
+    for scale, (stride, grid_wh) in enumerate(zip(grid.strides, grid.sizes_wh, strict=True)):
         box, anchor = np.nonzero(suited[:, scale])
         xy = centres[box] / stride
         towards = np.where(xy % 1 < 0.5, -1, 1)
@@ -62,7 +62,9 @@ def assign(objects: Objects, head: AnchorHead, anchor_ratio: float | None) -> li
     return matches
 
 
-class _Positives(NamedTuple):
+class Positives(NamedTuple):
+    """The predictions that have an object, with their errors."""
+
     tables: list[Tensor]  # per scale, [predictions, fields]
     rows: tuple[Tensor, ...]  # per scale, the matched ones
     fit: Tensor  # of each match
@@ -70,9 +72,15 @@ class _Positives(NamedTuple):
     shares: Tensor  # what makes a sum over the matches a mean per scale
 
 
-def _positives(
-    logits: list[Tensor], matches: list[Matches], head: AnchorHead, recipe: Recipe
-) -> _Positives:
+def positives(
+    logits: list[Tensor],
+    objects: Objects,
+    head: AnchorHead,
+    recipe: Recipe,
+    anchor_ratio: float | None,
+) -> Positives:
+    """See `assign` for the ratio."""
+    matches = assign(objects, head, head.grid(logits), anchor_ratio)
     counts = [len(match.rows) for match in matches]
     rows, labels, boxes, anchors = map(np.concatenate, zip(*matches, strict=True))
     shares = np.repeat(1 / np.maximum(counts, 1), counts)
@@ -92,60 +100,11 @@ def _positives(
         low = recipe.label_smoothing / 2
         wanted = torch.full_like(class_logits, low).scatter_(1, indices[1, :, None], 1 - low)
         errors = F.binary_cross_entropy_with_logits(class_logits, wanted, reduction="none")
-    return _Positives(tables, scale_rows, fit, errors, share[:, 0])
+    return Positives(tables, scale_rows, fit, errors, share[:, 0])
 
 
-def _yolov5_terms(
-    logits: list[Tensor], objects: Objects, head: AnchorHead, recipe: Recipe
-) -> list[Tensor]:
-    found = _positives(logits, assign(objects, head, recipe.anchor_ratio), head, recipe)
-    object_term = found.fit.new_zeros(())
-    qualities = found.fit.detach().split([len(rows) for rows in found.rows])
-    for table, own, quality, weight in zip(
-        found.tables, found.rows, qualities, _BALANCE, strict=False
-    ):
-        wanted = table.new_zeros(len(table)).scatter_reduce_(0, own, quality, "amax")
-        object_term = object_term + weight * F.binary_cross_entropy_with_logits(table[:, 4], wanted)
-    if head.reach < 2:  # without the neighbouring cells, it has a third of the positives
-        object_term = object_term * len(_CELLS)
-    return [
-        ((1 - found.fit) * found.shares).sum(),
-        object_term * (math.prod(head.grids_wh[-1]) / 20**2),
-        (found.class_errors.sum(1) * found.shares).sum() / 80,
-    ]
-
-
-def _darknet_terms(
-    logits: list[Tensor], objects: Objects, head: AnchorHead, recipe: Recipe
-) -> list[Tensor]:
-    batch = len(logits[0])
-    found = _positives(logits, assign(objects, head, None), head, recipe)
-    with torch.no_grad():
-        boxes, truth = (
-            head.decode([x.float() for x in logits]),
-            padded(objects, batch, logits[0].device),
-        )
-        xy, wh = boxes[:, None, :2], boxes[:, None, 2:4]
-        far = (
-            iou(xy, wh, truth.xy[..., None], truth.wh[..., None], dim=2).amax(1) < recipe.ignore_iou
-        )
-    object_term = found.fit.new_zeros(())
-    scales = far.split([len(table) // batch for table in found.tables], 1)
-    for table, own, negative in zip(found.tables, found.rows, scales, strict=True):
-        wanted = table.new_zeros(len(table)).index_fill_(0, own, 1.0)
-        counts = torch.maximum(negative.unflatten(1, (ANCHORS, -1)).mT.flatten(), wanted)
-        object_term = object_term + F.binary_cross_entropy_with_logits(
-            table[:, 4], wanted, counts, reduction="sum"
-        )
-    return [term / batch for term in ((1 - found.fit).sum(), object_term, found.class_errors.sum())]
-
-
-def detection_loss(logits: list[Tensor], objects: Objects, head: Head, recipe: Recipe) -> Tensor:
-    """The box, objectness and class terms with their gains, as a tensor of three."""
-    if recipe.loss == "aligned" or not isinstance(head, AnchorHead):
-        return aligned_loss(logits, objects, head, recipe)
-    terms = (_yolov5_terms if recipe.loss == "yolov5" else _darknet_terms)(
-        logits, objects, head, recipe
+def with_gains(box: Tensor, objectness: Tensor, classes: Tensor, recipe: Recipe) -> Tensor:
+    """The three terms as one tensor."""
+    return torch.stack(
+        [box * recipe.box_gain, objectness * recipe.objectness_gain, classes * recipe.class_gain]
     )
-    gains = recipe.box_gain, recipe.objectness_gain, recipe.class_gain
-    return torch.stack([term * gain for term, gain in zip(terms, gains, strict=True)])

@@ -1,13 +1,14 @@
 """A full training kept in a folder: best and last weights, history, and a checkpoint to resume."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 
 from nasx.artifacts.imported import ImportedModel
 from nasx.artifacts.trained import BEST, CHECKPOINT, HISTORY, LAST, RECORD, TrainedModel
-from nasx.artifacts.weights import seen_by, tensor_bytes
+from nasx.artifacts.weights import seen_by
+from nasx.common.callbacks import Callback
 from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json, write_bytes
 from nasx.common.gpus import gpu_batch
@@ -20,6 +21,7 @@ from nasx.metrics.coco import score_without_near_copies
 from nasx.metrics.detections import Detections
 from nasx.models.torch_device import gpu_bytes, is_out_of_memory, training_device
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
+from nasx.training.driver import Driver, EpochEnd, KeepBest, history_file, weights_file
 from nasx.training.hardware.distributed import Ranks, joined_ranks
 from nasx.training.job import TrainingJob
 from nasx.training.requests import TrainingRequest, claimed_folder
@@ -32,7 +34,10 @@ _VALIDATE_STEPS = 100  # at least, between two validations
 
 
 def run_request(
-    request: TrainingRequest, init: TrainedModel | None, progress: Progress
+    request: TrainingRequest,
+    init: TrainedModel | None,
+    progress: Progress,
+    callbacks: Sequence[Callback],
 ) -> tuple[Path, Ranks]:
     """Train on this process, or together with the others that torchrun started.
 
@@ -52,11 +57,11 @@ def run_request(
             processes = count(resumed.facts["processes"], "process")
             raise NasxError(f"{request.folder} began on {processes}. Resume it on as many.")
         job = _job_for(request, init, ranks, progress)
-        facts = {"data": request.data, "init": request.init}
+        facts: dict[str, object] = {"data": request.data, "init": request.init}
         with claimed_folder(request) if ranks.leads else nullcontext() as claimed:
             folder = Path(ranks.from_leader(str(claimed)))
             try:
-                _train_in_folder(job, folder, ranks, progress, **facts)
+                _train_in_folder(job, folder, ranks, progress, callbacks, facts)
             except (MemoryError, RuntimeError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -113,7 +118,12 @@ def _job_for(
 
 
 def _train_in_folder(
-    job: TrainingJob, folder: Path, ranks: Ranks, progress: Progress, **facts: object
+    job: TrainingJob,
+    folder: Path,
+    ranks: Ranks,
+    progress: Progress,
+    callbacks: Sequence[Callback],
+    facts: dict[str, object],
 ) -> None:
     """Run `job` to its end, from the folder's checkpoint if it has one.
 
@@ -125,26 +135,68 @@ def _train_in_folder(
         trainer = job.trainer(checkpoint, ranks, progress)
     except DamagedCheckpoint as error:
         raise NasxError(f"{file} is damaged. Delete it, and --resume starts anew.") from error
+    every = -(-_VALIDATE_STEPS // trainer.steps_per_epoch)
+    keep = KeepBest(_best_ap(trainer, folder)) if checkpoint else KeepBest()
+    driver = Driver(trainer, keep, lambda epoch: (trainer.epochs - epoch) % every == 0)
     ranks.wait()
     if ranks.leads and checkpoint is None:
-        # The empty history marks the folder as unfinished from its first moment.
-        files = {HISTORY: history_file(trainer)}
-        if job.start_competes():
-            scores, detections = trainer.validate()
-            facts |= _facts_of_best(trainer, detections)
-            progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
-            files[BEST] = weights_file(trainer)
-            facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}
-        files |= job.description(trainer, processes=ranks.count, **facts)
-        for name, data in files.items():
-            write_bytes(folder / name, data)
+        _begin(job, driver, folder, progress, facts)
     compute = trainer.compute.record()
     progress.note(
         f"Training at {job.candidate.image_size} for {count(trainer.epochs, 'epoch')} on "
         f"{compute['device']}, in {compute['precision']} with batches of "
         f"{job.candidate.recipe.batch_size}, into {folder}"
     )
-    _run_epochs(trainer, folder, progress)
+    parts = trainer.passes.parts
+    for end in filter(None, driver.steps()):
+        if trainer.passes.parts > parts:
+            parts = trainer.passes.parts
+            progress.note(f"Memory ran out, so each batch now runs in {parts} parts.")
+        if ranks.leads:
+            _store(driver, end, folder, progress)
+            for callback in callbacks:
+                callback.on_epoch(str(folder), end.epoch.epoch, end.epoch.figures)
+    if ranks.leads:
+        file.unlink(missing_ok=True)
+    ranks.wait()
+
+
+def _best_ap(trainer: Trainer, folder: Path) -> float:
+    start = TrainedModel.read(folder).facts.get("start_scores", {"ap": -1.0})
+    return float(max([start["ap"], *(row.ap for row in trainer.history if row.ap is not None)]))
+
+
+def _begin(
+    job: TrainingJob, driver: Driver, folder: Path, progress: Progress, facts: dict[str, object]
+) -> None:
+    trainer = driver.trainer
+    # The empty history marks the folder as unfinished from its first moment.
+    files = {HISTORY: history_file(trainer)}
+    if job.start_competes():
+        scores, detections, files[BEST] = driver.keep_start(trainer)
+        progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
+        facts = facts | _facts_of_best(trainer, detections)
+        facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}
+    files |= job.description(trainer, processes=trainer.ranks.count, **facts)
+    for name, data in files.items():
+        write_bytes(folder / name, data)
+
+
+def _store(driver: Driver, end: EpochEnd, folder: Path, progress: Progress) -> None:
+    trainer, (epoch, scored) = driver.trainer, end
+    _log.info("%s", epoch)
+    line, left = f"Epoch {epoch.epoch} of {trainer.epochs}", trainer.epochs - epoch.epoch
+    if scored:
+        progress.note(f"{line}: AP {scored.scores.ap:.3f}, AP50 {scored.scores.ap50:.3f}")
+    if scored and scored is driver.kept:
+        write_bytes(folder / BEST, scored.weights)
+        facts = read_json(folder / RECORD) | _facts_of_best(trainer, scored.detections)
+        write_bytes(folder / RECORD, json_bytes(facts))
+    progress.status(f"{line}, about {duration(left * epoch.seconds)} left")
+    write_bytes(folder / LAST, weights_file(trainer))
+    write_bytes(folder / HISTORY, history_file(trainer))
+    if left:
+        write_bytes(folder / CHECKPOINT, checkpoint_bytes(trainer))
 
 
 def _facts_of_best(trainer: Trainer, detections: Detections) -> dict[str, object]:
@@ -154,49 +206,3 @@ def _facts_of_best(trainer: Trainer, detections: Detections) -> dict[str, object
         "confidence": trainer.judge(detections).best_confidence(),
         "ap_without_near_copies": distinct.ap if distinct else None,
     }
-
-
-def history_file(trainer: Trainer) -> bytes:
-    """The content of history.json."""
-    return json_bytes([asdict(epoch) for epoch in trainer.history])
-
-
-def weights_file(trainer: Trainer) -> bytes:
-    """The weights as they would ship now, as a safetensors file."""
-    return tensor_bytes(trainer.shipped.state_dict())
-
-
-def _run_epochs(trainer: Trainer, folder: Path, progress: Progress) -> None:
-    every = -(-_VALIDATE_STEPS // trainer.steps_per_epoch)
-    start_scores = (
-        TrainedModel.read(folder).facts.get("start_scores") if trainer.ranks.leads else None
-    )
-    start_ap = start_scores["ap"] if start_scores else -1.0
-    while len(trainer.history) < trainer.epochs:
-        best = max([start_ap, *(epoch.ap for epoch in trainer.history if epoch.ap is not None)])
-        parts = trainer.passes.parts
-        epoch = trainer.run_epoch()
-        if trainer.passes.parts > parts:
-            progress.note(
-                f"Memory ran out, so each batch now runs in {trainer.passes.parts} parts."
-            )
-        if not trainer.ranks.leads:
-            continue
-        _log.info("%s", epoch)
-        left = trainer.epochs - epoch.epoch
-        line = f"Epoch {epoch.epoch} of {trainer.epochs}"
-        if left % every == 0:
-            scores, detections = trainer.validate()
-            progress.note(f"{line}: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
-            if scores.ap > best:
-                write_bytes(folder / BEST, weights_file(trainer))
-                facts = read_json(folder / RECORD) | _facts_of_best(trainer, detections)
-                write_bytes(folder / RECORD, json_bytes(facts))
-        progress.status(f"{line}, about {duration(left * epoch.seconds)} left")
-        write_bytes(folder / LAST, weights_file(trainer))
-        write_bytes(folder / HISTORY, history_file(trainer))
-        if left:
-            write_bytes(folder / CHECKPOINT, checkpoint_bytes(trainer))
-    if trainer.ranks.leads:
-        (folder / CHECKPOINT).unlink(missing_ok=True)
-    trainer.ranks.wait()
