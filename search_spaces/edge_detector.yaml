@@ -1,4 +1,4 @@
-description: COCO-trained detectors and their descendants, and every other part in any mix
+description: COCO-trained detectors and their descendants, and mixes of the papers' parts
 parents: [yolox-nano, yolox-tiny, yolox-s]
 # The rest describes the networks that have no parent.
 base: yolov5-n
