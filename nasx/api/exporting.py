@@ -88,10 +88,11 @@ def export(
         with_threshold,
     )
     from nasx.deploy.targets.folder import MODEL, folder_files, write_folder
-    from nasx.deploy.targets.target import target_named
+    from nasx.deploy.targets.target import TARGETS, target_named
     from nasx.deploy.verification.speed import speed_of
 
-    wanted = target_named(target or device.runtime or "tensorrt")
+    wanted = target_named(target or device.runtime or TARGETS[0].name)
+    form = wanted.runtime.int8_form
     path = _folder_for(found, wanted, path, batch) if target else _file_for(found, path)
     _check_is_not_input(found, path / MODEL if target else path)
     found = found.as_network("export")
@@ -108,11 +109,11 @@ def export(
 
     accuracy = None
     if scorer:
-        graph, accuracy = lowered(exact, precision, wanted.form, scorer, tolerance, progress)
+        graph, accuracy = lowered(exact, precision, form, scorer, tolerance, progress)
         accuracy = with_antialiased_ap(graph, accuracy, scorer)
         accuracy = with_threshold(graph, accuracy, scorer, wanted.pipeline)
     else:
-        graph = lowered_for_timing(exact, precision, wanted.form)
+        graph = lowered_for_timing(exact, precision, form)
         _note_doubtful_threshold(found, progress)
     about, shipped = Metadata.of(graph), with_batch(wanted.fitted(graph), batch)
     if target:
@@ -136,7 +137,8 @@ def export(
     if precision == "fp32":
         return done
     try:
-        return replace(done, speed=speed_of(exact, graph, precision, wanted.form, device, progress))
+        speed = speed_of(exact, graph, precision, wanted.runtime.name, device, progress)  # type: ignore[arg-type]
+        return replace(done, speed=speed)
     except NasxError as error:
         progress.note(f"The file is written, but could not be timed. {error}")
         return done

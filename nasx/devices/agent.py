@@ -94,7 +94,7 @@ def identify(request: Json) -> Json:
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)
     release = read("/etc/nv_tegra_release")
-    probe = "import onnxruntime; print('version', onnxruntime.__version__)"
+    probe = "import {0}; print('version', {0}.__version__)"
     return {
         "hostname": platform.node(),
         "machine": platform.machine(),
@@ -110,7 +110,7 @@ def identify(request: Json) -> Json:
         "free_bytes": shutil.disk_usage(folder).free,
         "trtexec": trtexec and os.path.abspath(trtexec),
         "trtexec_help": output(trtexec, "--help")[:2000] if trtexec else "",
-        "onnxruntime": output(sys.executable, "-c", probe),
+        **{name: output(sys.executable, "-c", probe.format(name)) for name in request["packages"]},
         "state": state(),
     }
 

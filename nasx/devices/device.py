@@ -14,7 +14,7 @@ from nasx.common.errors import NasxError
 from nasx.common.files import cache_folder, digest, write_text
 from nasx.common.progress import SILENT, Progress
 from nasx.devices import agent
-from nasx.devices.board import has_int8, read_board, read_state
+from nasx.devices.board import read_board, read_state
 from nasx.devices.disturbance import judged_by_reference, usual_reference_ms
 from nasx.devices.graph import Graph
 from nasx.devices.jobs import Job
@@ -28,9 +28,8 @@ from nasx.devices.real_images import (
     read_output,
 )
 from nasx.devices.records import DISTURBED, DeviceOptions, Measurement, Setup, Unavailable
-from nasx.devices.runtimes.base import Runtime, Step
-from nasx.devices.runtimes.ort import OnnxRuntime
-from nasx.devices.runtimes.tensorrt import TensorRT
+from nasx.devices.runtimes.base import Facts, Runtime, Step
+from nasx.devices.runtimes.table import PACKAGES, RUNTIMES
 from nasx.devices.sending import as_sent
 from nasx.devices.telemetry import with_telemetry
 from nasx.devices.transcript import Transcript
@@ -63,17 +62,14 @@ class Device:
         self, transport: Transport, options: DeviceOptions, transcript: Transcript | None = None
     ) -> None:
         self.transport, self._transcript = transport, transcript
-        facts = call(transport, {"call": "identify", "trtexec": options.trtexec})
+        request = {"call": "identify", "trtexec": options.trtexec, "packages": PACKAGES}
+        facts = call(transport, request)
         if transcript:
             transcript.add_facts(facts)
         if "log" in facts:
             raise NasxError(f"Cannot identify {transport.name}: {facts['log']}")
-        self.setup = _choose_setup(facts, options, transport.name)
-        self._runtime: Runtime = (
-            TensorRT(facts["trtexec"], self.setup)
-            if self.setup.runtime == "tensorrt"
-            else OnnxRuntime(self.setup)
-        )
+        self._runtime = _choose_runtime(facts, options, transport.name)
+        self.setup = self._runtime.setup
         own_boot = agent.read("/proc/sys/kernel/random/boot_id")
         # Also true of ssh to localhost. Timing must then not overlap training.
         self.is_here = not options.remote or (bool(own_boot) and facts["boot_id"] == own_boot)
@@ -133,7 +129,7 @@ class Device:
     ) -> BoardRun:
         """Time the graph, and run these inputs through it. `names` are its input's and output's."""
         inputs = {f"input{i}.bin": each.astype("<f4").tobytes() for i, each in enumerate(batches)}
-        files = {"model.onnx": as_sent(graph.data, self.setup)} | inputs | frame.files()
+        files = {"model.onnx": as_sent(graph.data, self._runtime)} | inputs | frame.files()
         steps = self._runtime.steps(["model.onnx"], layers=False)
         steps += [*self._runtime.image_steps("model.onnx", names[0], list(inputs)), frame.step()]
         job = Job(self.transport, uuid.uuid4().hex, files | self._runtime.files(), progress)
@@ -171,7 +167,7 @@ class Device:
         attempts: int,
     ) -> list[Measurement]:
         """A job with a `name` is left on the board if we are cut off, for the next call to find."""
-        models = {f"model{i}.onnx": as_sent(each.data, self.setup) for i, each in enumerate(graphs)}
+        models = {f"model{i}.onnx": as_sent(g.data, self._runtime) for i, g in enumerate(graphs)}
         files = models | self._runtime.files()
         job = Job(self.transport, name or uuid.uuid4().hex, files, progress)
         steps = self._runtime.steps(list(models), layers)
@@ -227,51 +223,16 @@ def _doubts(run: list[Measurement]) -> tuple[float, int, float]:
     return slowdown, flags, sum(measurement.spread or 0 for measurement in run)
 
 
-def _choose_setup(facts: dict[str, Any], options: DeviceOptions, name: str) -> Setup:
+def _choose_runtime(facts: Facts, options: DeviceOptions, host: str) -> Runtime:
+    defaults = (each for each in RUNTIMES.values() if each.is_default(facts, options))
+    kind = RUNTIMES[options.runtime] if options.runtime else next(defaults)
     board = read_board(facts)
-    shared: dict[str, Any] = {
-        "board": board,
-        "remote": options.remote,
-        "batch": options.batch or 1,
-        "qdq": options.precision == "int8",
-    }
-    if options.runtime == "tensorrt" or (
-        not options.runtime and (facts["trtexec"] or options.trtexec)
-    ):
-        if not facts["trtexec"]:
-            raise NasxError(
-                f"There is no {options.trtexec or 'trtexec'} on {name}. Install TensorRT there "
-                "(sudo apt install nvidia-jetpack), or give its path with --trtexec."
-            )
-        if not board.tensorrt:
-            said = facts["trtexec_help"].strip().partition("\n")[0] or "it printed nothing"
-            raise NasxError(
-                f"{facts['trtexec']} on {name} gives no version ({said}). Reinstall it."
-            )
-        if options.precision == "int8" and not has_int8(facts):
-            raise NasxError(f"{board.model} has no INT8 hardware. Use --precision fp16.")
-        if options.threads:
-            raise NasxError("--threads is for --runtime onnxruntime; TensorRT runs on the GPU.")
-        return Setup(
-            runtime="tensorrt",
-            version=board.tensorrt,
-            precision=options.precision or "fp16",
-            cuda_graph=options.cuda_graph is not False,
-            **shared,
-        )
-    if not board.onnxruntime:
-        said = facts["onnxruntime"].strip().rpartition("\n")[2] or "it crashes"
-        raise NasxError(
-            f"{name} has {'no' if options.runtime else 'neither trtexec nor'} onnxruntime in its "
-            f"Python {board.python} ({said}). Run `python3 -m pip install --user onnxruntime` "
-            "there, or name another Python with --python, or TensorRT with --trtexec."
-        )
-    if options.precision == "fp16":
-        raise NasxError("ONNX Runtime computes in fp32 or int8 on a CPU. fp16 needs TensorRT.")
-    return Setup(
-        runtime="onnxruntime",
-        version=board.onnxruntime,
-        precision=options.precision or "fp32",
-        threads=options.threads or 1,
-        **shared,
+    setup = Setup(
+        board=board,
+        runtime=kind.name,
+        remote=options.remote,
+        batch=options.batch or 1,
+        qdq=options.precision == "int8",
+        **kind.settings(facts, options, board, host),
     )
+    return kind(setup, facts)

@@ -1,18 +1,32 @@
 """What is asked of a device, what it is, and what it measured."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from nasx.common.errors import NasxError
+from nasx.common.errors import NasxError, suggest
 from nasx.common.files import digest
 from nasx.common.progress import count
 from nasx.spec.base import Settings
 
-RuntimeName = Literal["onnxruntime", "tensorrt"]
+if TYPE_CHECKING:
+    from nasx.devices.runtimes.base import Runtime
+
 Precision = Literal["fp32", "fp16", "int8"]
 MOST_BATCH = 64
 DISTURBED = "disturbed"  # the flag of a timing that another program slowed
+
+
+def _runtime_named(name: str) -> "type[Runtime]":
+    # The runtimes import this module, for what they measure.
+    from nasx.devices.runtimes.table import RUNTIMES
+
+    if name not in RUNTIMES:
+        raise ValueError(f"there is no runtime '{name}'. {suggest(name, RUNTIMES)}")
+    return RUNTIMES[name]
+
+
+RuntimeName = Annotated[str, AfterValidator(lambda name: _runtime_named(name).name)]
 
 
 class Unavailable(NasxError):
@@ -24,11 +38,11 @@ class DeviceOptions(Settings):
 
     remote: str | None = None  # None is this machine
     ssh_config: str | None = None
-    runtime: RuntimeName | None = None  # None takes TensorRT where there is one
+    runtime: RuntimeName | None = None  # None takes the first that the device has
     precision: Precision | None = None
     threads: int | None = Field(default=None, ge=1, le=256)
     batch: int | None = Field(default=None, ge=1, le=MOST_BATCH)
-    cuda_graph: bool | None = None  # None replays one wherever TensorRT is the runtime
+    cuda_graph: bool | None = None  # None replays one wherever the runtime can
     trtexec: str | None = None
     python: str | None = None
 
@@ -65,20 +79,18 @@ class Setup(Record):
     version: str
     precision: Precision
     threads: int | None = None
-    cuda_graph: bool = False  # TensorRT replays its captured launches.
+    cuda_graph: bool = False  # The runtime replays its captured launches.
     batch: int = 1
-    qdq: bool = False  # INT8 is timed in the form that ships, and not by TensorRT's own choice.
+    qdq: bool = False  # INT8 is timed in the form that ships, not by the runtime's own choice.
     remote: str | None = None
 
     @property
-    def release(self) -> tuple[int, ...]:
-        """TensorRT's version, as numbers."""
-        return tuple(map(int, self.version.split(".")))
+    def traits(self) -> "type[Runtime]":
+        return _runtime_named(self.runtime)
 
     @property
-    def is_strongly_typed(self) -> bool:
-        """From TensorRT 11 on, the file sets the precision, and several defaults are reversed."""
-        return self.runtime == "tensorrt" and self.release >= (11,)
+    def engine_build_s(self) -> float:
+        return self.traits.build_s(self.board)
 
     @property
     def conditions(self) -> dict[str, object]:
@@ -116,10 +128,10 @@ class Setup(Record):
         board = self.board
         parts = [
             where,
-            f"{'TensorRT' if self.runtime == 'tensorrt' else 'ONNX Runtime'} {self.version}",
+            f"{self.traits.title} {self.version}",
             self.precision.upper(),
             self.batch > 1 and f"batch {self.batch}",
-            self.runtime == "tensorrt" and ("CUDA graph" if self.cuda_graph else "no CUDA graph"),
+            self.traits.has_cuda_graphs and ("CUDA graph" if self.cuda_graph else "no CUDA graph"),
             self.threads and count(self.threads, "thread"),
             board.power_mode and f"power mode {board.power_mode}",
             {True: "clocks locked", False: "clocks not locked", None: ""}[board.clocks_locked],

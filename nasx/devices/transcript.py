@@ -5,9 +5,10 @@ from typing import Any
 from nasx import __version__
 from nasx.common.files import json_bytes
 from nasx.devices.runtimes.base import Outcome, Step, log_of
+from nasx.devices.runtimes.table import PACKAGES
 
 # The facts that are left out, such as the host's name, would identify the board or its user.
-_FACTS = ("machine", "model", "compatible", "l4t", "python", "trtexec_help", "onnxruntime", "state")
+_FACTS = ("machine", "model", "compatible", "l4t", "python", "trtexec_help", *PACKAGES, "state")
 
 
 class Transcript:

@@ -9,7 +9,7 @@ from nasx.report.answer import describe_goal
 from nasx.search import events
 from nasx.search.budget import finalists_share
 from nasx.search.defaults import defaults_for
-from nasx.search.plan import Plan, engine_build_s
+from nasx.search.plan import Plan
 from nasx.search.sampling.limits import Shortage
 from nasx.study.folder import Study
 from nasx.study.trial import Stage, Trial
@@ -185,7 +185,7 @@ def _budget_lines(plan: Plan) -> list[str | None]:
 
 
 def _expectation_lines(plan: Plan) -> list[str | None]:
-    trials, build_s = plan.expected_trials, engine_build_s(plan.settings.device)
+    trials, build_s = plan.expected_trials, plan.settings.device.engine_build_s
     if not trials:
         return ["no new trial"]
     lines: list[str | None] = [

@@ -47,7 +47,7 @@ def choose_budget(
         trials, seconds = options.trials, options.time
     elif space.models:
         trials, seconds = standing_trials, None
-    elif device.runtime == "tensorrt":
+    elif device.traits.builds_engine:
         trials, seconds = standing_trials or DEFAULT_BUILDS, None
     else:
         trials, seconds = standing_trials, defaults_for(data).seconds

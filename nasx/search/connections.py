@@ -98,7 +98,7 @@ def _stored_settings(study: Study) -> StudySettings | None:
 
 def _check_device(device: Device, objective: Objective, progress: Progress) -> None:
     wants_power = objective == "energy"
-    if wants_power or device.setup.remote or device.setup.runtime == "tensorrt":
+    if wants_power or device.setup.remote or device.setup.traits.builds_engine:
         probed = device.probe(fresh=wants_power, progress=progress)
         if wants_power and not probed.energy_mj:
             raise NasxError(

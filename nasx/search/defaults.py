@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from nasx.data.demo import DEMO, SIDE
 
 DEFAULT_DATA = DEMO
-DEFAULT_BUILDS = 20  # trials, where each needs a TensorRT engine
+DEFAULT_BUILDS = 20  # trials, where each needs an engine build
 
 
 @dataclass(frozen=True)

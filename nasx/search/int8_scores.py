@@ -52,7 +52,7 @@ def score_in_int8(
             if not is_quantised(graph):
                 if model.onnx_file:
                     graph = model.as_network("quantise").as_onnx()
-                graph = Quantiser(graph, view.settings.device.runtime, scorer).whole()
+                graph = Quantiser(graph, view.settings.device.traits.int8_form, scorer).whole()
             yield Int8Scored(trial.trial, getattr(scorer.scores(graph), view.settings.metric))
         except NasxError as error:
             yield Int8ScoringFailed(trial.trial, str(error))

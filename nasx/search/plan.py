@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import duration
-from nasx.devices.records import Setup
 from nasx.search.budget import MARGIN, OVERHEAD_S, finalists_share, longest_trial_s
 from nasx.study.settings import Budget, StudySettings
 
@@ -36,13 +35,6 @@ class Expectation(NamedTuple):
     affordable_share: float
 
 
-def engine_build_s(device: Setup) -> float:
-    """A rough figure from public logs: ten minutes before Orin, two on it."""
-    if device.runtime != "tensorrt":
-        return 0.0
-    return 120.0 if any(name in device.board.model for name in ("Orin", "Thor")) else 600.0
-
-
 def expectation(
     settings: StudySettings,
     budget: Budget,
@@ -53,7 +45,7 @@ def expectation(
 ) -> Expectation:
     """From each candidate's estimated training time. A budget that fits none is refused."""
     left_s = (budget.seconds or math.inf) - budget.spent_s - spent_s
-    build_s = engine_build_s(settings.device)
+    build_s = settings.device.engine_build_s
     quickest_s = max(estimates.min() * MARGIN + OVERHEAD_S, build_s)
     if most_trials and quickest_s > left_s - OVERHEAD_S:
         if not budget.spent_s:
@@ -72,7 +64,7 @@ def expectation(
 def _too_little_time(
     settings: StudySettings, budget: Budget, quickest_s: float, spent_s: float
 ) -> NasxError:
-    if quickest_s == engine_build_s(settings.device):
+    if quickest_s == settings.device.engine_build_s:
         remedy = "An engine build alone takes that long."
     else:
         remedy = "Fewer --epochs or a space with smaller models would also do."

@@ -64,9 +64,10 @@ def choose_device(options: SearchOptions, stored: StudySettings | None) -> Devic
     if "ssh_config" in given:
         given["ssh_config"] = os.path.abspath(os.path.expanduser(given["ssh_config"]))
     if stored and options.remote in (None, stored.device_options.remote):
-        if stored.device.runtime == "tensorrt" and options.runtime != "onnxruntime":
+        device = stored.device
+        if device.traits.has_cuda_graphs and options.runtime in (None, device.runtime):
             # A study keeps the way that it was timed, whatever the default is.
-            given.setdefault("cuda_graph", stored.device.cuda_graph)
+            given.setdefault("cuda_graph", device.cuda_graph)
         return stored.device_options.changed(given)
     return DeviceOptions(**given)
 

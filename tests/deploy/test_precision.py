@@ -64,7 +64,7 @@ def test_int8_is_scored_before_it_is_written(trained, shapes, target):
 
 def test_a_sensitive_layer_stays_in_float(shipped, scorer):
     model = scale_first_channel(onnx.load(shipped), 1000)
-    float_ap, quantiser = scorer.scores(model).ap, int8.Quantiser(model, "tensorrt", scorer)
+    float_ap, quantiser = scorer.scores(model).ap, int8.Quantiser(model, "symmetric", scorer)
     assert scorer.scores(quantiser.whole()).ap < float_ap - 0.1
     found = quantiser.within(float_ap, 0.05)
     assert 0.5 < found.share < 1 and found.ap >= float_ap - 0.05
@@ -73,7 +73,7 @@ def test_a_sensitive_layer_stays_in_float(shipped, scorer):
 
 def test_a_fine_tuning_brings_int8_nearer_to_float(shipped, scorer):
     model = onnx.load(shipped)
-    layout, predictor = Int8Layout(model, "onnxruntime"), scorer.predictor(model)
+    layout, predictor = Int8Layout(model, "integer"), scorer.predictor(model)
     train, val = (predictor.frames(scorer.dataset.split(name)) for name in ("train", "val"))
     ranges = Calibration.of(
         model, layout, list(map(as_input, train.images(train.in_order(1)[:4])))
@@ -87,11 +87,16 @@ def test_a_fine_tuning_brings_int8_nearer_to_float(shipped, scorer):
 
 
 def test_fp16_loses_next_to_nothing_and_an_overflow_is_refused(shipped, scorer):
-    _, found = lowered(onnx.load(shipped), "fp16", "tensorrt", scorer, 0.01, SILENT)
+    _, found = lowered(onnx.load(shipped), "fp16", "symmetric", scorer, 0.01, SILENT)
     assert found.ap == pytest.approx(found.float_ap, abs=0.01)
     with pytest.raises(api.NasxError, match="overflows in FP16"):
         lowered(
-            scale_first_channel(onnx.load(shipped), 60000), "fp16", "tensorrt", scorer, 0.01, SILENT
+            scale_first_channel(onnx.load(shipped), 60000),
+            "fp16",
+            "symmetric",
+            scorer,
+            0.01,
+            SILENT,
         )
 
 

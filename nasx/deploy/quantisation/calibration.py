@@ -43,7 +43,7 @@ class _Histogram:
     def harm(self, ranges: NDArray[np.float64], form: Form) -> NDArray[np.float64]:
         """Of clipping and rounding, for each of [ranges, 2]."""
         low, high = ranges[:, :1], ranges[:, 1:]
-        if form == "tensorrt":
+        if form == "symmetric":
             high = np.maximum(high, -low)
             low = -high
         outside = self.values - self.values.clip(low, high)
@@ -52,7 +52,7 @@ class _Histogram:
 
     def best_range(self, form: Form) -> Range:
         lows, highs = self.values[0] * _CLIPS, self.values[-1] * _CLIPS
-        if form == "onnxruntime":
+        if form == "integer":
             lows, highs = map(np.ravel, np.meshgrid(lows, highs))
         ranges = np.column_stack([lows, highs])
         low, high = ranges[self.harm(ranges, form).argmin()].tolist()

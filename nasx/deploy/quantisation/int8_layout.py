@@ -8,7 +8,9 @@ import onnx
 
 from nasx.deploy.onnx.graph_edits import network_nodes
 
-Form = Literal["tensorrt", "onnxruntime"]
+# The symmetric form, TensorRT's, quantises what convolutions read. The integer form, ONNX
+# Runtime's, also quantises what they write, so that whole chains of layers run in integers.
+Form = Literal["symmetric", "integer"]
 Range = tuple[float, float]
 
 _MOVES = ("MaxPool", "Resize", "Split")  # They only move values, so these keep their scale.
@@ -30,13 +32,13 @@ class Int8Layout:
 
     def readers(self, convolutions: Collection[int]) -> dict[str, set[int]]:
         """For each tensor that is quantised, the nodes that read it so."""
-        if self.form == "tensorrt":
+        if self.form == "symmetric":
             return self._inputs_only(convolutions)
         return self._inputs_and_outputs(convolutions)
 
     def shared(self, ranges: Mapping[str, Range]) -> dict[str, Range]:
         """The ranges, widened where several tensors must have one scale."""
-        tying = ("Concat",) if self.form == "tensorrt" else _MOVES
+        tying = ("Concat",) if self.form == "symmetric" else _MOVES
         groups = {name: {name} for name in ranges}
         for node in self._nodes:
             tied = [name for name in (*node.input, *node.output) if name in groups]
@@ -56,7 +58,7 @@ class Int8Layout:
         if weights is None or weights.data_type != onnx.TensorProto.FLOAT:
             return False
         following = self._readers[node.output[0]]
-        if self.form == "onnxruntime":
+        if self.form == "integer":
             # There an INT8 convolution has an INT8 output, and the logits must stay exact.
             return any(self._in_network[reader] for reader in following)
         # TensorRT 8.5 has failed to build a quantised depthwise convolution with its SiLU.

@@ -12,7 +12,7 @@ from nasx.deploy.onnx.graph_edits import copied, make_initializers, set_nodes
 from nasx.deploy.quantisation.int8_layout import Form, Int8Layout, Range
 
 # Without VNNI, ONNX Runtime's sums of two products overflow unless the weights keep to 7 bits.
-WEIGHT_LEVELS: dict[Form, int] = {"tensorrt": 127, "onnxruntime": 63}
+WEIGHT_LEVELS: dict[Form, int] = {"symmetric": 127, "integer": 63}
 _LEAST_SCALE = 1e-8
 _MADE_UP_RANGE = (-8.0, 8.0)
 
@@ -50,7 +50,7 @@ def with_qdq(
 
 def finished(model: onnx.ModelProto, form: Form) -> onnx.ModelProto:
     """TensorRT wants float weights and biases, and ONNX Runtime wants them as integers."""
-    if form == "tensorrt":
+    if form == "symmetric":
         return model
     model = copied(model)
     graph = model.graph
@@ -92,7 +92,7 @@ def weight_scales(weights: NDArray[Any], form: Form) -> NDArray[np.float32]:
 def _activation_scale(bounds: Range, form: Form) -> tuple[NDArray[np.float32], NDArray[Any]]:
     """TensorRT takes only ranges that are symmetric about 0. ONNX Runtime is fastest in uint8."""
     low, high = min(bounds[0], 0), max(bounds[1], 0)
-    if form == "tensorrt":
+    if form == "symmetric":
         return np.array(max(-low / 127, high / 127, _LEAST_SCALE), np.float32), np.array(0, np.int8)
     scale = max((high - low) / 255, _LEAST_SCALE)
     return np.array(scale, np.float32), np.array(round(-low / scale), np.uint8)

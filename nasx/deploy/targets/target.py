@@ -8,7 +8,9 @@ import onnx
 from nasx.common.errors import NasxError, suggest
 from nasx.deploy.onnx.graph_edits import copied
 from nasx.deploy.onnx.metadata import Metadata, set_entries
-from nasx.deploy.quantisation.int8_layout import Form
+from nasx.devices.runtimes.base import Runtime
+from nasx.devices.runtimes.table import RUNTIMES
+from nasx.devices.runtimes.tensorrt import TensorRT
 from nasx.inference.detect import PREDICTION_NMS_IOU
 from nasx.inference.pipeline import Pipeline
 
@@ -19,7 +21,7 @@ class Target:
 
     name: str
     title: str
-    form: Form = "tensorrt"  # of INT8
+    runtime: type[Runtime] = TensorRT  # that runs the model inside it
     pipeline: Pipeline = field(default_factory=Pipeline)
     takes_batches: bool = True
     is_square: bool = False
@@ -48,8 +50,7 @@ class Target:
 
 
 TARGETS = (
-    Target("tensorrt", "TensorRT"),
-    Target("onnxruntime", "ONNX Runtime", form="onnxruntime"),
+    *(Target(runtime.name, runtime.title, runtime) for runtime in RUNTIMES.values()),
     Target("deepstream", "DeepStream", pipeline=Pipeline(pad=0, nms_iou=PREDICTION_NMS_IOU)),
     Target(
         "isaac_ros",

@@ -1,14 +1,21 @@
-"""What a runtime is to nasx: commands for the agent, and a reading of what they gave."""
+"""What a runtime is to nasx: its traits, commands for the agent, and a reading of their output."""
 
 import statistics
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from nasx.common.errors import NasxError
-from nasx.devices.records import Measurement
+from nasx.devices.records import Board, DeviceOptions, Measurement, Setup
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from nasx.deploy.quantisation.int8_layout import Form
 
 NOISY = 0.10  # spread, as a share of the median
 SCRIPT = "frame_script.py"  # It is sent along with real images.
+Facts = dict[str, Any]  # of a device, as the agent's `identify` returns them
 Outcome = dict[str, Any]  # of one step, as the agent returns it
 
 
@@ -34,20 +41,52 @@ class Timing:
     period_ms: float  # from one inference to the next
 
 
-class Runtime(Protocol):
-    """A way of running ONNX files on a device."""
+class Runtime(ABC):
+    """A way of running ONNX files. Reading a study imports it, so it imports onnx only late."""
 
-    alternates: bool  # It can time several models in turns, in one job.
+    name: ClassVar[str]  # for --runtime, and in stored studies
+    title: ClassVar[str]
+    int8_form: ClassVar["Form"]
+    package: ClassVar[str | None] = None  # in the device's Python. Its version becomes a fact.
+    alternates = False  # It can time several models in turns, in one job.
+    builds_engine = False  # So each timing takes minutes: see `build_s`.
+    has_cuda_graphs = False
+    is_strongly_typed = False  # It takes its precision from the file.
 
+    def __init__(self, setup: Setup, facts: Facts) -> None:
+        self.setup = setup
+
+    @staticmethod
+    def build_s(board: Board) -> float:
+        """About how long an engine takes to build there."""
+        return 0.0
+
+    @staticmethod
+    def is_default(facts: Facts, options: DeviceOptions) -> bool:
+        """Whether it is taken without --runtime, unless an earlier one in the table is."""
+        return False
+
+    @staticmethod
+    @abstractmethod
+    def settings(facts: Facts, options: DeviceOptions, board: Board, host: str) -> dict[str, Any]:
+        """Its own fields of a `Setup`, or an error if it cannot run there with these options."""
+
+    def check(self, model: "ModelProto") -> None:  # noqa: B027
+        """Refuse a graph that it is known to reject, which saves a build."""
+
+    @abstractmethod
     def files(self) -> dict[str, bytes]:
         """What its steps need on the board besides the models."""
 
+    @abstractmethod
     def steps(self, models: list[str], layers: bool) -> list[Step]:
         """The step called "time" is the one that telemetry is taken from."""
 
+    @abstractmethod
     def image_steps(self, model: str, input_name: str, inputs: list[str]) -> list[Step]:
         """Steps to follow `steps`. For each input file NAME, they collect NAME.json."""
 
+    @abstractmethod
     def read(self, outcomes: dict[str, Outcome]) -> list[Timing]:
         """One timing a model, or an error with the cause and the remedy."""
 

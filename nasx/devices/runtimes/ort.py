@@ -3,16 +3,19 @@
 import json
 import re
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
 from nasx.common.errors import NasxError
 from nasx.devices.disturbance import judged_by_waiting, reference_graph
-from nasx.devices.records import Layer, Measurement, Setup
+from nasx.devices.records import Board, DeviceOptions, Layer, Measurement
 from nasx.devices.runtimes.base import (
     NOISY,
     SCRIPT,
+    Facts,
     Outcome,
+    Runtime,
     Step,
     Timing,
     log_of,
@@ -25,13 +28,32 @@ SCHEDULE = {"warmup_s": 0.2, "seconds": 1.0, "rounds": 10}  # per model
 _REFERENCE = "reference.onnx"
 
 
-class OnnxRuntime:
+class OnnxRuntime(Runtime):
     """The runtime for any CPU."""
 
+    name = package = "onnxruntime"
+    title = "ONNX Runtime"
+    int8_form = "integer"
     alternates = True
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    @staticmethod
+    def is_default(facts: Facts, options: DeviceOptions) -> bool:
+        return True
+
+    @staticmethod
+    def settings(facts: Facts, options: DeviceOptions, board: Board, host: str) -> dict[str, Any]:
+        if not board.onnxruntime:
+            said = facts["onnxruntime"].strip().rpartition("\n")[2] or "it crashes"
+            raise NasxError(
+                f"{host} has {'no' if options.runtime else 'neither trtexec nor'} onnxruntime in "
+                f"its Python {board.python} ({said}). Run `python3 -m pip install --user "
+                "onnxruntime` there, or name another Python with --python, or TensorRT with "
+                "--trtexec."
+            )
+        if options.precision == "fp16":
+            raise NasxError("ONNX Runtime computes in fp32 or int8 on a CPU. fp16 needs TensorRT.")
+        precision, threads = options.precision or "fp32", options.threads or 1
+        return {"version": board.onnxruntime, "precision": precision, "threads": threads}
 
     def files(self) -> dict[str, bytes]:
         return {_REFERENCE: reference_graph()}
@@ -39,11 +61,11 @@ class OnnxRuntime:
     def steps(self, models: list[str], layers: bool) -> list[Step]:
         settings = SCHEDULE | {
             "models": models,
-            "threads": self._setup.threads,
+            "threads": self.setup.threads,
             "layers": layers,
             "reference": _REFERENCE,
         }
-        argv = ["{python}", "agent.py", "onnxruntime", json.dumps(settings)]
+        argv = ["{python}", "agent.py", self.name, json.dumps(settings)]
         return [Step("time", "timing", argv, 4 * 3600, ["times.json"], watch=True)]
 
     def image_steps(self, model: str, input_name: str, inputs: list[str]) -> list[Step]:
@@ -52,7 +74,7 @@ class OnnxRuntime:
 
     def read(self, outcomes: dict[str, Outcome]) -> list[Timing]:
         for each in outcomes.values():
-            raise_if_ended_early(each, "ONNX Runtime")
+            raise_if_ended_early(each, self.title)
             if each["code"]:
                 raise NasxError(self._explain(each))
         outcome = outcomes["time"]
@@ -85,7 +107,7 @@ class OnnxRuntime:
         return timings
 
     def _explain(self, outcome: Outcome) -> str:
-        log, name = log_of(outcome), f"ONNX Runtime {self._setup.version}"
+        log, name = log_of(outcome), f"{self.title} {self.setup.version}"
         missing = re.search(
             r"No Op registered for (\w+)|(\w+)(?:\(-?\d+\))? is not a registered function"
             r"|Could not find an implementation for (?:the node \S*:)?(\w+)",

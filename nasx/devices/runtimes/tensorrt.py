@@ -1,12 +1,16 @@
 """TensorRT, through trtexec."""
 
+from typing import TYPE_CHECKING, Any
+
 from nasx.common.errors import NasxError
-from nasx.deploy.onnx.tensorrt_rules import OLDEST
-from nasx.devices.records import Measurement, Setup
+from nasx.devices.board import has_int8
+from nasx.devices.records import Board, DeviceOptions, Measurement, Setup
 from nasx.devices.runtimes import trtexec_log
 from nasx.devices.runtimes.base import (
     NOISY,
+    Facts,
     Outcome,
+    Runtime,
     Step,
     Timing,
     log_of,
@@ -15,21 +19,75 @@ from nasx.devices.runtimes.base import (
     time_of,
 )
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
 WARMUP_MS = 500
 _PRECISION = {"fp32": [], "fp16": ["--fp16"], "int8": ["--fp16", "--int8"]}
 
 
-class TensorRT:
+class TensorRT(Runtime):
     """The runtime for a Jetson's GPU."""
 
-    alternates = False
+    name = "tensorrt"
+    title = "TensorRT"
+    int8_form = "symmetric"
+    builds_engine = True
+    has_cuda_graphs = True
 
-    def __init__(self, trtexec: str, setup: Setup) -> None:
-        self._trtexec, self._setup = trtexec, setup
-        if not OLDEST <= setup.release < (12,):
+    def __init__(self, setup: Setup, facts: Facts) -> None:
+        from nasx.deploy.onnx.tensorrt_rules import OLDEST
+
+        super().__init__(setup, facts)
+        self._trtexec = facts["trtexec"]
+        self._release = tuple(map(int, setup.version.split(".")))
+        self.is_strongly_typed = self._release >= (11,)  # That also reversed several defaults.
+        if not OLDEST <= self._release < (12,):
             raise NasxError(
                 f"The board has TensorRT {setup.version}, and nasx knows trtexec's flags for 8.0 "
                 "to 11.x only. Name such a trtexec with --trtexec, or use --runtime onnxruntime."
+            )
+
+    @staticmethod
+    def build_s(board: Board) -> float:
+        """A rough figure from public logs: ten minutes before Orin, two on it."""
+        return 120.0 if any(name in board.model for name in ("Orin", "Thor")) else 600.0
+
+    @staticmethod
+    def is_default(facts: Facts, options: DeviceOptions) -> bool:
+        return bool(facts["trtexec"] or options.trtexec)
+
+    @staticmethod
+    def settings(facts: Facts, options: DeviceOptions, board: Board, host: str) -> dict[str, Any]:
+        trtexec = facts["trtexec"]
+        if not trtexec:
+            raise NasxError(
+                f"There is no {options.trtexec or 'trtexec'} on {host}. Install TensorRT there "
+                "(sudo apt install nvidia-jetpack), or give its path with --trtexec."
+            )
+        if not board.tensorrt:
+            said = facts["trtexec_help"].strip().partition("\n")[0] or "it printed nothing"
+            raise NasxError(f"{trtexec} on {host} gives no version ({said}). Reinstall it.")
+        if options.precision == "int8" and not has_int8(facts):
+            raise NasxError(f"{board.model} has no INT8 hardware. Use --precision fp16.")
+        if options.threads:
+            raise NasxError("--threads is for --runtime onnxruntime; TensorRT runs on the GPU.")
+        precision, cuda_graph = options.precision or "fp16", options.cuda_graph is not False
+        return {"version": board.tensorrt, "precision": precision, "cuda_graph": cuda_graph}
+
+    def check(self, model: "ModelProto") -> None:
+        from nasx.deploy.onnx.metadata import Metadata
+        from nasx.deploy.onnx.quantised import is_quantised
+        from nasx.deploy.onnx.tensorrt_rules import tensorrt_problems
+
+        if is_quantised(model) and self.setup.precision != "int8":
+            raise NasxError("The file is in INT8. Add --precision int8.")
+        # Another tool's file may do what the rules do not foresee, so trtexec is its judge.
+        problems = tensorrt_problems(model, self._release) if Metadata.of(model).by_nasx else []
+        if problems:
+            raise NasxError(
+                f"TensorRT {self.setup.version} cannot read the model. {problems[0]} If it is a "
+                "file from an earlier nasx, or one for another target, export it again."
             )
 
     def files(self) -> dict[str, bytes]:
@@ -38,15 +96,15 @@ class TensorRT:
     def steps(self, models: list[str], layers: bool) -> list[Step]:
         (model,) = models
         # The GPU shares the board's memory, and builds with a large workspace get killed.
-        workspace_mib = min(max(self._setup.board.memory_mb // 8, 256), 2048)
-        workspace = "--workspace=" if self._setup.release < (8, 4) else "--memPoolSize=workspace:"
+        workspace_mib = min(max(self.setup.board.memory_mb // 8, 256), 2048)
+        workspace = "--workspace=" if self._release < (8, 4) else "--memPoolSize=workspace:"
         build = [
             self._trtexec,
             f"--onnx={model}",
             "--saveEngine=model.engine",
-            *([] if self._setup.is_strongly_typed else _PRECISION[self._setup.precision]),
+            *([] if self.is_strongly_typed else _PRECISION[self.setup.precision]),
             f"{workspace}{workspace_mib}",
-            f"--timingCacheFile=../../tensorrt-{self._setup.version}-{self._setup.board.id}.cache",
+            f"--timingCacheFile=../../tensorrt-{self.setup.version}-{self.setup.board.id}.cache",
             *("--warmUp=0", "--duration=0", "--iterations=1"),
         ]
         load = [self._trtexec, "--loadEngine=model.engine", f"--warmUp={WARMUP_MS}"]
@@ -54,7 +112,7 @@ class TensorRT:
         time = [*load, "--duration=3", "--iterations=100", "--exportTimes=times.json"]
         time += self._timing_flags()
         profile = [*load, "--exportProfile=layers.json"]
-        if not self._setup.is_strongly_typed:
+        if not self.is_strongly_typed:
             profile.append("--separateProfileRun")
         steps = [
             Step("build", "building the engine, which takes minutes", build, 4 * 3600, once=True),
@@ -67,7 +125,7 @@ class TensorRT:
         """trtexec takes one input for each process. Before 8.4, it must not be named in quotes."""
         run = [self._trtexec, "--loadEngine=model.engine", "--warmUp=0", "--duration=0"]
         run += ["--iterations=1"]
-        if self._setup.is_strongly_typed:
+        if self.is_strongly_typed:
             run.append("--includeDataTransfers")
         return [
             Step(
@@ -81,10 +139,10 @@ class TensorRT:
 
     def _timing_flags(self) -> list[str]:
         """Every version then times the copies too, and does not keep a core busy by polling."""
-        if not self._setup.is_strongly_typed:
-            return ["--useCudaGraph"] if self._setup.cuda_graph else []
+        if not self.is_strongly_typed:
+            return ["--useCudaGraph"] if self.setup.cuda_graph else []
         flags = ["--includeDataTransfers", "--noSpinWait"]
-        return flags if self._setup.cuda_graph else [*flags, "--noCudaGraph"]
+        return flags if self.setup.cuda_graph else [*flags, "--noCudaGraph"]
 
     def read(self, outcomes: dict[str, Outcome]) -> list[Timing]:
         logs = {name: self._checked(outcome) for name, outcome in outcomes.items()}
@@ -131,7 +189,7 @@ class TensorRT:
         if log.cause == "unsupported operator":
             which = f"the operator {log.operator}" if log.operator else "an operator of the model"
             raise NasxError(
-                f"TensorRT {self._setup.version} does not support {which}. "
+                f"TensorRT {self.setup.version} does not support {which}. "
                 "Export the model with opset 13, or use --runtime onnxruntime."
             )
         said = log.complaint or text.rpartition("\n")[2]

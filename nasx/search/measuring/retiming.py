@@ -25,7 +25,7 @@ def contenders(view: StudyView) -> list[Trial]:
     On a board they are those that were disturbed. On this machine they also include every trial
     that drift could keep off the front, or put on it.
     """
-    if view.settings.device.runtime != "onnxruntime":
+    if not view.settings.device.traits.alternates:
         return []
     timed = [trial for trial in view.trials if trial.complete]
     disturbed = [trial for trial in timed if trial.disturbed]

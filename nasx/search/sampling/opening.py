@@ -60,8 +60,8 @@ class Openings:
         cuts = [ladder for ladder in ladders if ladder.is_cut]
         rows = self._next_rows(wholes, view, allowed, Stage.INHERITED)
         rows += self._next_rows(cuts, view, allowed, Stage.INHERITED)
-        if view.settings.device.runtime == "tensorrt":
-            # Each costs an engine build there, so none is scored only to fill in the front.
+        if view.settings.device.traits.builds_engine:
+            # Each costs an engine build, so none is scored only to fill in the front.
             return rows
         for ladder in wholes:
             smaller = [ladder.rows[place] for place in self._fitting(ladder, view)[-3:]]
@@ -147,7 +147,7 @@ class Openings:
         if not view.aim_ms:
             return places
         measured = {self._place(t, ladder): t.likely_ms for t in self._trials(ladder, view)}
-        is_quick_to_time = view.settings.device.runtime == "onnxruntime"
+        is_quick_to_time = not view.settings.device.traits.builds_engine
         share = _WORTH_TIMING if is_quick_to_time and view.max_latency_ms else _HEADROOM
 
         def latency_ms(place: int) -> float:

@@ -11,7 +11,6 @@ from nasx.artifacts.trained import SPEC
 from nasx.common.errors import NasxError
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.figures import Figures
-from nasx.search.plan import engine_build_s
 from nasx.search.sampling.aim import Aim
 from nasx.search.sampling.interface import Observation, Offer
 from nasx.search.sampling.limits import (
@@ -192,7 +191,7 @@ def _offer(pool: Pool, figures: Figures, allowed: Mask, first: list[int], view: 
         encoded=pool.encoded.beside(*log_counts, pretrained),
         allowed=allowed,
         # A board builds the next engine while this trial trains, so the longer of the two counts.
-        seconds=figures.seconds.clip(min=engine_build_s(settings.device)),
+        seconds=figures.seconds.clip(min=settings.device.engine_build_s),
         log_costs=np.log(by_objective.get(settings.objective, figures.latency_ms)),
         aim=_aim(view),
         first=first,
