@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import Option
 
 from nasx.cli import options as o
 from nasx.cli.console import Terminal, show, show_json
@@ -18,8 +18,9 @@ _LEAST_SPEEDUP = 1.05  # Less is within the noise of a timing.
 _NOTABLE_GAIN = 0.01  # of AP
 
 
+@o.with_device_flags
 def export(
-    context: Context,
+    *,
     model: o.Model,
     out: Annotated[
         Path | None,
@@ -46,13 +47,7 @@ def export(
     batch: o.Batch = None,
     classes: o.Classes = None,
     image_size: o.ImageSize = None,
-    remote: o.Remote = None,
-    ssh_config: o.SshConfig = None,
-    runtime: o.Runtime = None,
-    threads: o.Threads = None,
-    cuda_graph: o.CudaGraph = None,
-    trtexec: o.Trtexec = None,
-    python: o.Python = None,
+    device: o.DeviceFlags,
     format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
@@ -64,8 +59,6 @@ def export(
     from nasx.spec.provenance import provenance_as_json
 
     data = in_format(data, format)
-    flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
-    device = api.DeviceOptions.parse(flags | {"precision": None}, FLAGS)
     with Terminal() as progress:
         done = api.export(
             model,
@@ -78,7 +71,7 @@ def export(
             data=data,
             unseen=unseen,
             tolerance=tolerance,
-            device=device,
+            device=api.DeviceOptions.parse(device | {"precision": None}, FLAGS),
             progress=progress,
         )
     if json:

@@ -1,7 +1,10 @@
 """Arguments that several commands share."""
 
 import os
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -46,29 +49,54 @@ Sampler = Annotated[
     Option(metavar="NAME", help="nasx (default), or Optuna's random, tpe, nsga2 or gp; or grid."),
 ]
 MaxLatency = Annotated[float | None, Option(metavar="MS", help="Leave out slower models.")]
-
-Remote = Annotated[
-    str | None, Option(metavar="USER@HOST", help="The board to time on. Default: this machine.")
-]
-SshConfig = Annotated[str | None, Option(metavar="FILE", help="Instead of ~/.ssh/config.")]
-Runtime = Annotated[
-    str | None, Option(metavar="NAME", help="tensorrt (the default where found) or onnxruntime.")
-]
-Precision = Annotated[
-    str | None,
-    Option(metavar="NAME", help="fp32, int8, or on TensorRT fp16, its default."),
-]
-Threads = Annotated[int | None, Option(metavar="N", help="For ONNX Runtime. Default: 1.")]
 Batch = Annotated[
     int | None, Option(metavar="N", help="Images at once, one from each camera. Default: 1.")
-]
-CudaGraph = Annotated[
-    bool | None, Option(help="For TensorRT: time it as a replayed CUDA graph. Default: on.")
 ]
 Cpu = Annotated[
     bool, Option("--cpu", callback=_ask_for_cpu, help="Train on the CPU, even if there is a GPU.")
 ]
-Trtexec = Annotated[str | None, Option(metavar="PATH", help="Where trtexec is on the device.")]
-Python = Annotated[
-    str | None, Option(metavar="PATH", help="The Python to use on the device. Default: python3.")
+Remote = Annotated[
+    str | None, Option(metavar="USER@HOST", help="The board to time on. Default: this machine.")
 ]
+SshConfig = Annotated[str | None, Option(metavar="FILE", help="Instead of ~/.ssh/config.")]
+
+
+def _text(metavar: str, help: str) -> object:
+    return Annotated[str | None, Option(metavar=metavar, help=help)]
+
+
+DeviceFlags = dict[str, Any]  # by the fields of DeviceOptions
+_DEVICE_FLAGS: DeviceFlags = {
+    "remote": Remote,
+    "ssh_config": SshConfig,
+    "runtime": _text("NAME", "tensorrt (the default where found) or onnxruntime."),
+    "precision": _text("NAME", "fp32, int8, or on TensorRT fp16, its default."),
+    "threads": Annotated[int | None, Option(metavar="N", help="For ONNX Runtime. Default: 1.")],
+    "batch": Batch,
+    "cuda_graph": Annotated[
+        bool | None, Option(help="For TensorRT: time it as a replayed CUDA graph. Default: on.")
+    ],
+    "trtexec": _text("PATH", "Where trtexec is on the device."),
+    "python": _text("PATH", "The Python to use on the device. Default: python3."),
+}
+
+
+def with_device_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the device's flags in place of a command's `device`, apart from those that it has."""
+    own = dict(signature(command).parameters)
+    place = list(own).index("device")
+    device = own.pop("device")
+    shown = list(own.values())
+    shown[place:place] = [
+        device.replace(name=name, annotation=flag, default=None)
+        for name, flag in _DEVICE_FLAGS.items()
+        if name not in own
+    ]
+
+    @wraps(command)
+    def run(**given: object) -> None:
+        flags = {name: given[name] for name in _DEVICE_FLAGS}
+        command(device=flags, **{name: given[name] for name in own})
+
+    run.__signature__ = Signature(shown)  # type: ignore[attr-defined]
+    return run

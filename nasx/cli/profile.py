@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Exit, Option
 
 from nasx.cli import options as o
 from nasx.cli.console import Terminal, complain, show, show_json, show_table
@@ -28,8 +28,9 @@ _COLUMNS = {
 _SLOWEST_LAYERS = 15
 
 
+@o.with_device_flags
 def profile(
-    context: Context,
+    *,
     models: Annotated[
         list[str] | None,
         Argument(metavar="[MODEL...]", help=f"{o.MODEL_HELP}, or an ONNX file. Default: yoga-n."),
@@ -39,13 +40,7 @@ def profile(
     study: Annotated[
         str | None, Option(metavar="NAME", help="Time its trials, for a front on this device.")
     ] = None,
-    runtime: o.Runtime = None,
-    precision: o.Precision = None,
-    threads: o.Threads = None,
-    batch: o.Batch = None,
-    cuda_graph: o.CudaGraph = None,
-    trtexec: o.Trtexec = None,
-    python: o.Python = None,
+    device: o.DeviceFlags,
     image_size: o.ImageSize = None,
     classes: o.Classes = None,
     fresh: Annotated[
@@ -64,11 +59,10 @@ def profile(
     from nasx.report.tables import device_json
     from nasx.spec.base import FLAGS
 
-    flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
     with Terminal() as progress:
         found = api.profile(
             models or [],
-            api.DeviceOptions.parse(flags, FLAGS),
+            api.DeviceOptions.parse(device, FLAGS),
             study=study,
             image_size=image_size,
             classes=classes,

@@ -9,7 +9,9 @@ from nasx.cli import options as o
 from nasx.cli.console import Terminal, complain, show_json
 
 
+@o.with_device_flags
 def search(
+    *,
     context: Context,
     space: Annotated[
         str | None,
@@ -98,15 +100,7 @@ def search(
     hang_after: Annotated[
         str | None, Option(metavar="30m", help="Fail a trial that is silent for so long.")
     ] = None,
-    remote: o.Remote = None,
-    ssh_config: o.SshConfig = None,
-    runtime: o.Runtime = None,
-    precision: o.Precision = None,
-    threads: o.Threads = None,
-    batch: o.Batch = None,
-    cuda_graph: o.CudaGraph = None,
-    trtexec: o.Trtexec = None,
-    python: o.Python = None,
+    device: o.DeviceFlags,
     remeasure: Annotated[
         bool, Option("--remeasure", help="Continue a study whose device has changed.")
     ] = False,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Exit, Option
 
 from nasx.cli import options as o
 from nasx.cli.console import Terminal, complain, show, show_json
@@ -12,22 +12,15 @@ if TYPE_CHECKING:
     from nasx.api import Verification
 
 
+@o.with_device_flags
 def verify(
-    context: Context,
+    *,
     file: Annotated[
         str, Argument(metavar="FILE", help="An ONNX file, or a folder from `export --for`.")
     ],
     data: Annotated[str, Option(metavar="PATH", help="Its validation images are run.")],
     images: Annotated[int, Option(metavar="N", help="How many of them, at most.")] = 32,
-    remote: o.Remote = None,
-    ssh_config: o.SshConfig = None,
-    runtime: o.Runtime = None,
-    precision: o.Precision = None,
-    threads: o.Threads = None,
-    batch: o.Batch = None,
-    cuda_graph: o.CudaGraph = None,
-    trtexec: o.Trtexec = None,
-    python: o.Python = None,
+    device: o.DeviceFlags,
     format: o.Format = None,
     json: o.Json = False,
     verbose: o.Verbose = False,
@@ -39,10 +32,9 @@ def verify(
     from nasx.spec.base import FLAGS
 
     data = in_format(data, format) or data
-    flags = {key: context.params[key] for key in api.DeviceOptions.model_fields}
     with Terminal() as progress:
-        device = api.DeviceOptions.parse(flags, FLAGS)
-        found = api.verify(file, data, device, images=images, progress=progress)
+        options = api.DeviceOptions.parse(device, FLAGS)
+        found = api.verify(file, data, options, images=images, progress=progress)
     if json:
         figures = {
             "passed": found.passed,
