@@ -3,9 +3,11 @@
 import io
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from nasx import __version__
 from nasx.cli import (
@@ -28,7 +30,27 @@ from nasx.cli.console import complain, show
 from nasx.cli.logs import explain_unexpected
 from nasx.common.errors import NasxError
 
+_GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Search": [search.search, pareto.pareto, studies.studies, spaces.spaces],
+    "Data and models": [data.data, inspect.inspect, train.train, evaluate.evaluate],
+    "Run and ship": [predict.predict, profile.profile, export.export, verify.verify],
+    "Research": [replay.replay, reproduce.reproduce],
+}
+
+
+class _Grouped(TyperGroup):
+    """Help with the commands under headings. Typer's own panels would import rich."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in _GROUPS.items():
+            rows = [(each.__name__.ljust(width), each.__doc__) for each in commands]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_Grouped,
     help="Find the best object detector for your dataset and edge board.\n\n"
     "Start with `nasx search`, which runs a demo without --data.",
     no_args_is_help=True,
@@ -36,23 +58,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    search.search,
-    pareto.pareto,
-    studies.studies,
-    profile.profile,
-    train.train,
-    evaluate.evaluate,
-    predict.predict,
-    export.export,
-    verify.verify,
-    data.data,
-    inspect.inspect,
-    spaces.spaces,
-    replay.replay,
-    reproduce.reproduce,
-):
-    app.command()(command)
+for commands in _GROUPS.values():
+    for command in commands:
+        app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import signal
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import pytest
 
 from nasx import __version__
 from nasx.cli.main import main
+from nasx.devices.records import DeviceOptions
+from nasx.devices.runtimes.table import RUNTIMES
 from nasx.study.settings import Budget
 from tests.support import scenes
 from tests.support.steady import steady_latencies
@@ -46,6 +49,7 @@ def nasx(capfd, monkeypatch):
         ("pareto --x latncy", "Did you mean 'latency'?"),
         ("pareto --overhead-ms 5", "--max-latency or --min-fps"),
         ("pareto --min-fps 100 --overhead-ms 10", "leaves nothing"),
+        ("profile --runtime tensorr", "--runtime: there is no runtime 'tensorr'. Did you mean"),
         ("search --sampler tpee", "Did you mean 'tpe'?"),
         ("search --ray ray://head:10001", "HOST:PORT"),
         ("replay gone.csv", "Cannot read"),
@@ -210,3 +214,17 @@ def test_the_terminals_table_does_not_wait_for_pandas():
         b"Recommended"
         in subprocess.run([sys.executable, "-c", code, "pareto"], capture_output=True).stdout
     )
+
+
+def test_help_groups_the_commands(nasx):
+    code, out, _ = nasx("--help")
+    everyday, research = out.split("Research:")
+    assert code == 0 and "  search " in everyday and "  verify " in everyday
+    assert re.findall(r"(?m)^  (\w+)", research) == ["replay", "reproduce"]
+
+
+@pytest.mark.parametrize("command", ["search", "profile", "verify", "export"])
+def test_each_command_that_times_has_every_device_flag_and_names_every_runtime(nasx, command):
+    out = nasx(command, "--help")[1]
+    assert all(f"--{name.replace('_', '-')} " in out for name in DeviceOptions.model_fields)
+    assert all(name in out for name in RUNTIMES)

@@ -101,7 +101,7 @@ def _under_headings(path: Path, cells: "pandas.DataFrame") -> "pandas.DataFrame"
     rows = cells.iloc[1:].set_axis(headings, axis=1)
     for name in _RESULTS:
         if name not in headings:
-            hint = suggest(name, headings, list_all=False) or "That row must be the heading."
+            hint = f"That row must be the heading. {suggest(name, headings)}"
             raise NasxError(f"{path} has no column '{name}' in its first row. {hint}")
     *labels, last_label = rows.iloc[:, 0]
     if last_label.lower().rstrip(":") in _SUMMARIES and last_label not in labels:
