@@ -13,7 +13,7 @@ from nasx.search.failures import FailureStreak
 from nasx.search.measuring.graphs import TrialGraphs
 from nasx.search.measuring.queue import MeasuringQueue
 from nasx.search.measuring.retiming import contenders
-from nasx.search.sources.base import NewTrial, Opening, Request, Source
+from nasx.search.sources.base import FreeSlot, NewTrial, Request, Source
 from nasx.search.training_queue import TrainingQueue
 from nasx.study.ledger import Ledger
 from nasx.study.trial import Trial
@@ -171,8 +171,8 @@ class SearchLoop:
             seconds = 0.0
         elif self._times_first:
             seconds -= measuring.usual_seconds
-        opening = Opening(seconds, waits_for_worker=len(self._queued) >= self._trainings.free)
-        requests = (source.next_request(self.view, opening) for source in sources)
+        slot = FreeSlot(seconds, waits_for_worker=len(self._queued) >= self._trainings.free)
+        requests = (source.next_request(self.view, slot) for source in sources)
         return next(filter(None, requests), None)
 
     def _admit(self, request: Request) -> None:

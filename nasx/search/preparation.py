@@ -24,7 +24,7 @@ from nasx.search.plan import Plan, expectation
 from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.pruner import FrontPruner
-from nasx.search.settings import Circumstances, settle
+from nasx.search.settings import settle
 from nasx.search.sources.base import NewTrial
 from nasx.search.sources.baselines import GivenBaseline, new_baselines
 from nasx.search.sources.inherited import InheritedSource
@@ -35,7 +35,6 @@ from nasx.search.tasks.training import TimeStep
 from nasx.search.user_models import UserModels
 from nasx.spec.space import Space
 from nasx.study.folder import Study
-from nasx.study.settings import Budget, StudySettings
 from nasx.study.trial import Trial
 
 
@@ -76,7 +75,10 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
 
     data = StudyData(connections.data, dataset.fingerprint, dataset.contents, seen)
     executor.start(CheckData(data))
-    settings, budget = _settings_and_budget(connections, family.space, dataset, missing)
+    earlier = study.budget() if connections.stored else None
+    device = connections.device.setup
+    budget = choose_budget(options, earlier, family.space, connections.data, device)
+    settings = settle(connections, family.space, dataset, budget, missing)
     scored = [baseline.request(settings, dataset, progress) for baseline in given]
 
     progress.status("Timing a few training steps")
@@ -109,28 +111,6 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
         promotions,
         FrontPruner(pool, costs),
     )
-
-
-def _settings_and_budget(
-    connections: Connections, space: Space, dataset: Dataset, missing: list[str]
-) -> tuple[StudySettings, Budget]:
-    options, stored, device = connections.options, connections.stored, connections.device.setup
-    earlier = connections.study.budget() if stored else None
-    budget = choose_budget(options, earlier, space, connections.data, device)
-    circumstances = Circumstances(
-        space=space,
-        data=connections.data,
-        dataset=dataset,
-        device_options=connections.device_options,
-        device=device,
-        method=connections.method,
-        seconds=budget.seconds,
-        trains_on=str(connections.executor),
-        on_gpu=connections.executor.machine.accelerated,
-        gpu_bytes=connections.executor.machine.gpu_bytes,
-        missing_weights=missing,
-    )
-    return settle(options, stored, circumstances), budget
 
 
 def _check_stored_baselines(study: Study, trials: list[Trial], loaded: Dataset) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import shlex
-from dataclasses import dataclass
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from nasx import __version__
 from nasx.common.errors import NasxError
@@ -17,7 +17,10 @@ from nasx.search.options import SearchOptions
 from nasx.search.sampling.samplers import GRID
 from nasx.spec.base import flatten
 from nasx.spec.space import MODEL, SEED, Space, load_space
-from nasx.study.settings import SearchMethod, StudySettings
+from nasx.study.settings import Budget, SearchMethod, StudySettings
+
+if TYPE_CHECKING:
+    from nasx.search.connections import Connections
 
 _STEPS = 300  # a trial, in a search of up to _STEPS_BUDGET_S on a CPU
 _FINE_TUNING_STEPS = 100  # the same, where the trials start from trained detectors
@@ -121,36 +124,19 @@ def _usual_epochs(
     return min(max(round(steps / steps_per_epoch), 1 if seconds else 3), 100)
 
 
-@dataclass(frozen=True)
-class Circumstances:
-    """What this run has chosen or found, from which its settings follow."""
-
-    space: Space
-    data: str
-    dataset: Dataset
-    device_options: DeviceOptions
-    device: Setup
-    method: SearchMethod
-    seconds: float | None  # of the budget
-    trains_on: str
-    on_gpu: bool
-    gpu_bytes: int  # of a CUDA device
-    missing_weights: list[str]  # the space's COCO parents that cannot be had
-
-
 def settle(
-    options: SearchOptions, stored: StudySettings | None, now: Circumstances
+    run: "Connections", space: Space, dataset: Dataset, budget: Budget, missing_weights: list[str]
 ) -> StudySettings:
     """The settings of this run. A study refuses what would make its trials incomparable."""
-    space, dataset = now.space, now.dataset
-    fine_tunes = bool(space.parents.keys() - set(now.missing_weights))
+    options, stored, machine = run.options, run.stored, run.executor.machine
+    fine_tunes = bool(space.parents.keys() - set(missing_weights))
     images = len(dataset.split("train"))
-    batch_size = gpu_batch(images, share_bytes(now.gpu_bytes))
+    batch_size = gpu_batch(images, share_bytes(machine.gpu_bytes))
     epochs, default_epochs = choose_epochs(
-        space, images, now.seconds, now.on_gpu, fine_tunes, batch_size
+        space, images, budget.seconds, machine.accelerated, fine_tunes, batch_size
     )
     first = {
-        "space_name": "a list of models" if space.models else defaults_for(now.data).space,
+        "space_name": "a list of models" if space.models else defaults_for(run.data).space,
         "epochs": epochs,
         "default_epochs": default_epochs,
         "batch_size": batch_size,
@@ -176,17 +162,17 @@ def settle(
     settings = StudySettings(
         **chosen,
         space=space,
-        data=now.data,
+        data=run.data,
         fingerprint=dataset.fingerprint,
         contents=dataset.contents,
         classes=dataset.classes,
-        device_options=now.device_options,
-        device=now.device,
-        method=now.method,
-        trains_on=now.trains_on,
+        device_options=run.device_options,
+        device=run.device.setup,
+        method=run.method,
+        trains_on=str(run.executor),
         images={name: len(split) for name, split in dataset.splits.items()},
         near_copies=dataset.near_copies,
-        missing_weights=now.missing_weights,
+        missing_weights=missing_weights,
         usual_box=usual_box_share(dataset),
         small_box=small_box_share(dataset),
         versions={"nasx": __version__} | {name: version(name) for name in ("torch", "timm")},

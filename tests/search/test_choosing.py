@@ -8,11 +8,11 @@ import pytest
 from nasx.data.loading import load_dataset
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.figures import Figures
-from nasx.search.sampling.limits import Shortage, Situation, screen
+from nasx.search.sampling.limits import SearchState, Shortage, screen
 from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.samplers import SAMPLERS
-from nasx.search.sources.base import Opening, Retry
+from nasx.search.sources.base import FreeSlot, Retry
 from nasx.search.sources.promotions import PromotionSource
 from nasx.search.sources.retries import RetrySource
 from nasx.search.sources.sampled import SampledSource
@@ -22,7 +22,7 @@ from nasx.study.settings import Budget, SearchMethod
 from nasx.study.view import StudyView
 from tests.support.studies import finalist, settings_with, trial, write_study
 
-ENDLESS = Opening(math.inf)
+ENDLESS = FreeSlot(math.inf)
 FIGURES = Figures(
     seconds=np.array([10.0, 20, 40, 300]),
     latency_ms=np.array([8.0, 2, 4, 1]),
@@ -33,7 +33,7 @@ FIGURES = Figures(
 
 
 @pytest.mark.parametrize(
-    ("settings", "situation", "wanted"),
+    ("settings", "state", "wanted"),
     [
         ({}, {}, [0, 1, 2]),
         ({}, {"vouched": [3]}, [0, 1, 2, 3]),
@@ -52,10 +52,10 @@ FIGURES = Figures(
         ),
     ],
 )
-def test_the_limits(settings, situation, wanted):
+def test_the_limits(settings, state, wanted):
     view = StudyView.of_search(settings_with(**settings), [])
     usual = {"seconds_left": 1200, "untried": np.ones(4, bool)}
-    screened = screen(FIGURES, Situation(view, Budget(seconds=1200), **usual | situation))
+    screened = screen(FIGURES, SearchState(view, Budget(seconds=1200), **usual | state))
     assert wanted == (
         screened if isinstance(screened, Shortage) else np.flatnonzero(screened.allowed).tolist()
     )
@@ -67,8 +67,8 @@ def test_the_limits(settings, situation, wanted):
 )
 def test_candidates_far_faster_than_the_best_are_not_trained(found_ms, seconds_left, wanted):
     view = StudyView.of_search(settings_with(max_latency_ms=30), [trial(0, 0.3, found_ms)])
-    situation = Situation(view, Budget(seconds=1200), seconds_left, untried=np.ones(4, bool))
-    screened = screen(FIGURES, situation)
+    state = SearchState(view, Budget(seconds=1200), seconds_left, untried=np.ones(4, bool))
+    screened = screen(FIGURES, state)
     assert wanted == (
         screened if isinstance(screened, Shortage) else np.flatnonzero(screened.allowed).tolist()
     )
@@ -77,9 +77,9 @@ def test_candidates_far_faster_than_the_best_are_not_trained(found_ms, seconds_l
 @pytest.mark.parametrize(("counted_ms", "is_admitted"), [(1, False), (4, True), (20, False)])
 def test_a_chosen_candidates_own_counts_are_held_to_both_limits_on_latency(counted_ms, is_admitted):
     view = StudyView.of_search(settings_with(max_latency_ms=9), [trial(0, 0.3, 8)])
-    situation = Situation(view, Budget(seconds=1200), 1200, np.ones(4, bool), knows_device=True)
+    state = SearchState(view, Budget(seconds=1200), 1200, np.ones(4, bool), knows_device=True)
     counted = FIGURES._replace(latency_ms=np.array([counted_ms]))
-    assert screen(FIGURES, situation).limits.admit(0, counted) is is_admitted
+    assert screen(FIGURES, state).limits.admit(0, counted) is is_admitted
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

@@ -14,7 +14,7 @@ from nasx.search.parents import family_of
 from nasx.search.sampling.aim import Aim
 from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
-from nasx.search.sources.base import Opening
+from nasx.search.sources.base import FreeSlot
 from nasx.search.sources.promotions import PromotionSource, leaders
 from nasx.search.sources.sampled import SampledSource
 from nasx.search.user_models import UserModels
@@ -62,7 +62,7 @@ def test_the_opening_is_the_largest_input_that_fits_and_an_axis_that_does_nothin
     )
 
     def following(trials):
-        return source.next_request(StudyView.of_search(settings, trials), Opening(1e6)).trial
+        return source.next_request(StudyView.of_search(settings, trials), FreeSlot(1e6)).trial
 
     # Objects of a twentieth of the image have 32 px from an input of 640 on.
     first = following([])
@@ -200,7 +200,7 @@ def test_a_finalist_gets_the_epochs_that_fit_and_a_smaller_input_if_it_is_just_t
     view = StudyView.of_search(study.settings(), trials)
     source = PromotionSource(study, Budget(seconds=1000), lambda each: 20 * each.recipe.epochs)
     assert source.kept_back_s(view) == 650
-    promoted = source.next_request(view, Opening(400)).trial
+    promoted = source.next_request(view, FreeSlot(400)).trial
     assert (promoted.epochs, promoted.input_size, promoted.graph) == (20, "608x608", None)
 
 
@@ -216,7 +216,7 @@ def test_a_disturbed_timing_neither_shrinks_the_finalist_nor_eases_the_goal():
     assert view.max_latency_ms == 5
     source = PromotionSource(study, Budget(seconds=1000), lambda each: 20 * each.recipe.epochs)
     unchanged = study.trial_folder(1).candidate().image_size
-    assert source.next_request(view, Opening(400)).trial.input_size == str(unchanged)
+    assert source.next_request(view, FreeSlot(400)).trial.input_size == str(unchanged)
 
 
 @pytest.mark.parametrize(

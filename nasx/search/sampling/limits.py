@@ -35,7 +35,7 @@ class Shortage(Enum):
 
 
 @dataclass(frozen=True)
-class Situation:
+class SearchState:
     """All that the limits depend on, apart from the candidates' own figures."""
 
     view: StudyView
@@ -75,46 +75,44 @@ class Screened:
     limits: Limits
 
 
-def screen(figures: Figures, situation: Situation) -> Screened | Shortage:
+def screen(figures: Figures, state: SearchState) -> Screened | Shortage:
     """Hold each untried candidate's estimated figures against the limits."""
-    settings = situation.view.settings
+    settings = state.view.settings
     most_parameters, most_macs = settings.max_parameters or math.inf, settings.max_macs or math.inf
-    allowed = situation.untried & figures.within(settings.max_parameters, settings.max_macs)
+    allowed = state.untried & figures.within(settings.max_parameters, settings.max_macs)
     if not allowed.any():
         return Shortage.ALL_TRIED
 
-    longest_so_far = max((trial.seconds or 0 for trial in situation.view.sampled), default=0)
-    fair_s = longest_trial_s(settings, situation.budget, figures.seconds[allowed], longest_so_far)
+    longest_so_far = max((trial.seconds or 0 for trial in state.view.sampled), default=0)
+    fair_s = longest_trial_s(settings, state.budget, figures.seconds[allowed], longest_so_far)
     fair_seconds = np.full(len(allowed), fair_s)
-    fair_seconds[list(situation.vouched)] *= _VOUCHED
-    seconds_left = (situation.seconds_left - OVERHEAD_S) / MARGIN
+    fair_seconds[list(state.vouched)] *= _VOUCHED
+    seconds_left = (state.seconds_left - OVERHEAD_S) / MARGIN
     allowed &= figures.seconds <= fair_seconds.clip(max=seconds_left)
     if not allowed.any():
         return Shortage.NO_TIME
 
     latency_ms = math.inf
-    if situation.view.max_latency_ms and situation.knows_device:
-        latency_ms = situation.view.max_latency_ms * (1 + latency_doubt(situation.view))
-    least_ms = _least_latency_ms(situation)
+    if state.view.max_latency_ms and state.knows_device:
+        latency_ms = state.view.max_latency_ms * (1 + latency_doubt(state.view))
+    least_ms = _least_latency_ms(state)
     allowed &= figures.latency_ms >= least_ms
     if not allowed.any():
         return Shortage.NO_TIME
     limits = Limits(most_parameters, most_macs, latency_ms, least_ms, fair_seconds, seconds_left)
     hopeful = allowed & (figures.latency_ms <= latency_ms)
-    if hopeful.any() and situation.rejected_in_a_row < _MOST_REJECTED:
+    if hopeful.any() and state.rejected_in_a_row < _MOST_REJECTED:
         return Screened(hopeful, limits)
-    if situation.rejected_in_a_row >= _LONG_SHOTS:
+    if state.rejected_in_a_row >= _LONG_SHOTS:
         return Shortage.TOO_SLOW
     fastest = allowed & (figures.latency_ms == figures.latency_ms[allowed].min())
     return Screened(fastest, replace(limits, latency_ms=math.inf))
 
 
-def _least_latency_ms(situation: Situation) -> float:
+def _least_latency_ms(state: SearchState) -> float:
     """The latency below which candidates are skipped, which leaves their time to the finalist."""
-    view = situation.view
-    if not (
-        view.max_latency_ms and situation.budget.seconds and view.front and view.x == "latency"
-    ):
+    view = state.view
+    if not (view.max_latency_ms and state.budget.seconds and view.front and view.x == "latency"):
         return 0.0
     most_accurate = view.front[-1]
     return (most_accurate.likely_ms or 0) / _NEAR

@@ -8,7 +8,7 @@ from nasx.study.view import StudyView
 
 
 @dataclass(frozen=True)
-class Opening:
+class FreeSlot:
     """The room that the loop has for one more trial."""
 
     seconds: float  # in which it must have trained, once it is timed
@@ -36,5 +36,5 @@ Request = NewTrial | Retry
 class Source(Protocol):
     """Decides what to try next. It reads the study, and leaves the writing to the loop."""
 
-    def next_request(self, view: StudyView, opening: Opening) -> Request | None:
+    def next_request(self, view: StudyView, slot: FreeSlot) -> Request | None:
         """None if it has nothing for now. It is asked again once the study has changed."""

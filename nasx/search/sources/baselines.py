@@ -18,7 +18,7 @@ from nasx.deploy.onnx.metadata import Metadata
 from nasx.inference.pipeline import Pipeline
 from nasx.inference.predictor import Predictor
 from nasx.metrics.coco import score
-from nasx.search.sources.base import NewTrial, Opening
+from nasx.search.sources.base import FreeSlot, NewTrial
 from nasx.search.tasks.validation_files import validation_files
 from nasx.search.user_models import UserModels
 from nasx.spec.candidate import Candidate
@@ -34,7 +34,7 @@ class BaselineSource:
     def __init__(self, requests: Iterable[NewTrial]) -> None:
         self._requests = iter(requests)
 
-    def next_request(self, view: StudyView, opening: Opening) -> NewTrial | None:
+    def next_request(self, view: StudyView, slot: FreeSlot) -> NewTrial | None:
         return next(self._requests, None)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
-from nasx.search.sources.base import NewTrial, Opening
+from nasx.search.sources.base import FreeSlot, NewTrial
 from nasx.search.sources.sampled import sampled_trial
 from nasx.study.settings import Budget
 from nasx.study.trial import Stage
@@ -24,7 +24,7 @@ class InheritedSource:
     ) -> None:
         self._budget, self._pool, self._costs, self._openings = budget, pool, costs, openings
 
-    def next_request(self, view: StudyView, opening: Opening) -> NewTrial | None:
+    def next_request(self, view: StudyView, slot: FreeSlot) -> NewTrial | None:
         settings = view.settings
         scored = [trial for trial in view.sampled if trial.stage is Stage.INHERITED]
         # One is scored in any case, even if the start-up has taken all of its share.
@@ -32,7 +32,7 @@ class InheritedSource:
         if any(trial.trained for trial in scored):
             later_stages_s = (1 - _SHARE) * (self._budget.seconds or 0)
         is_full = view.counted >= (self._budget.trials or math.inf)
-        if view.awaits_baseline or is_full or opening.seconds <= later_stages_s:
+        if view.awaits_baseline or is_full or slot.seconds <= later_stages_s:
             return None
         self._costs.learn(view)
         tried = [self._pool.row_of(trial) for trial in view.sampled]

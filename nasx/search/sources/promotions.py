@@ -8,7 +8,7 @@ from nasx.common.errors import NasxError
 from nasx.metrics.misreads import LEAST_SCORE
 from nasx.metrics.pareto import knee, spread_over
 from nasx.search.budget import finalists_share
-from nasx.search.sources.base import NewTrial, Opening
+from nasx.search.sources.base import FreeSlot, NewTrial
 from nasx.search.ties import best_bet
 from nasx.spec.candidate import Candidate
 from nasx.study.folder import Study
@@ -54,12 +54,12 @@ class PromotionSource:
         each_s = max((self._training_seconds(candidate) for _, candidate in wanted), default=0.0)
         return min(_SPARE * each_s * math.ceil(len(wanted) / self._workers), most_s)
 
-    def next_request(self, view: StudyView, opening: Opening) -> NewTrial | None:
+    def next_request(self, view: StudyView, slot: FreeSlot) -> NewTrial | None:
         current = _current_finalists(view)
         if len(current) >= view.settings.finalists_wanted:
             return None
         if self._seconds is None:
-            self._seconds = opening.seconds
+            self._seconds = slot.seconds
             if view.settings.method.finalists is None and not self._budget.seconds:
                 # Nobody asked for it, so it may at most double the time of the search.
                 self._seconds = sum(trial.seconds or 0 for trial in view.searched)

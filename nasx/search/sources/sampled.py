@@ -16,15 +16,15 @@ from nasx.search.sampling.interface import Observation, Offer
 from nasx.search.sampling.limits import (
     Mask,
     Screened,
+    SearchState,
     Shortage,
-    Situation,
     rejected_in_a_row,
     screen,
 )
 from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.samplers import sampler_kind
-from nasx.search.sources.base import NewTrial, Opening
+from nasx.search.sources.base import FreeSlot, NewTrial
 from nasx.spec.descent import NO_PARENT, PARENT
 from nasx.study.optuna_mirror import optuna_state
 from nasx.study.settings import Budget, StudySettings
@@ -64,7 +64,7 @@ class SampledSource:
         self.shortage: Shortage | None = None  # why its last answer was None
         _check_size_limits(settings, costs)
 
-    def next_request(self, view: StudyView, opening: Opening) -> NewTrial | None:
+    def next_request(self, view: StudyView, slot: FreeSlot) -> NewTrial | None:
         self.shortage = None
         if view.awaits_baseline or view.counted >= (self._budget.trials or math.inf):
             return None
@@ -72,7 +72,7 @@ class SampledSource:
         if self._kind.wants_neighbours:
             for trial in view.unlimited().front:
                 self._pool.surround(self._pool.row_of(trial))
-        seconds_left = opening.seconds - (self._wait_s(view) if opening.waits_for_worker else 0)
+        seconds_left = slot.seconds - (self._wait_s(view) if slot.waits_for_worker else 0)
         choice = self._choose(view, seconds_left - self._kept_back_s(view))
         if isinstance(choice, Shortage):
             self.shortage = choice
@@ -108,7 +108,7 @@ class SampledSource:
 
     def _screen(self, view: StudyView, seconds_left: float) -> tuple[Figures, Screened | Shortage]:
         this_run = [trial for trial in view.searched if trial.trial >= self._first_number]
-        situation = Situation(
+        state = SearchState(
             view,
             self._budget,
             seconds_left,
@@ -118,7 +118,7 @@ class SampledSource:
             self._costs.knows_device,
         )
         figures = self._costs.of_pool()
-        return figures, screen(figures, situation)
+        return figures, screen(figures, state)
 
     def _untried(self, view: StudyView) -> Mask:
         """By row. Weights that cannot be had close all the rows that start from them."""
