@@ -21,6 +21,8 @@ _FINALIST_NAME = re.compile(r"trial (\d+), (\d+) epochs")
 
 def upgraded_settings(values: dict[str, Any]) -> dict[str, Any]:
     """A study's settings as the present format has them."""
+    if "manner" in values:
+        values["method"] = values.pop("manner")
     if values.get("format", 1) < 4:
         # Its trials were scored that way, and new ones must compare with them.
         values["antialias"] = True

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from nasx.data.demo import DEMO
 from nasx.devices.records import DeviceOptions, Record, Setup
@@ -37,8 +37,6 @@ class SearchMethod(Record):
 class StudySettings(Record):
     """What makes a study's trials comparable, and what it needs to carry on."""
 
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
-
     format: int = FORMAT
     space_name: str
     space: Space
@@ -60,10 +58,7 @@ class StudySettings(Record):
     max_macs: int | None = None
     device_options: DeviceOptions
     device: Setup
-    # The alias is its key in settings.yaml and in the JSON of --dry-run.
-    method: SearchMethod = Field(
-        default=SearchMethod(), validation_alias="manner", serialization_alias="manner"
-    )
+    method: SearchMethod = SearchMethod()
     versions: dict[str, str] = Field(default_factory=dict)  # of nasx and torch, in the last run
     trains_on: str = ""  # in the last run
     images: dict[str, int] = Field(default_factory=dict)  # by split

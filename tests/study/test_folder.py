@@ -2,7 +2,7 @@ import pytest
 
 from nasx import api
 from nasx.study.folder import Study
-from nasx.study.settings import FORMAT
+from nasx.study.settings import FORMAT, SearchMethod
 from tests.support.studies import SETUP, trial, write_study
 
 
@@ -36,3 +36,11 @@ def test_a_newer_format_is_refused():
     file.write_text(file.read_text().replace(f"format: {FORMAT}", f"format: {FORMAT + 1}"))
     with pytest.raises(api.NasxError, match="newer nasx"):
         api.pareto("s")
+
+
+def test_a_study_that_stored_its_method_as_manner_keeps_it():
+    method = SearchMethod(sampler="tpe", baselines=["best.pt"])
+    study = write_study("s", [], method=method)
+    file = study.folder / "settings.yaml"
+    file.write_text(file.read_text().replace("\nmethod:", "\nmanner:"))
+    assert "manner" in file.read_text() and study.settings().method == method
