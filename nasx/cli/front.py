@@ -5,7 +5,13 @@ import textwrap
 
 from nasx.cli.console import show
 from nasx.data.summary import describe_near_copies
-from nasx.report.answer import describe_missing_weights, goal_in_force, verdict
+from nasx.report.answer import (
+    baseline_verdicts,
+    describe_missing_weights,
+    goal_in_force,
+    nothing_learnt,
+    verdict,
+)
 from nasx.report.outlook import outlook
 from nasx.report.tables import overview_table
 from nasx.search.recommendation import Adviser
@@ -33,7 +39,7 @@ def show_results(results: Results) -> None:
         show("")
         _say(f"{metric} against {COSTS[view.x].name}, timed on {view.device}")
         _show_models(adviser)
-        for text in adviser.verdicts():
+        for text in baseline_verdicts(adviser):
             show("")
             _say(text)
     remarks = [
@@ -65,10 +71,10 @@ def _show_models(adviser: Adviser) -> None:
 
 def _show_verdict(adviser: Adviser) -> None:
     results, found, advice = adviser.results, verdict(adviser), adviser.recommendation
-    goal, nothing_learnt = goal_in_force(results), adviser.nothing_learnt()
+    goal, finding = goal_in_force(results), nothing_learnt(adviser)
     show("")
-    if advice and nothing_learnt:
-        _say(nothing_learnt)
+    if advice and finding:
+        _say(finding)
     if goal and results.overhead_ms:
         goal += f", which is what your pipeline's {results.overhead_ms:g} ms leave"
     if goal:

@@ -1,17 +1,20 @@
 """The answer to the user's question, in a few sentences."""
 
+import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nasx.common.progress import count
-from nasx.search.recommendation import Adviser, cautions_on, commands_for
+from nasx.data.summary import SMALLEST_PX
+from nasx.search.recommendation import Adviser
+from nasx.spec.recipe import Recipe
 from nasx.study.results import Results
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Baseline, Stage, Trial
 from nasx.study.view import COSTS, METRICS, goal_latency_ms
 from nasx.study.words import milliseconds
 
-_LARGE_LOSS = 0.15  # of the score of the user's model
+_FEW_STEPS, _FEW_IMAGES = 300, 50  # Below either, a model from scratch often learns nothing.
 
 
 def describe_goal(settings: StudySettings) -> str | None:
@@ -41,19 +44,15 @@ def describe_training(trial: Trial) -> str:
 
 
 def describe_missing_weights(settings: StudySettings) -> str | None:
-    """What the search lost by the COCO weights that could not be had."""
+    """What the search lost by the COCO weights that could not be downloaded."""
     missing = settings.missing_weights
     if not missing:
         return None
-    text = f"The COCO weights of {', '.join(missing)} could not be had, so they were not searched."
-    if any(
-        each.spec.coco_weights
-        for name, each in settings.space.parents.items()
-        if name not in missing
-    ):
-        return text
-    if not settings.space.only_descendants:
-        text += " In short searches, models without them have reached about half of their AP."
+    names = ", ".join(missing)
+    text = f"The COCO weights of {names} could not be downloaded, so they were not searched."
+    others = [each for name, each in settings.space.parents.items() if name not in missing]
+    if not (settings.space.only_descendants or any(each.spec.coco_weights for each in others)):
+        text += " In a short search, models without COCO weights reach about half the AP."
     return text
 
 
@@ -75,7 +74,7 @@ def verdict(adviser: Adviser) -> Verdict:
         return Verdict("Nothing to recommend", None, [_why_nothing(adviser)])
     trial = advice.trial
     if trial.given:
-        lines = [f"It has {_figures(trial, adviser)}.", advice.reason, *cautions_on(trial)]
+        lines = [f"It has {_figures(trial, adviser)}.", advice.reason, *_cautions_on(trial)]
         lines += _lead_without_near_copies(trial, adviser)
         return Verdict(f"Keep yours: {adviser.title(trial)}", trial.trial, lines)
     lines = [f"It has {_figures(trial, adviser)}.", *_comparison(trial, adviser), advice.reason]
@@ -84,7 +83,7 @@ def verdict(adviser: Adviser) -> Verdict:
     if results.score(trial) < (results.settings.min_ap or 0):
         start = "Nearest to the goal"
     if yours:
-        lines += cautions_on(yours, adviser.title(yours))
+        lines += _cautions_on(yours, adviser.title(yours))
     commands = commands_for(results.study, trial)
     return Verdict(f"{start}: {adviser.title(trial)}", trial.trial, lines, warning, commands)
 
@@ -122,7 +121,7 @@ def answer(adviser: Adviser) -> str | None:
         trial = advice.trial
         start = f"The goal ({goal}) is met by" if goal else "The best choice is"
     else:
-        nearest = advice.trial if advice else _fastest(adviser)
+        nearest = advice.trial if advice else adviser.fastest
         if not (goal and nearest):
             return None
         trial, start = nearest, f"No model meets the goal ({goal}). The nearest is"
@@ -170,7 +169,7 @@ def _lead_without_near_copies(yours: Trial, adviser: Adviser) -> list[str]:
 
 def _warning(trial: Trial, adviser: Adviser) -> str | None:
     yours, results = adviser.yours, adviser.results
-    if not (yours and is_large_loss(trial, adviser)):
+    if not (yours and adviser.is_large_loss(trial)):
         return None
     share = results.score(trial) / results.score(yours)
     remedy = (
@@ -179,19 +178,11 @@ def _warning(trial: Trial, adviser: Adviser) -> str | None:
     return f"This is a large loss: it keeps {share:.0%} of your model's {adviser.metric}. {remedy}."
 
 
-def is_large_loss(trial: Trial, adviser: Adviser) -> bool:
-    """Whether it is far, and beyond doubt, below the user's model."""
-    yours, score = adviser.yours, adviser.results.score
-    if not yours or adviser.noise.tied(trial, yours):
-        return False
-    return score(trial) < (1 - _LARGE_LOSS) * score(yours)
-
-
 def _why_nothing(adviser: Adviser) -> str:
-    results, fastest = adviser.results, _fastest(adviser)
-    nothing_learnt = adviser.nothing_learnt()
-    if nothing_learnt:
-        return nothing_learnt
+    results, fastest = adviser.results, adviser.fastest
+    finding = nothing_learnt(adviser)
+    if finding:
+        return finding
     if fastest and not results.within_limit(fastest):
         return (
             f"No trained model is within the budget. The fastest is {adviser.title(fastest)}, with "
@@ -211,11 +202,6 @@ def goal_in_force(results: Results) -> str | None:
         own = {"max_latency_ms": results.max_latency_ms, "speedup": None}
         settings = settings.model_copy(update=own)
     return describe_goal(settings)
-
-
-def _fastest(adviser: Adviser) -> Trial | None:
-    choices = Adviser(adviser.results.unlimited().against("latency"), adviser.noise).choices
-    return choices[0] if choices else None
 
 
 def _against(trial: Trial, yours: Trial, adviser: Adviser) -> str:
@@ -238,3 +224,110 @@ def _against(trial: Trial, yours: Trial, adviser: Adviser) -> str:
     if trial.test_score is not None and yours.test_score is not None:
         text += f" On the test split it has {trial.test_score:.3f}, against {yours.test_score:.3f}."
     return text
+
+
+def commands_for(study: str, trial: Trial) -> list[str]:
+    """Those that train it in full, if it needs that, and export it."""
+    name = shlex.quote(f"{study}:{trial.trial}")
+    if trial.given:
+        return []
+    if trial.ready:
+        return [f"nasx export {name} -o model.onnx"]
+    folder = shlex.quote(f"models/{study}-{trial.trial}")
+    return [f"nasx train {name} --out {folder}", f"nasx export {folder} -o model.onnx"]
+
+
+def nothing_learnt(adviser: Adviser) -> str | None:
+    """A finding with its likely cause, if trials within the budget ran and none learnt."""
+    results = adviser.results
+    trials = [t for t in results.trials if t.complete and not t.given and results.within_limit(t)]
+    if not trials or any(map(adviser.has_learnt, trials)):
+        return None
+    best = max(map(results.score, trials))
+    limit_ms = results.max_latency_ms
+    which = f"No trial within {limit_ms:.4g} ms" if limit_ms else "No trial"
+    cause = _likely_cause(trials, adviser)
+    return f"{which} has learnt anything: the best {adviser.metric} is {best:.3f}. {cause}"
+
+
+def baseline_verdicts(adviser: Adviser) -> list[str]:
+    """A few sentences for each baseline."""
+    return [_baseline_verdict(baseline, adviser) for baseline in adviser.results.baselines]
+
+
+def _likely_cause(trials: list[Trial], adviser: Adviser) -> str:
+    settings = adviser.results.settings
+    longest_side = max(trial.long_side for trial in trials)
+    box_px = (settings.usual_box or 1) * longest_side
+    if box_px < 2 * SMALLEST_PX:
+        return (
+            f"The likely cause is small objects: the usual one is {box_px:.0f} px across in "
+            "the largest input tried. Search again with a larger --image-size."
+        )
+    images = settings.images.get("train", _FEW_IMAGES)
+    epochs = max(trial.epochs or settings.epochs or 0 for trial in trials)
+    if epochs * Recipe().steps_per_epoch(images) < _FEW_STEPS:
+        return (
+            f"The likely cause is too short a training, of {count(epochs, 'epoch')}. Search "
+            "again with more --epochs."
+        )
+    if images < _FEW_IMAGES:
+        return f"The likely cause is too little data: {count(images, 'training image')}."
+    return "The likely cause is labels that miss their objects. Look at them with `nasx data`."
+
+
+def _baseline_verdict(baseline: Trial, adviser: Adviser) -> str:
+    start = f"{adviser.title(baseline)} has {_figures(baseline, adviser)}."
+    if adviser.has_learnt(baseline):
+        return " ".join([start, _search_against(baseline, adviser), *_cautions_on(baseline)])
+    cause = (
+        "Check that it is for this data, and that it takes RGB in 0..1, letterboxed."
+        if baseline.given
+        else "It learnt nothing in the search's short training."
+    )
+    return f"{start} That is about 0, so nothing is compared with it. {cause}"
+
+
+def _search_against(baseline: Trial, adviser: Adviser) -> str:
+    results, ms, score = adviser.results, baseline.latency_ms or 0, adviser.results.score(baseline)
+    whole = results.unlimited().against("latency")
+    # A preset had the short schedule, so it is held against the search and not the finalists.
+    rivals = whole.front + whole.finalists if baseline.given else whole.front
+    if not rivals:
+        return "The search has nothing to compare yet."
+    as_fast = [trial for trial in rivals if (trial.latency_ms or 0) <= ms]
+    best = max(as_fast, key=results.score, default=None)
+    if best and results.score(best) > score:
+        as_good = [trial for trial in rivals if results.score(trial) >= score]
+        fastest = min(as_good, key=lambda trial: trial.latency_ms or 0)
+        noise = ", which is within noise" if adviser.noise.tied(best, baseline) else ""
+        return (
+            f"At no more latency, trial {best.trial} gains {results.score(best) - score:.3f}"
+            f"{noise}; trial {fastest.trial} matches it at "
+            f"{ms / (fastest.latency_ms or 1):.1f} times the speed."
+        )
+    if not results.within_limit(baseline):
+        return "It is too slow for the goal, and nothing faster is more accurate."
+    end = "keep yours" if baseline.given else "the search has gained nothing over it"
+    found = "Nothing found is as fast"
+    if best:
+        found = f"The best found at no more latency has {results.score(best):.3f}"
+        if baseline.given and not best.ready:
+            found += " after only a short training"
+    return f"{found}, so at that latency {end}."
+
+
+def _cautions_on(baseline: Trial, subject: str = "It") -> list[str]:
+    """What makes a baseline's score too low or too high."""
+    origin, cautions = baseline.origin, []
+    assert isinstance(origin, Baseline)
+    if origin.missing_classes:
+        cautions.append(
+            f"{subject} lacks these classes, which count as 0: {', '.join(origin.missing_classes)}."
+        )
+    if origin.may_have_seen_val:
+        cautions.append(
+            f"{subject} may have trained on the validation images, since nasx drew them. Its "
+            "score, and that of every model that descends from it, may then be too high."
+        )
+    return cautions

@@ -16,6 +16,8 @@ from nasx.data.source import parts_of
 from nasx.data.summary import describe_near_copies
 from nasx.report.answer import (
     Verdict,
+    baseline_verdicts,
+    commands_for,
     describe_goal,
     describe_missing_weights,
     describe_training,
@@ -24,7 +26,7 @@ from nasx.report.answer import (
 )
 from nasx.report.effects import what_mattered
 from nasx.report.outlook import outlook
-from nasx.search.recommendation import Adviser, commands_for
+from nasx.search.recommendation import Adviser
 from nasx.spec.provenance import describe_provenance
 from nasx.study.folder import Study
 from nasx.study.results import Results
@@ -159,7 +161,7 @@ def _view(adviser: Adviser) -> dict[str, Any]:
         "unlimited": verdict_within(None),
         "too_tight": verdict_within(_NO_TIME_MS),
         "steps": [(ms, milliseconds(ms), shown(each)) for ms, each in verdicts_by_budget(adviser)],
-        "verdicts": adviser.verdicts(),
+        "verdicts": baseline_verdicts(adviser),
         "mattered": what_mattered(results),
     }
 

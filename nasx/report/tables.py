@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from nasx.common.outputs import writing_output
 from nasx.devices.records import Setup
-from nasx.report.answer import answer, verdict
-from nasx.search.recommendation import Adviser, commands_for
+from nasx.report.answer import answer, baseline_verdicts, commands_for, nothing_learnt, verdict
+from nasx.search.recommendation import Adviser
 from nasx.study.results import Results, trial_json
 from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS
@@ -46,13 +46,13 @@ def results_json(results: Results) -> dict[str, Any]:
         },
         "answer": answer(adviser),
         "missing_weights": results.settings.missing_weights,
-        "nothing_learnt": adviser.nothing_learnt(),
+        "nothing_learnt": nothing_learnt(adviser),
         "near_copies": results.settings.near_copies,
         "damaged_files": list(map(str, results.damaged)),
         "front": list(map(trial_json, results.front)),
         "finalists": list(map(trial_json, results.finalists)),
         "baselines": list(map(trial_json, results.baselines)),
-        "verdicts": adviser.verdicts(),
+        "verdicts": baseline_verdicts(adviser),
         "intervals": {
             t.trial: adviser.noise.interval(t) for t in results.front + results.finalists
         },

@@ -1,24 +1,21 @@
-"""Which model to ship, and how it compares with the baselines."""
+"""Which model to ship, what counts as a large loss, and when a search has settled."""
 
 import math
-import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from nasx.common.progress import count
-from nasx.data.summary import SMALLEST_PX
 from nasx.metrics.misreads import LEAST_SCORE
-from nasx.metrics.pareto import knee
-from nasx.spec.recipe import Recipe
+from nasx.metrics.pareto import hypervolume_curve, knee
 from nasx.study.folder import Study
 from nasx.study.noise import Noise
 from nasx.study.results import Results
 from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS
-from nasx.study.words import milliseconds, model_name
+from nasx.study.words import model_name
 
-_FEW_STEPS, _FEW_IMAGES = 300, 50  # Below either, a model from scratch often learns nothing.
+_LARGE_LOSS = 0.15  # of the score of the user's model
+_SETTLED = 0.98  # of the front's hypervolume, reached before the last third of the search
 
 
 @dataclass(frozen=True)
@@ -29,17 +26,6 @@ class Recommendation:
     reason: str
 
 
-def commands_for(study: str, trial: Trial) -> list[str]:
-    """Those that train it in full, if it needs that, and export it."""
-    name = shlex.quote(f"{study}:{trial.trial}")
-    if trial.given:
-        return []
-    if trial.ready:
-        return [f"nasx export {name} -o model.onnx"]
-    folder = shlex.quote(f"models/{study}-{trial.trial}")
-    return [f"nasx train {name} --out {folder}", f"nasx export {folder} -o model.onnx"]
-
-
 class Adviser:
     """Draws the conclusions from one device's results."""
 
@@ -47,6 +33,7 @@ class Adviser:
         """Advisers for several budgets can share one `noise`, which reads files."""
         self.results, self.metric = results, METRICS[results.settings.metric]
         self.noise = noise or Noise(Study(results.study), results)
+        self._cheaper, self._cheapest = COSTS[results.x].less, COSTS[results.x].least
 
     def name(self, trial: Trial) -> str:
         return model_name(trial, self.results.settings)
@@ -86,14 +73,11 @@ class Adviser:
         if yours and not accepts_loss and not (advice and self._as_good(advice.trial, yours)):
             equals = [trial for trial in self.choices if self._as_good(trial, yours)]
             if equals and equals[0] is not yours:
-                reason = (
-                    f"It is the {self._cheapest} that is not clearly worse than {self.title(yours)}"
-                )
-                advice = Recommendation(equals[0], reason)
+                reason = f"It is the {self._cheapest} that is not clearly worse than"
+                advice = Recommendation(equals[0], f"{reason} {self.title(yours)}")
             else:
-                advice = Recommendation(
-                    yours, f"Every {self._cheaper} model has a clearly lower {self.metric}"
-                )
+                reason = f"Every {self._cheaper} model has a clearly lower {self.metric}"
+                advice = Recommendation(yours, reason)
         if not advice:
             return None
         reason = f"{advice.reason}."
@@ -110,34 +94,18 @@ class Adviser:
         fit = [t for t in self.choices if results.score(t) >= least and (t.ready or not best.ready)]
         return next(trial for trial in fit if self._as_good(trial, best))
 
-    def nothing_learnt(self) -> str | None:
-        """A finding with its likely cause, if trials within the budget ran and none learnt."""
-        results = self.results
-        trials = [
-            t for t in results.trials if t.complete and not t.given and results.within_limit(t)
-        ]
-        if not trials or any(map(self.has_learnt, trials)):
-            return None
-        best = max(map(results.score, trials))
-        which = (
-            f"No trial within {results.max_latency_ms:.4g} ms"
-            if results.max_latency_ms
-            else "No trial"
-        )
-        cause = self._likely_cause(trials)
-        return f"{which} has learnt anything: the best {self.metric} is {best:.3f}. {cause}"
+    @cached_property
+    def fastest(self) -> Trial | None:
+        """Of the models that have learnt anything, whatever the limit."""
+        choices = Adviser(self.results.unlimited().against("latency"), self.noise).choices
+        return choices[0] if choices else None
 
-    def verdicts(self) -> list[str]:
-        """A few sentences for each baseline."""
-        return [self._verdict(baseline) for baseline in self.results.baselines]
-
-    @property
-    def _cheaper(self) -> str:
-        return COSTS[self.results.x].less
-
-    @property
-    def _cheapest(self) -> str:
-        return COSTS[self.results.x].least
+    def is_large_loss(self, trial: Trial) -> bool:
+        """Whether it is far, and beyond doubt, below the user's model."""
+        yours, score = self.yours, self.results.score
+        if not yours or self.noise.tied(trial, yours):
+            return False
+        return score(trial) < (1 - _LARGE_LOSS) * score(yours)
 
     def _from_front(self) -> Recommendation:
         results, choices = self.results, self.choices
@@ -161,12 +129,12 @@ class Adviser:
             return Recommendation(trial, "Of the best models, it alone had a long training")
         if len(alike) == 1:
             return Recommendation(
-                trial, f"No other model is more accurate, or {self._cheaper} and of use"
+                trial, f"It is the most accurate, and no {self._cheaper} model detects anything"
             )
         loss = results.score(trial) - results.score(alike[-2])
         return Recommendation(
             trial,
-            f"It is the most accurate. Every {self._cheaper} model loses at least {loss:.3f} "
+            f"It is the most accurate. The next {self._cheaper} model loses {loss:.3f} "
             f"{self.metric}",
         )
 
@@ -192,92 +160,30 @@ class Adviser:
 
     def _best_given(self) -> Trial | None:
         results = self.results
-        given = [
-            t
-            for t in results.baselines
-            if t.given and self.has_learnt(t) and results.within_limit(t)
-        ]
-        return max(given, key=results.score, default=None)
+        given = [trial for trial in results.baselines if trial.given and self.has_learnt(trial)]
+        return max(filter(results.within_limit, given), key=results.score, default=None)
 
     def _as_good(self, trial: Trial, other: Trial) -> bool:
-        return self.results.score(trial) >= self.results.score(other) or self.noise.tied(
-            trial, other
-        )
-
-    def _likely_cause(self, trials: list[Trial]) -> str:
-        settings = self.results.settings
-        longest_side = max(trial.long_side for trial in trials)
-        box_px = (settings.usual_box or 1) * longest_side
-        if box_px < 2 * SMALLEST_PX:
-            return (
-                f"The likely cause is small objects: the usual one is {box_px:.0f} px across in "
-                "the largest input tried. Search again with a larger --image-size."
-            )
-        images = settings.images.get("train", _FEW_IMAGES)
-        epochs = max(trial.epochs or settings.epochs or 0 for trial in trials)
-        if epochs * Recipe().steps_per_epoch(images) < _FEW_STEPS:
-            return (
-                f"The likely cause is too short a training, of {count(epochs, 'epoch')}. Search "
-                "again with more --epochs."
-            )
-        if images < _FEW_IMAGES:
-            return f"The likely cause is too little data: {count(images, 'training image')}."
-        return "The likely cause is labels that miss their objects. Look at them with `nasx data`."
-
-    def _verdict(self, baseline: Trial) -> str:
-        start = (
-            f"{self.title(baseline)} has {self.metric} {self.results.score(baseline):.3f} at "
-            f"{milliseconds(baseline.latency_ms)} ms."
-        )
-        if self.has_learnt(baseline):
-            return " ".join([start, self._comparison(baseline), *cautions_on(baseline)])
-        cause = (
-            "Check that it is for this data, and that it takes RGB in 0..1, letterboxed."
-            if baseline.given
-            else "It learnt nothing in the search's short training."
-        )
-        return f"{start} That is about 0, so nothing is compared with it. {cause}"
-
-    def _comparison(self, baseline: Trial) -> str:
-        results, ms, score = self.results, baseline.latency_ms or 0, self.results.score(baseline)
-        whole = results.unlimited().against("latency")
-        # A preset had the short schedule, so it is held against the search and not the finalists.
-        rivals = whole.front + whole.finalists if baseline.given else whole.front
-        if not rivals:
-            return "The search has nothing to compare yet."
-        as_fast = [trial for trial in rivals if (trial.latency_ms or 0) <= ms]
-        best = max(as_fast, key=results.score, default=None)
-        if best and results.score(best) > score:
-            as_good = [trial for trial in rivals if results.score(trial) >= score]
-            fastest = min(as_good, key=lambda trial: trial.latency_ms or 0)
-            noise = ", which is within noise" if self.noise.tied(best, baseline) else ""
-            return (
-                f"At no more latency, trial {best.trial} gains {results.score(best) - score:.3f}"
-                f"{noise}; trial {fastest.trial} matches it at "
-                f"{ms / (fastest.latency_ms or 1):.1f} times the speed."
-            )
-        if not results.within_limit(baseline):
-            return "It is too slow for the goal, and nothing faster is more accurate."
-        end = "keep yours" if baseline.given else "the search has gained nothing over it"
-        found = "Nothing found is as fast"
-        if best:
-            found = f"The best found at no more latency has {results.score(best):.3f}"
-            if baseline.given and not best.ready:
-                found += " after only a short training"
-        return f"{found}, so at that latency {end}."
+        score = self.results.score
+        return score(trial) >= score(other) or self.noise.tied(trial, other)
 
 
-def cautions_on(baseline: Trial, subject: str = "It") -> list[str]:
-    """What makes a baseline's score too low or too high."""
-    origin, cautions = baseline.origin, []
-    assert isinstance(origin, Baseline)
-    if origin.missing_classes:
-        cautions.append(
-            f"{subject} lacks these classes, which count as 0: {', '.join(origin.missing_classes)}."
-        )
-    if origin.may_have_seen_val:
-        cautions.append(
-            f"{subject} may have trained on the validation images, since nasx drew them. That "
-            "would flatter it, and every model that descends from it."
-        )
-    return cautions
+def search_progress(results: Results, fewest_trials: int) -> tuple[float, bool]:
+    """The minutes of searching, and whether the front had stopped growing by the last third."""
+    clock_s, steps = 0.0, []
+    for trial in results.trials:
+        clock_s += trial.seconds or 0
+        cost = results.cost(trial)
+        if trial.sampled and trial.complete and cost:
+            steps.append((trial.ended_s or clock_s, math.log(cost), results.score(trial)))
+    minutes = max([clock_s, *(trial.ended_s or 0 for trial in results.trials)]) / 60
+    # Descendants that were only scored say nothing of what more trainings would find.
+    if min(len(steps), len(results.searched)) < fewest_trials:
+        return minutes, False
+    steps.sort()
+    reference = max(step[1] for step in steps) + math.log(2), 0.0
+    areas = hypervolume_curve([step[1:] for step in steps], reference)
+    early = [
+        area for step, area in zip(steps, areas, strict=True) if step[0] <= steps[-1][0] * 2 / 3
+    ]
+    return minutes, max(early, default=0) > _SETTLED * areas[-1]

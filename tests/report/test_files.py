@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from nasx import api
 from nasx.report import papers
 from nasx.report import published as figures
+from nasx.report.answer import baseline_verdicts
 from nasx.report.effects import effects, what_mattered
 from nasx.report.fronts import comparable
 from nasx.search.recommendation import Adviser
@@ -66,7 +67,9 @@ def test_a_baseline_is_off_the_front_but_may_win(ap, recommended, words):
     write_study("s", [*FRONT, given(4, ap, 4)])
     adviser = Adviser(api.pareto("s", max_latency_ms=5))
     assert [t.trial for t in adviser.results.front] == [0, 1]
-    assert adviser.recommendation.trial.trial == recommended and words in adviser.verdicts()[0]
+    assert (
+        adviser.recommendation.trial.trial == recommended and words in baseline_verdicts(adviser)[0]
+    )
 
 
 def test_effects_go_to_the_axis_that_has_them():

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from nasx import api
+from nasx.report.answer import baseline_verdicts
 from nasx.search.recommendation import Adviser
 from tests.support import scenes
 from tests.support.constant_onnx import constant_detector
@@ -54,7 +55,7 @@ def test_a_replaced_file_is_scored_anew_and_stays_out_of_the_page(tiny_space, tm
     listener = Listener()
     results = api.search(options, listener)
     assert [trial.ap for trial in results.baselines] == [pytest.approx(1)]
-    assert len(Adviser(results).verdicts()) == 1 and "AP 1.000" in listener.text
+    assert len(baseline_verdicts(Adviser(results))) == 1 and "AP 1.000" in listener.text
 
     page = api.write_report(results)[-1].read_text()
     assert "mine.onnx" in page and "secret client" not in page and tmp_path.name not in page

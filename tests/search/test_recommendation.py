@@ -9,7 +9,7 @@ from hypothesis import given as for_any
 from hypothesis import strategies as st
 
 from nasx import api
-from nasx.report.answer import verdict, verdicts_by_budget
+from nasx.report.answer import baseline_verdicts, nothing_learnt, verdict, verdicts_by_budget
 from nasx.report.outlook import outlook
 from nasx.report.tables import results_json
 from nasx.search.recommendation import Adviser
@@ -43,19 +43,19 @@ def test_when_nothing_was_learnt_nothing_is_recommended(settings, cause):
 def test_nor_the_only_model_within_a_budget_if_it_finds_nothing():
     write_study("s", [trial(0, 0.001, 1), trial(1, 0.4, 9)])
     adviser = Adviser(api.pareto("s", max_latency_ms=5))
-    assert adviser.recommendation is None and "within 5 ms" in adviser.nothing_learnt()
+    assert adviser.recommendation is None and "within 5 ms" in nothing_learnt(adviser)
 
 
 def test_a_baseline_that_scores_about_zero_gets_no_verdict():
     write_study("s", [trial(0, 0.3, 1), given(1, 0.002, 9)])
-    (text,) = Adviser(api.pareto("s")).verdicts()
+    (text,) = baseline_verdicts(Adviser(api.pareto("s")))
     assert "nothing is compared" in text and "gains" not in text
 
 
 def test_a_verdict_says_what_bends_a_baselines_score():
     origin = Baseline(name="m.onnx", content="", missing_classes=("bus",), may_have_seen_val=True)
     write_study("s", [trial(0, 0.3, 1), given(1, 0.2, 9).model_copy(update={"origin": origin})])
-    (text,) = Adviser(api.pareto("s")).verdicts()
+    (text,) = baseline_verdicts(Adviser(api.pareto("s")))
     assert "count as 0: bus" in text and "may have trained" in text
 
 
