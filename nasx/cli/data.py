@@ -35,27 +35,20 @@ def data(
     dataset = report.dataset
     splits = {n: {"images": len(s), "boxes": len(s.boxes)} for n, s in dataset.splits.items()}
     if json:
-        about: dict[str, object] = {
-            "format": dataset.format,
-            "classes": dataset.classes,
-            "splits": splits,
-        }
-        about |= {"near_copies": dataset.near_copies, "range_16_bit": dataset.pixel_range}
+        about = {"format": dataset.format, "classes": dataset.classes, "splits": splits}
+        found = {"near_copies": dataset.near_copies, "range_16_bit": dataset.pixel_range}
         problems = [vars(problem) | {"message": str(problem)} for problem in dataset.problems]
+        account = list(map(vars, dataset.account))
         rest = {key: value for key, value in vars(report).items() if key != "dataset"}
-        show_json(
-            about | {"problems": problems, "account": list(map(vars, dataset.account))} | rest
-        )
+        show_json({**about, **found, "problems": problems, "account": account, **rest})
         return
     show(f"{dataset.path}: {FORMATS[dataset.format]}", "")
     rows = [["", *splits]]
-    rows += [
-        [kind, *(f"{split[kind]:,}" for split in splits.values())] for kind in ("images", "boxes")
-    ]
+    for kind in ("images", "boxes"):
+        rows.append([kind, *(f"{split[kind]:,}" for split in splits.values())])
     for label, name in enumerate(dataset.classes):
-        rows.append(
-            [f"  {name}", *(f"{counts[label]:,}" for counts in report.class_counts.values())]
-        )
+        cells = [f"{counts[label]:,}" for counts in report.class_counts.values()]
+        rows.append([f"  {name}", *cells])
     show_table(rows)
     sizes = ", ".join(f"{number:,} {name}" for name, number in report.box_sizes.items())
     show("", f"Box sizes: {sizes} (COCO's limits: 32 and 96 px)", *report.caveats, "")

@@ -3,7 +3,6 @@
 import io
 import signal
 import sys
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -30,7 +29,7 @@ from nasx.cli.console import complain, show
 from nasx.cli.logs import explain_unexpected
 from nasx.common.errors import NasxError
 
-_GROUPS: dict[str, list[Callable[..., None]]] = {
+_GROUPS: dict[str, list[Any]] = {
     "Search": [search.search, pareto.pareto, studies.studies, spaces.spaces],
     "Data and models": [data.data, inspect.inspect, train.train, evaluate.evaluate],
     "Run and ship": [predict.predict, profile.profile, export.export, verify.verify],

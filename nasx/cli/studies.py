@@ -50,9 +50,8 @@ def _remove(name: str, *, ask: bool) -> list[Path]:
     from nasx.study.removal import own_bytes
 
     study = Study.open(name)
-    what = (
-        f"the study in {study.folder}, with its trained models ({own_bytes(study) / 1e6:,.1f} MB)"
-    )
+    size_mb = own_bytes(study) / 1e6
+    what = f"the study in {study.folder}, with its trained models ({size_mb:,.1f} MB)"
     if ask and not sys.stdin.isatty():
         raise NasxError(f"This deletes {what}. Add --yes to confirm.")
     if ask:

@@ -21,9 +21,8 @@ def describe_goal(settings: StudySettings) -> str | None:
     """What the user asked for, as a phrase."""
     parts = []
     if settings.speedup:
-        parts.append(
-            f"{settings.speedup:g} times the speed of {Path(settings.method.baselines[0]).name}"
-        )
+        baseline = Path(settings.method.baselines[0]).name
+        parts.append(f"{settings.speedup:g} times the speed of {baseline}")
     if settings.max_latency_ms:
         parts.append(f"at most {settings.max_latency_ms:.4g} ms")
     if settings.min_ap:
@@ -154,17 +153,17 @@ def _comparison(trial: Trial, adviser: Adviser) -> list[str]:
 
 def _lead_without_near_copies(yours: Trial, adviser: Adviser) -> list[str]:
     """Near copies favour a model that has trained on their originals for longer."""
-    rivals = [*adviser.results.front, *adviser.results.finalists]
-    if not rivals:
-        return []
-    best = max(rivals, key=adviser.results.score)
-    own, theirs = map(adviser.noise.without_near_copies, (yours, best))
+    results = adviser.results
+    best = max(results.front + results.finalists, key=results.score, default=None)
+    scores = best and _without_near_copies(yours, best, adviser)
+    return [f"{scores} for {adviser.title(best)}."] if best and scores else []
+
+
+def _without_near_copies(trial: Trial, other: Trial, adviser: Adviser) -> str | None:
+    own, theirs = map(adviser.noise.without_near_copies, (trial, other))
     if own is None or theirs is None:
-        return []
-    return [
-        f"Without the near copies of training images it has {own:.3f}, against {theirs:.3f} for "
-        f"{adviser.title(best)}."
-    ]
+        return None
+    return f"Without the near copies of training images it has {own:.3f}, against {theirs:.3f}"
 
 
 def _warning(trial: Trial, adviser: Adviser) -> str | None:
@@ -216,11 +215,8 @@ def _against(trial: Trial, yours: Trial, adviser: Adviser) -> str:
     if interval:
         text += " (95% interval {:+.3f} to {:+.3f})".format(*interval)
     text += f", at {speed:.2f} times the speed."
-    own, theirs = map(adviser.noise.without_near_copies, (trial, yours))
-    if own is not None and theirs is not None:
-        text += (
-            f" Without the near copies of training images it has {own:.3f}, against {theirs:.3f}."
-        )
+    if scores := _without_near_copies(trial, yours, adviser):
+        text += f" {scores}."
     if trial.test_score is not None and yours.test_score is not None:
         text += f" On the test split it has {trial.test_score:.3f}, against {yours.test_score:.3f}."
     return text
@@ -302,7 +298,7 @@ def _search_against(baseline: Trial, adviser: Adviser) -> str:
         fastest = min(as_good, key=lambda trial: trial.latency_ms or 0)
         noise = ", which is within noise" if adviser.noise.tied(best, baseline) else ""
         return (
-            f"At no more latency, trial {best.trial} gains {results.score(best) - score:.3f}"
+            f"At the same latency or less, trial {best.trial} gains {results.score(best) - score:.3f}"
             f"{noise}; trial {fastest.trial} matches it at "
             f"{ms / (fastest.latency_ms or 1):.1f} times the speed."
         )
@@ -311,7 +307,7 @@ def _search_against(baseline: Trial, adviser: Adviser) -> str:
     end = "keep yours" if baseline.given else "the search has gained nothing over it"
     found = "Nothing found is as fast"
     if best:
-        found = f"The best found at no more latency has {results.score(best):.3f}"
+        found = f"The best model that is as fast has {results.score(best):.3f}"
         if baseline.given and not best.ready:
             found += " after only a short training"
     return f"{found}, so at that latency {end}."
@@ -322,9 +318,8 @@ def _cautions_on(baseline: Trial, subject: str = "It") -> list[str]:
     origin, cautions = baseline.origin, []
     assert isinstance(origin, Baseline)
     if origin.missing_classes:
-        cautions.append(
-            f"{subject} lacks these classes, which count as 0: {', '.join(origin.missing_classes)}."
-        )
+        names = ", ".join(origin.missing_classes)
+        cautions.append(f"{subject} lacks these classes, which count as 0: {names}.")
     if origin.may_have_seen_val:
         cautions.append(
             f"{subject} may have trained on the validation images, since nasx drew them. Its "

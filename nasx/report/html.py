@@ -179,19 +179,14 @@ def _method(results: Results) -> list[tuple[str, str]]:
         f"some timings were flagged: {', '.join(flags)}" if flags else "no timing was flagged",
     ]
     epochs = count(settings.epochs, "epoch") if settings.epochs else "Their own epochs"
+    devices = [view.device.anonymous for view in (results, *results.other_devices)]
     rows = [
         ("Data", f"{settings.data_name}, {count(len(settings.classes), 'class')}"),
         ("Images", images),
         ("Space", f"{Path(settings.space_name).name}; {settings.method.summary}"),
-        (
-            "Schedule",
-            f"{epochs}, seed {settings.seed}",
-        ),
+        ("Schedule", f"{epochs}, seed {settings.seed}"),
         ("Trained on", settings.trains_on),
-        (
-            "Timed on",
-            "; ".join(view.device.anonymous for view in (results, *results.other_devices)),
-        ),
+        ("Timed on", "; ".join(devices)),
         ("The device's state", "; ".join(str(part) for part in state if part)),
         ("Versions", ", ".join(f"{name} {number}" for name, number in settings.versions.items())),
     ]

@@ -54,6 +54,5 @@ def score_on_test(
         except NasxError as error:
             yield FinalScoringFailed(trial.trial, str(error))
         else:
-            yield FinalScored(
-                trial.trial, getattr(scores, view.settings.metric), dataset.test_digest
-            )
+            value = getattr(scores, view.settings.metric)
+            yield FinalScored(trial.trial, value, dataset.test_digest)

@@ -128,15 +128,11 @@ class Adviser:
         if len(alike) == 1 and len(choices) > 1:
             return Recommendation(trial, "Of the best models, it alone had a long training")
         if len(alike) == 1:
-            return Recommendation(
-                trial, f"It is the most accurate, and no {self._cheaper} model detects anything"
-            )
+            reason = f"It is the most accurate, and no {self._cheaper} model detects anything"
+            return Recommendation(trial, reason)
         loss = results.score(trial) - results.score(alike[-2])
-        return Recommendation(
-            trial,
-            f"It is the most accurate. The next {self._cheaper} model loses {loss:.3f} "
-            f"{self.metric}",
-        )
+        reason = f"The next {self._cheaper} model loses {loss:.3f} {self.metric}"
+        return Recommendation(trial, f"It is the most accurate. {reason}")
 
     def _within_limit(self) -> Recommendation:
         """Its reason names no figure, so that it holds for every budget with the same choices."""
@@ -153,9 +149,8 @@ class Adviser:
     def _with_least_score(self, least: float) -> Recommendation:
         enough = [trial for trial in self.choices if self.results.score(trial) >= least]
         if enough:
-            return Recommendation(
-                enough[0], f"It is the {self._cheapest} with {self.metric} {least:g}"
-            )
+            reason = f"It is the {self._cheapest} with {self.metric} {least:g}"
+            return Recommendation(enough[0], reason)
         return Recommendation(self.choices[-1], "It is the most accurate")
 
     def _best_given(self) -> Trial | None:

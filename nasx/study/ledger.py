@@ -1,11 +1,11 @@
 """A running search's trials: in memory, and written through to the study."""
 
 import logging
-from typing import Protocol
 
 from nasx.devices.records import Measurement
 from nasx.study.folder import Study
 from nasx.study.measurements import current_by_graph
+from nasx.study.optuna_mirror import OptunaMirror
 from nasx.study.removal import clear_trial
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Status, Trial
@@ -14,19 +14,10 @@ from nasx.study.view import StudyView
 _log = logging.getLogger(__name__)
 
 
-class Mirror(Protocol):
-    """A second record of the trials, which follows their own files."""
-
-    next_number: int  # the lowest that it has not given out
-
-    def tell(self, trial: Trial) -> None:
-        """Take in a trial's present status."""
-
-
 class Ledger:
     """Only the search's loop holds one. Everything else reads its `view`."""
 
-    def __init__(self, study: Study, settings: StudySettings, mirror: Mirror) -> None:
+    def __init__(self, study: Study, settings: StudySettings, mirror: OptunaMirror) -> None:
         self._study, self._settings, self._mirror = study, settings, mirror
         self._lines = study.measurements()
         self._current = current_by_graph(self._lines, settings.device)

@@ -1,5 +1,7 @@
 """How far the validation images can be trusted to tell trials apart."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,9 +15,9 @@ class Noise:
     """Intervals and ties, from each trial's scores on the same resamples of those images."""
 
     def __init__(self, study: Study, view: StudyView) -> None:
-        self._study, self._view = study, view
+        self._view = view
+        self._details = cache(lambda number: study.trial_folder(number).details())
         self._resamples: dict[int, NDArray[np.float64] | None] = {}
-        self._without_near_copies: dict[int, float | None] = {}
 
     def interval(self, trial: Trial) -> list[float] | None:
         """The middle 95% of its score. None if the trial has no resamples."""
@@ -48,17 +50,13 @@ class Noise:
 
     def without_near_copies(self, trial: Trial) -> float | None:
         """Its score on the other images. None unless the near copies are more than a few."""
-        if trial.trial not in self._without_near_copies:
-            details = self._study.trial_folder(trial.trial).details()
-            self._without_near_copies[trial.trial] = (
-                details.without_near_copies if details else None
-            )
-        return self._without_near_copies[trial.trial]
+        details = self._details(trial.trial)
+        return details.without_near_copies if details else None
 
     def _resampled(self, trial: Trial) -> NDArray[np.float64] | None:
         if trial.trial not in self._resamples:
             self._resamples[trial.trial] = None
-            details = self._study.trial_folder(trial.trial).details()
+            details = self._details(trial.trial)
             if details and details.resamples:
                 scores = np.array(details.resamples)
                 self._resamples[trial.trial] = centred(scores, self._view.score(trial))

@@ -21,16 +21,8 @@ _LEADING_COLUMNS = (
     *("parameters", "macs", "size_bytes", "input_size"),
 )
 _TRAILING_COLUMNS = (
-    "seconds",
-    "flags",
-    "reason",
-    "role",
-    "name",
-    "voc_ap50",
-    "test_score",
-    "stage",
-    "epochs_done",
-    "int8_score",
+    *("seconds", "flags", "reason", "role", "name"),
+    *("voc_ap50", "test_score", "stage", "epochs_done", "int8_score"),
 )
 
 

@@ -150,7 +150,7 @@ class Trial(Record):
     tested_on: str | None = None  # the digest of that test split; formats 1 and 2 have none
     ended_s: float | None = None  # on the clock of `Budget.study_s`
     reason: str | None = None  # why it is not trained
-    awaits_weights: bool = False  # It failed because its pretrained weights could not be had.
+    awaits_weights: bool = False  # It failed because its weights could not be downloaded.
     timing_errors: dict[str, str] = Field(default_factory=dict)  # by device, once it is trained
     measurement: Measurement | None = None  # It is not stored here, but joined in on reading.
 

@@ -64,7 +64,7 @@ class Runtime(ABC):
     @staticmethod
     def is_default(facts: Facts, options: DeviceOptions) -> bool:
         """Whether it is taken without --runtime, unless an earlier one in the table is."""
-        return False
+        return True
 
     @staticmethod
     @abstractmethod

@@ -37,10 +37,6 @@ class OnnxRuntime(Runtime):
     alternates = True
 
     @staticmethod
-    def is_default(facts: Facts, options: DeviceOptions) -> bool:
-        return True
-
-    @staticmethod
     def settings(facts: Facts, options: DeviceOptions, board: Board, host: str) -> dict[str, Any]:
         if not board.onnxruntime:
             said = facts["onnxruntime"].strip().rpartition("\n")[2] or "it crashes"

@@ -9,12 +9,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import Protocol
 
 from nasx.common.errors import NasxError
 from nasx.devices import jobs
+from nasx.devices.device import Device
 from nasx.devices.graph import Graph
-from nasx.devices.records import Measurement, Unavailable
+from nasx.devices.records import Unavailable
 from nasx.search.events import DeviceAway, Measured, MeasuringFailed
 from nasx.search.executors.timing_lock import TimingLock
 from nasx.search.failures import SAME_IN_A_ROW
@@ -24,19 +24,10 @@ _VERDICT_S = 30.0  # for the search to decide whether it stops
 _Report = Measured | MeasuringFailed | DeviceAway
 
 
-class MeasuringDevice(Protocol):
-    """What the queue needs of a `Device`."""
-
-    is_here: bool
-
-    def measure(self, graph: Graph) -> Measurement:
-        """Raises `Unavailable` if it may work again later."""
-
-
 class MeasuringQueue:
     """`backlog` and `away` change only in `submit` and `poll`, so they agree with the events."""
 
-    def __init__(self, device: MeasuringDevice, timing_lock: TimingLock | None) -> None:
+    def __init__(self, device: Device, timing_lock: TimingLock | None) -> None:
         self._device, self._timing_lock = device, timing_lock
         self._requests: queue.SimpleQueue[Graph | None] = queue.SimpleQueue()
         self._reports: queue.SimpleQueue[_Report | Exception] = queue.SimpleQueue()

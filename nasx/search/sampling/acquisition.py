@@ -12,7 +12,7 @@ from nasx.surrogate.encoding import Floats
 from nasx.surrogate.gaussian_process import GaussianProcess, ScoreProcess
 
 _OPENING = 4  # trials before there is enough to predict from
-_OPENING_WITH_LIMIT = 2  # Points that are far apart mostly miss a limit on the cost.
+_OPENING_WITH_LIMIT = 2  # Points that are far apart mostly miss a cost limit.
 _PROJECTION_ERROR = 0.03  # of a pruned trial's forecast
 _SHORTLIST = 400
 _PAIRS = 1_000_000  # candidates times trials, at most, for one suggestion

@@ -10,8 +10,8 @@ from nasx.surrogate.expected_gain import expected_gain
 # The goal is a thin strip of the plane of log cost and score, and its surroundings a wide one.
 _COST_STRIPS = 0.02, math.log(2)
 _SCORE_STRIPS = 0.002, 0.1
-# The surroundings count for this share of the goal. They count for less beside a limit on the
-# cost, because the trials that aim at the limit land all around it anyway.
+# The surroundings count for this share of the goal. They count for less beside a cost limit,
+# because the trials that aim at the limit land all around it anyway.
 _COST_SURROUNDINGS, _SCORE_SURROUNDINGS = 0.02, 0.2
 _USEFUL_SHARE = 0.5  # of the score of the user's model
 

@@ -55,7 +55,7 @@ class GivenBaseline:
         if has_copies or self.seen.among(dataset.split("val")).any():
             raise NasxError(
                 f"{self.name} trained on some of the images that this study scores on, or on their "
-                "copies, so its score would be flattered. Give it to a new study, which leaves "
+                "copies, so its score would be too high. Give it to a new study, which leaves "
                 "them out."
             )
 

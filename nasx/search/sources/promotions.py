@@ -96,7 +96,7 @@ class PromotionSource:
         usual = short.recipe.full_epochs(view.settings.images["train"])
         epochs = max(usual, _LONGER * (short.recipe.epochs or 0))
         if self._budget.seconds and (view.settings.has_goal or view.yours):
-            # One model answers such a question, so the time is better spent on it than on trials.
+            # Only the finalist will ship, so the time is better spent on it than on more trials.
             epochs = max(epochs, _MOST_USUAL * usual)
         needed_s = self._training_seconds(candidate.changed({"recipe.epochs": epochs}))
         if needed_s > seconds:

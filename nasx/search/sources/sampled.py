@@ -121,7 +121,7 @@ class SampledSource:
         return figures, screen(figures, state)
 
     def _untried(self, view: StudyView) -> Mask:
-        """By row. Weights that cannot be had close all the rows that start from them."""
+        """By row. A row whose starting weights cannot be downloaded counts as tried."""
         candidates = self._pool.candidates
         lacking = [candidates[self._pool.row_of(t)] for t in view.sampled if t.awaits_weights]
         barred = {candidate.start for candidate in lacking} | {*view.settings.missing_weights}
