@@ -13,6 +13,8 @@ from nasx.spec.space import Space, builtin_spaces, load_space
 from nasx.study.folder import Study
 
 if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
     from nasx.search.session import Session
 
 
@@ -21,25 +23,31 @@ def spaces() -> dict[str, Space]:
     return {name: load_space(name) for name in builtin_spaces()}
 
 
-def plan(options: SearchOptions, progress: Progress = SILENT) -> Plan:
+def plan(
+    options: SearchOptions, progress: Progress = SILENT, *, sampler: "BaseSampler | None" = None
+) -> Plan:
     """What `search` would do. It checks the data and the device, and writes no study."""
-    with _session(options, progress) as session:
+    with _session(options, progress, sampler) as session:
         return session.plan
 
 
-def search(options: SearchOptions, progress: Progress = SILENT) -> Results:
-    """Run or continue a study, and return its front."""
-    with recording() as log, _session(options, LoggedProgress(progress)) as session:
+def search(
+    options: SearchOptions, progress: Progress = SILENT, *, sampler: "BaseSampler | None" = None
+) -> Results:
+    """Run or continue a study, and return its front. Any Optuna `sampler` may choose its trials."""
+    with recording() as log, _session(options, LoggedProgress(progress), sampler) as session:
         session.run(log)
     return Results.read(Study(session.plan.study))
 
 
 @contextmanager
-def _session(options: SearchOptions, progress: Progress) -> Iterator["Session"]:
+def _session(
+    options: SearchOptions, progress: Progress, sampler: "BaseSampler | None"
+) -> Iterator["Session"]:
     from nasx.report.narration import Narrator
     from nasx.search.connections import connected
 
-    with connected(options, progress) as connections:
+    with connected(options, progress, sampler) as connections:
         # This imports torch, while the first worker does the same.
         from nasx.search.session import Session
 

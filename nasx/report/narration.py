@@ -20,6 +20,8 @@ _SHORTAGES = {
     Shortage.ALL_TRIED: "Every candidate that the space and the limits allow was tried.",
     Shortage.NO_TIME: "No other candidate can finish in the time left for searching.",
     Shortage.TOO_SLOW: "No other candidate is expected to be fast enough for the goal.",
+    Shortage.SAMPLER_DONE: "The sampler has nothing more to propose.",
+    Shortage.SAMPLER_STUCK: "The sampler proposes only repeats, or candidates past a limit.",
 }
 
 

@@ -59,7 +59,7 @@ def longest_trial_s(
     settings: StudySettings, budget: Budget, estimates: NDArray[np.float64], longest_so_far: float
 ) -> float:
     """No one candidate may eat the budget. Without a time limit, they grow step by step."""
-    if sampler_kind(settings.method.sampler).exhaustive:
+    if settings.method.sampler_object or sampler_kind(settings.method.sampler).exhaustive:
         return np.inf
     if budget.seconds:
         return max(budget.seconds * _SHARE, float(estimates.min()))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
@@ -25,6 +26,9 @@ from nasx.spec.space import Objective, Space
 from nasx.study.folder import Study
 from nasx.study.settings import SearchMethod, StudySettings
 
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
 
 @dataclass(frozen=True)
 class Connections:
@@ -37,6 +41,7 @@ class Connections:
     data: str
     space: Space
     method: SearchMethod
+    sampler: "BaseSampler | None"  # the user's own object
     device_options: DeviceOptions
     device: Device
     executor: Executor
@@ -44,14 +49,17 @@ class Connections:
 
 
 @contextmanager
-def connected(options: SearchOptions, progress: Progress) -> Iterator[Connections]:
+def connected(
+    options: SearchOptions, progress: Progress, sampler: "BaseSampler | None" = None
+) -> Iterator[Connections]:
     """The device is connected and a worker is starting, for as long as the block lasts."""
     started = time.monotonic()
     study = _choose_study(options)
     stored = _stored_settings(study)
     data = choose_data(options, stored)
     space = choose_space(options, stored, data)
-    method = choose_method(options, stored, space)
+    method = choose_method(options, stored, space, sampler)
+    _check_sampler(sampler, options, stored, progress)
     device_options = choose_device(options, stored)
     with ExitStack() as stack:
         device = stack.enter_context(connect(device_options))
@@ -67,6 +75,7 @@ def connected(options: SearchOptions, progress: Progress) -> Iterator[Connection
             data,
             space,
             method,
+            sampler,
             device_options,
             device,
             executor,
@@ -94,6 +103,28 @@ def _stored_settings(study: Study) -> StudySettings | None:
     # Taking the lock for a moment refuses a study on which another search is running.
     with study.locked():
         return settings
+
+
+def _check_sampler(
+    sampler: object, options: SearchOptions, stored: StudySettings | None, progress: Progress
+) -> None:
+    if sampler is None:
+        if stored and stored.method.sampler_object and not options.sampler:
+            progress.note(
+                f"This study last ran with a {stored.method.sampler_object} object, which it does "
+                f"not store. It goes on with the sampler '{stored.method.sampler}', over its whole "
+                "space. To keep yours, pass it to nasx.api.search again."
+            )
+        return
+    from optuna.samplers import BaseSampler
+
+    if not isinstance(sampler, BaseSampler):
+        raise NasxError(
+            f"sampler= takes an Optuna sampler object, such as TPESampler(), and not {sampler!r}. "
+            "A sampler's name goes into SearchOptions."
+        )
+    if options.sampler:
+        raise NasxError(f"Give either the sampler '{options.sampler}' or a sampler object.")
 
 
 def _check_device(device: Device, objective: Objective, progress: Progress) -> None:

@@ -88,8 +88,16 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     first_number = max(study.trial_numbers(), default=-1) + 1
     openings = Openings(study, settings, pool, costs)
     promotions = PromotionSource(study, budget, costs.training_seconds, executor.slots)
+    kept_back_s = promotions.kept_back_s
     sampled = SampledSource(
-        settings, budget, pool, costs, openings, first_number, promotions.kept_back_s
+        settings,
+        budget,
+        pool,
+        costs,
+        openings,
+        first_number,
+        promotions.kept_back_s,
+        connections.sampler,
     )
 
     finished = sum(trial.counts and not (trial.in_progress or trial.resumable) for trial in trials)

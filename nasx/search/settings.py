@@ -76,10 +76,11 @@ def choose_device(options: SearchOptions, stored: StudySettings | None) -> Devic
 
 
 def choose_method(
-    options: SearchOptions, stored: StudySettings | None, space: Space
+    options: SearchOptions, stored: StudySettings | None, space: Space, sampler: object = None
 ) -> SearchMethod:
     """The study's own method with the given options on top. Baselines add up."""
     given = options.model_dump(include={*SearchMethod.model_fields}, exclude_none=True)
+    given["sampler_object"] = None if sampler is None else type(sampler).__name__
     if options.ray == "off":
         given["ray"] = None
     usual = SearchMethod(sampler=GRID, stopping=False) if space.models else SearchMethod()

@@ -20,6 +20,8 @@ class SearchMethod(Record):
     """How a study's trials are chosen and run. A later run may change any of it."""
 
     sampler: str = "nasx"
+    # The class of the sampler object that took its place in the last run. It is only ever shown.
+    sampler_object: str | None = None
     stopping: bool = True
     baselines: list[str] = Field(default_factory=list)
     finalists: int | None = None  # None leaves it to nasx
@@ -31,7 +33,8 @@ class SearchMethod(Record):
 
     @property
     def summary(self) -> str:
-        return f"sampler {self.sampler}, {'with' if self.stopping else 'no'} early stopping"
+        sampler = self.sampler_object or self.sampler
+        return f"sampler {sampler}, {'with' if self.stopping else 'no'} early stopping"
 
 
 class StudySettings(Record):

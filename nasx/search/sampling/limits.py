@@ -32,6 +32,8 @@ class Shortage(Enum):
     ALL_TRIED = auto()
     NO_TIME = auto()
     TOO_SLOW = auto()
+    SAMPLER_DONE = auto()
+    SAMPLER_STUCK = auto()
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,9 @@ class Screened:
 
     allowed: Mask
     limits: Limits
+
+    def admits(self, row: int, counted: Figures) -> bool:
+        return bool(self.allowed[row]) and self.limits.admit(row, counted)
 
 
 def screen(figures: Figures, state: SearchState) -> Screened | Shortage:

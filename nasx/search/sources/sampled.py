@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from optuna.samplers import BaseSampler
 from optuna.trial import TrialState
 
 from nasx.artifacts.trained import SPEC
@@ -24,7 +25,9 @@ from nasx.search.sampling.limits import (
 from nasx.search.sampling.opening import Openings
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.samplers import sampler_kind
+from nasx.search.sampling.user_sampler import UserSampler, check_suits
 from nasx.search.sources.base import FreeSlot, NewTrial
+from nasx.spec.axis import Params
 from nasx.spec.descent import NO_PARENT, PARENT
 from nasx.study.optuna_mirror import optuna_state
 from nasx.study.settings import Budget, StudySettings
@@ -35,6 +38,7 @@ _log = logging.getLogger(__name__)
 
 _RANKINGS = 5  # for one choice. Each that fails has counted candidates, and so knows more.
 _TRIALS_FROM_BEST_START = 12
+_MOST_REFUSED = 200  # points in a row, of a user's sampler
 
 
 class SampledSource:
@@ -52,15 +56,24 @@ class SampledSource:
         openings: Openings,
         first_number: int = 0,
         kept_back_s: Callable[[StudyView], float] = lambda _: 0.0,
+        sampler: BaseSampler | None = None,
     ) -> None:
-        """`first_number` is that of this run's first trial. `kept_back_s` is for finalists."""
+        """`first_number` is that of this run's first trial. `kept_back_s` is for finalists.
+
+        A `sampler` object takes the place of the one that the settings name.
+        """
         self._openings, self._kept_back_s = openings, kept_back_s
         self._budget, self._pool, self._costs = budget, pool, costs
         self._first_number = first_number
         self._kind = sampler_kind(settings.method.sampler)
+        axes, traded = settings.space.vary, settings.objective != "none"
         # With its first seed again, a sampler would propose the earlier runs' trials again.
         seed = (settings.seed + first_number) % 2**32
-        self._sampler = self._kind.make(settings.space.vary, seed, settings.objective != "none")
+        self._sampler = self._kind.make(axes, seed, traded)
+        self._user_sampler = None
+        if sampler is not None:
+            check_suits(sampler, axes, traded)
+            self._user_sampler = UserSampler(sampler, axes, traded)
         self.shortage: Shortage | None = None  # why its last answer was None
         _check_size_limits(settings, costs)
 
@@ -69,17 +82,45 @@ class SampledSource:
         if view.awaits_baseline or view.counted >= (self._budget.trials or math.inf):
             return None
         self._costs.learn(view)
-        if self._kind.wants_neighbours:
-            for trial in view.unlimited().front:
-                self._pool.surround(self._pool.row_of(trial))
         seconds_left = slot.seconds - (self._wait_s(view) if slot.waits_for_worker else 0)
-        choice = self._choose(view, seconds_left - self._kept_back_s(view))
+        seconds_left -= self._kept_back_s(view)
+        if self._user_sampler:
+            choice = self._ask_user_sampler(self._user_sampler, view, seconds_left)
+        else:
+            choice = self._choose(view, seconds_left)
         if isinstance(choice, Shortage):
             self.shortage = choice
             return None
-        return sampled_trial(choice, Stage.SHORT, view.settings, self._pool, self._costs)
+        return choice
 
-    def _choose(self, view: StudyView, seconds_left: float) -> int | Shortage:
+    def _ask_user_sampler(
+        self, sampler: UserSampler, view: StudyView, seconds_left: float
+    ) -> NewTrial | Shortage:
+        """Its first point that fits. A neighbour would lie outside its grid or its fixed values."""
+        history = [self._observation(trial, view) for trial in view.searched]
+        tried = {observation.row: observation for observation in history}
+        _, screened = self._screen(view, seconds_left)
+        if isinstance(screened, Shortage):
+            return screened
+        # In a continued study, a new object may first repeat every earlier trial.
+        for _ in range(len(history) + _MOST_REFUSED):
+            point = sampler.propose(history)
+            if point is None:
+                return Shortage.SAMPLER_DONE
+            row = self._pool.add(point)
+            counted = self._costs.of_rows([row])
+            _, screened = self._screen(view, seconds_left)
+            if isinstance(screened, Screened) and screened.admits(row, counted):
+                sampler.accept()
+                settings = view.settings
+                return sampled_trial(row, Stage.SHORT, settings, self._pool, self._costs, point)
+            sampler.refuse(tried.get(row))
+        return Shortage.SAMPLER_STUCK
+
+    def _choose(self, view: StudyView, seconds_left: float) -> NewTrial | Shortage:
+        if self._kind.wants_neighbours:
+            for trial in view.unlimited().front:
+                self._pool.surround(self._pool.row_of(trial))
         history = [self._observation(trial, view) for trial in view.searched]
         for _ in range(_RANKINGS):
             figures, screened = self._screen(view, seconds_left)
@@ -101,7 +142,7 @@ class SampledSource:
                 if not screened.allowed[row]:
                     continue
                 if screened.limits.admit(row, self._costs.of_rows([row])):
-                    return int(row)
+                    return sampled_trial(row, Stage.SHORT, view.settings, self._pool, self._costs)
                 # Its counts show that its estimate was too low, and so those of similar candidates.
                 _, screened = self._screen(view, seconds_left)
         return Shortage.NO_TIME
@@ -164,10 +205,15 @@ class SampledSource:
 
 
 def sampled_trial(
-    row: int, stage: Stage, settings: StudySettings, pool: Pool, costs: CostEstimates
+    row: int,
+    stage: Stage,
+    settings: StudySettings,
+    pool: Pool,
+    costs: CostEstimates,
+    point: Params | None = None,
 ) -> NewTrial:
-    """The request for a trial of the pool's candidate in this row."""
-    candidate, params = pool.candidates[row], pool.params[row]
+    """The request for a trial of the pool's candidate in this row, or at an equal `point`."""
+    candidate, params = pool.candidates[row], point or pool.params[row]
     parent = settings.space.parent(params)
     trial = Trial(
         origin=Sampled(),
