@@ -171,9 +171,7 @@ def _warning(trial: Trial, adviser: Adviser) -> str | None:
     if not (yours and adviser.is_large_loss(trial)):
         return None
     share = results.score(trial) / results.score(yours)
-    remedy = (
-        "Relax the goal, or keep yours" if trial.ready else "Train it in full before you decide"
-    )
+    remedy = "Relax the goal, or keep yours" if trial.ready else "Train it in full, then decide"
     return f"This is a large loss: it keeps {share:.0%} of your model's {adviser.metric}. {remedy}."
 
 
@@ -297,11 +295,9 @@ def _search_against(baseline: Trial, adviser: Adviser) -> str:
         as_good = [trial for trial in rivals if results.score(trial) >= score]
         fastest = min(as_good, key=lambda trial: trial.latency_ms or 0)
         noise = ", which is within noise" if adviser.noise.tied(best, baseline) else ""
-        return (
-            f"At the same latency or less, trial {best.trial} gains {results.score(best) - score:.3f}"
-            f"{noise}; trial {fastest.trial} matches it at "
-            f"{ms / (fastest.latency_ms or 1):.1f} times the speed."
-        )
+        gain, speed = results.score(best) - score, ms / (fastest.latency_ms or 1)
+        lead = f"At the same latency or less, trial {best.trial} gains {gain:.3f}{noise}"
+        return f"{lead}; trial {fastest.trial} matches it at {speed:.1f} times the speed."
     if not results.within_limit(baseline):
         return "It is too slow for the goal, and nothing faster is more accurate."
     end = "keep yours" if baseline.given else "the search has gained nothing over it"
