@@ -67,7 +67,7 @@ if stage == "build":
     accepted = "%s/%s-%d" % (plan["accepted"], digest, version)
     if not os.path.exists(accepted):
         import onnx
-        from nasx.export.tensorrt_rules import tensorrt_problems
+        from nasx.deploy.onnx.tensorrt_rules import tensorrt_problems
         major = version // (10000 if version >= 100000 else 1000)
         minor = version // 100 % (100 if version >= 100000 else 10)
         for problem in tensorrt_problems(onnx.load(flags["--onnx"]), (major, minor)):
