@@ -90,14 +90,7 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     promotions = PromotionSource(study, budget, costs.training_seconds, executor.slots)
     kept_back_s = promotions.kept_back_s
     sampled = SampledSource(
-        settings,
-        budget,
-        pool,
-        costs,
-        openings,
-        first_number,
-        promotions.kept_back_s,
-        connections.sampler,
+        settings, budget, pool, costs, openings, first_number, kept_back_s, connections.sampler
     )
 
     finished = sum(trial.counts and not (trial.in_progress or trial.resumable) for trial in trials)
