@@ -137,7 +137,7 @@ def export(
     if precision == "fp32":
         return done
     try:
-        speed = speed_of(exact, graph, precision, wanted.runtime.name, device, progress)  # type: ignore[arg-type]
+        speed = speed_of(exact, graph, precision, wanted.runtime.name, device, progress)
         return replace(done, speed=speed)
     except NasxError as error:
         progress.note(f"The file is written, but could not be timed. {error}")

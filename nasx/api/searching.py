@@ -1,9 +1,10 @@
 """Searching a space."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from nasx.common.callbacks import Callback
 from nasx.common.log import LoggedProgress, recording
 from nasx.common.progress import SILENT, Progress
 from nasx.report.notebook import Results
@@ -32,23 +33,36 @@ def plan(
 
 
 def search(
-    options: SearchOptions, progress: Progress = SILENT, *, sampler: "BaseSampler | None" = None
+    options: SearchOptions,
+    progress: Progress = SILENT,
+    *,
+    sampler: "BaseSampler | None" = None,
+    callbacks: Sequence[Callback] = (),
 ) -> Results:
     """Run or continue a study, and return its front. Any Optuna `sampler` may choose its trials."""
-    with recording() as log, _session(options, LoggedProgress(progress), sampler) as session:
+    with (
+        recording() as log,
+        _session(options, LoggedProgress(progress), sampler, callbacks) as session,
+    ):
         session.run(log)
     return Results.read(Study(session.plan.study))
 
 
 @contextmanager
 def _session(
-    options: SearchOptions, progress: Progress, sampler: "BaseSampler | None"
+    options: SearchOptions,
+    progress: Progress,
+    sampler: "BaseSampler | None",
+    callbacks: Sequence[Callback] = (),
 ) -> Iterator["Session"]:
     from nasx.report.narration import Narrator
+    from nasx.search.callbacks import with_callbacks
     from nasx.search.connections import connected
 
     with connected(options, progress, sampler) as connections:
         # This imports torch, while the first worker does the same.
         from nasx.search.session import Session
 
-        yield Session(connections, progress, Narrator(progress, connections.study))
+        study = connections.study
+        listener = with_callbacks(Narrator(progress, study), callbacks, study.name)
+        yield Session(connections, progress, listener)

@@ -1,8 +1,11 @@
 """The `nasx` command. Its modules import the API only when they run, so --help is instant."""
 
 import io
+import runpy
 import signal
 import sys
+import traceback
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -74,8 +77,25 @@ def _options(
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
+    code: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--import",
+            metavar="FILE.py",
+            exists=True,
+            dir_okay=False,
+            help="Run this file first, to register parts of your own.",
+        ),
+    ] = None,
 ) -> None:
-    pass
+    for file in code or ():
+        # As for a script, so that it can import the files beside it.
+        sys.path.insert(0, str(file.resolve().parent))
+        try:
+            runpy.run_path(str(file))
+        except Exception as error:
+            said = "".join(traceback.format_exception(error, limit=-1)).rstrip()
+            raise NasxError(f"{file} could not be run. {said}") from error
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ class OtherTask(NasxError):
         )
 
 
-def suggest(word: str, choices: Iterable[str], *, list_all: bool = True) -> str:
+def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence naming the choices nearest to a wrong word. Only a short list is shown whole."""
     likeness = {choice: _likeness(word.lower(), choice.lower()) for choice in choices}
     nearest = sorted(likeness, key=lambda choice: -likeness[choice])[:3]

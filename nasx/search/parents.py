@@ -70,7 +70,7 @@ def family_of(
 
 
 def missing_weights(space: Space, progress: Progress) -> list[str]:
-    """Fetch the space's COCO weights, and name the parents whose weights cannot be had."""
+    """Fetch the space's COCO weights, and name the parents whose weights cannot be downloaded."""
     missing = []
     for label, parent in space.parents.items():
         try:

@@ -86,7 +86,8 @@ def _changes(params: Params) -> list[str]:
         "narrower deep layers": "child.width_16" in deep and not early,
         "narrower last stage": deep == {"child.width_32"} and not early,
         "fewer blocks": any(axis.startswith("child.blocks") for axis in params),
-        "two scales": "child.scales" in params,
+        "two scales": params.get("child.scales") == 2,
+        "three scales": params.get("child.scales") == 3,
         "Ghost": "child.ghost_ratio" in params,
         "RFCR": "child.rfcr_inputs" in params,
     }

@@ -146,8 +146,8 @@ def test_a_batch_gives_each_image_its_own_output(family):
 
 def test_both_forms_of_int8_run(family):
     model, expected = exported(family)
-    for_tensorrt = for_timing(model, "tensorrt")
+    for_tensorrt = for_timing(model, "symmetric")
     assert_tensorrt_takes_int8(for_tensorrt)
-    for quantised in for_tensorrt, for_timing(model, "onnxruntime"):
+    for quantised in for_tensorrt, for_timing(model, "integer"):
         (found,) = open_session(quantised).run(None, IMAGE)
         assert is_quantised(quantised) and found.shape == expected.shape

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import onnx
 
 from nasx.common.progress import Progress
-from nasx.deploy.quantisation.int8_layout import Form
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.records import DeviceOptions
@@ -29,7 +28,7 @@ def speed_of(
     exact: onnx.ModelProto,
     lowered: onnx.ModelProto,
     precision: str,
-    form: Form,
+    runtime: str,
     options: DeviceOptions,
     progress: Progress,
 ) -> Speed | None:
@@ -37,7 +36,7 @@ def speed_of(
     graphs = [Graph.of(exact), Graph.of(lowered)]
     progress.status("Timing both precisions")
     with connect(options) as device:
-        if device.setup.runtime != form:
+        if device.setup.runtime != runtime:
             return None
         if device.alternates:
             before, after = device.compare(graphs, progress=progress)
