@@ -1,29 +1,19 @@
 """The YOLO families' CSP backbones. At a Ghost ratio above 1, YOLOv5's is YOGA's CSPGhostNet."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from nasx.models.blocks.conv import Conv, ConvStyle
+from nasx.models.blocks.site import Site
 from nasx.spec.model import STRIDES, ModelSpec
-
-
-class Stage(NamedTuple):
-    """The place of a family's blocks at one stride, after the convolution that halves the map."""
-
-    stride: int
-    inputs: int
-    outputs: int
-    repeats: int
-    style: ConvStyle
 
 
 class CSPBackbone(nn.Module):
     """Gives a map at each stride from 2 on."""
 
     def __init__(
-        self, spec: ModelSpec, blocks: Callable[[Stage], list[nn.Module]], stem_kernel: int
+        self, spec: ModelSpec, blocks: Callable[[Site], list[nn.Module]], stem_kernel: int
     ) -> None:
         super().__init__()
         style = ConvStyle(spec.backbone_ghost_ratio, spec.separable)
@@ -33,7 +23,7 @@ class CSPBackbone(nn.Module):
         for shape in zip(
             STRIDES, spec.channels[1:], spec.stage_outputs[1:], spec.repeats, strict=True
         ):
-            stage = Stage(*shape, style)
+            stage = Site(spec, style, *shape)
             if stage.stride <= spec.deepest_stride:
                 down = style.conv(self.channels[stage.stride // 2], stage.inputs, 3, 2)
                 self.stages.append(nn.Sequential(down, *blocks(stage)))

@@ -1,6 +1,6 @@
 """The families of detectors, one module each, and their parts by name.
 
-Specs are read without torch, so a family imports its layers inside the functions that build them.
+Specs are read without torch, so a family only names its layers, and imports none.
 """
 
 from functools import partial

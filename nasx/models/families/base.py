@@ -1,7 +1,8 @@
 """What a family's module states. Reading it needs no torch, and building its parts does."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,7 +11,12 @@ if TYPE_CHECKING:
 Changes = dict[str, Any]  # to the default ModelSpec, by dotted path
 Size = tuple[float, float, int]  # depth, width and max_channels
 
-CSP_SETTINGS = frozenset({"depth", "ghost_ratio", "separable"})  # that every CSP part uses
+CSP_SETTINGS = {"depth", "ghost_ratio", "separable"}  # that every CSP part uses
+
+
+def module(name: str, **settings: object) -> Callable[..., Any]:
+    """A class in `nasx.models`, with these settings. It is imported only when it is built."""
+    return lambda *inputs: resolve_name(f"nasx.models.{name}")(*inputs, **settings)
 
 
 def deepened(base: int, depth: float) -> int:
@@ -37,7 +43,7 @@ class Part:
 
     name: str
     build: Callable[..., Any]
-    uses: frozenset[str] = frozenset()  # the optional fields of a spec that change it
+    uses: Set[str] = frozenset()  # the optional fields of a spec that change it
 
 
 @dataclass(frozen=True)
@@ -66,13 +72,30 @@ class HeadKind(Part):
     width: "Callable[[ModelSpec], int] | None" = None  # if it follows the model's, not its inputs'
 
 
+def csp_backbone(
+    name: str, blocks: Callable[..., Any], stem_kernel: int, **traits: Any
+) -> BackboneKind:
+    """`blocks` gives a list of them for the `Site` of each stage."""
+    build = module("backbones.csp.CSPBackbone", blocks=blocks, stem_kernel=stem_kernel)
+    uses = CSP_SETTINGS | {"linear_sppf"} | traits.pop("uses", set())
+    return BackboneKind(name, build, uses, **traits)
+
+
+def pan_neck(
+    name: str, block: Callable[..., Any], narrows: bool = False, **traits: Any
+) -> NeckKind:
+    """`block` gives one for the `Site` of each node."""
+    build = module("necks.pan.PANet", block=block, narrows=narrows)
+    return NeckKind(name, build, CSP_SETTINGS | {"fusion"} | traits.pop("uses", set()), **traits)
+
+
 @dataclass(frozen=True)
 class Files:
     """The files of a family's makers. They are recognised by having the layers of its presets."""
 
     licence: str  # of one that states none
     record: str  # the file nearby in which their trainer notes its settings
-    modules: frozenset[str] = frozenset()  # the classes in a checkpoint, besides the common ones
+    modules: Set[str] = frozenset()  # the classes in a checkpoint, besides the common ones
 
 
 @dataclass(frozen=True)

@@ -1,52 +1,6 @@
 """YOLO-ReT (Ganesh et al., 2022): a truncated ImageNet backbone, RFCR and a light neck."""
 
-from __future__ import annotations
-
-from functools import partial
-from typing import TYPE_CHECKING
-
-from nasx.models.families.base import (
-    BackboneKind,
-    Changes,
-    Family,
-    HeadKind,
-    NeckKind,
-)
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from nasx.spec.model import ModelSpec
-
-
-def _backbone(spec: ModelSpec) -> nn.Module:
-    from nasx.models.backbones.imagenet import TimmBackbone
-
-    return TimmBackbone(spec)
-
-
-def _separate(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> nn.Module:
-    from nasx.models.necks.light import Separate
-
-    return Separate(spec, inputs, classes)
-
-
-def _pyramid(spec: ModelSpec, inputs: tuple[int, ...], classes: int, climbs: bool) -> nn.Module:
-    from nasx.models.necks.light import Pyramid
-
-    return Pyramid(spec, inputs, classes, climbs=climbs)
-
-
-def _bifpn(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> nn.Module:
-    from nasx.models.necks.light import BiFPN
-
-    return BiFPN(spec, inputs, classes)
-
-
-def _head(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> nn.Module:
-    from nasx.models.heads.anchors import AnchorHead
-
-    return AnchorHead(spec, inputs, classes, reach=1.0, learns_bias=False)
+from nasx.models.families.base import BackboneKind, Changes, Family, HeadKind, NeckKind, module
 
 
 def _preset(backbone: str, truncate: int, pretrained_blocks: int | None = None) -> Changes:
@@ -63,15 +17,19 @@ def _preset(backbone: str, truncate: int, pretrained_blocks: int | None = None) 
     }
 
 
-TIMM_BACKBONE = BackboneKind("timm", _backbone, frozenset({"truncate", "pretrained_blocks"}))
+TIMM_BACKBONE = BackboneKind(
+    "timm", module("backbones.imagenet.TimmBackbone"), {"truncate", "pretrained_blocks"}
+)
 FAMILY = Family(
     "YOLO-ReT",
     parts=(
-        NeckKind("none", _separate, frozenset({"outputs"}), links_scales=False),
-        NeckKind("fpn", partial(_pyramid, climbs=False), frozenset({"outputs", "fusion"})),
-        NeckKind("panet", partial(_pyramid, climbs=True), frozenset({"outputs", "fusion"})),
-        NeckKind("bifpn", _bifpn, frozenset({"outputs", "repeats"})),
-        HeadKind("yolov3", _head, frozenset({"anchors"})),
+        NeckKind("none", module("necks.light.Separate"), {"outputs"}, links_scales=False),
+        NeckKind("fpn", module("necks.light.Pyramid", climbs=False), {"outputs", "fusion"}),
+        NeckKind("panet", module("necks.light.Pyramid", climbs=True), {"outputs", "fusion"}),
+        NeckKind("bifpn", module("necks.light.BiFPN"), {"outputs", "repeats"}),
+        HeadKind(
+            "yolov3", module("heads.anchors.AnchorHead", reach=1.0, learns_bias=False), {"anchors"}
+        ),
     ),
     presets={
         # From scratch, because timm has no ImageNet weights for this width.

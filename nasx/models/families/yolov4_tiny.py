@@ -1,39 +1,6 @@
 """YOLOv4-tiny (Wang, Bochkovskiy and Liao, 2021)."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from nasx.models.families.base import (
-    BackboneKind,
-    Changes,
-    Family,
-    HeadKind,
-    NeckKind,
-)
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from nasx.spec.model import ModelSpec
-
-
-def _backbone(spec: ModelSpec) -> nn.Module:
-    from nasx.models.backbones.tiny import TinyBackbone
-
-    return TinyBackbone(spec)
-
-
-def _neck(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> nn.Module:
-    from nasx.models.necks.tiny import TinyNeck
-
-    return TinyNeck(spec, inputs)
-
-
-def _head(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> nn.Module:
-    from nasx.models.heads.anchors import AnchorHead
-
-    return AnchorHead(spec, inputs, classes, reach=1.05)
+from nasx.models.families.base import BackboneKind, Changes, Family, HeadKind, NeckKind, module
 
 
 def _preset(image_size: int, *anchors: list[tuple[int, int]]) -> Changes:
@@ -56,9 +23,9 @@ _THREE_SCALES = _preset(
 FAMILY = Family(
     "YOLOv4-tiny",
     parts=(
-        BackboneKind("darknet_tiny", _backbone),
-        NeckKind("tiny", _neck, frozenset({"fusion"})),
-        HeadKind("yolov4", _head, frozenset({"anchors"})),
+        BackboneKind("darknet_tiny", module("backbones.tiny.TinyBackbone")),
+        NeckKind("tiny", module("necks.tiny.TinyNeck"), {"fusion"}),
+        HeadKind("yolov4", module("heads.anchors.AnchorHead", reach=1.05), {"anchors"}),
     ),
     presets={
         "yolov4-tiny": _TWO_SCALES,

@@ -8,5 +8,5 @@ from nasx.models.families.base import Family, sized
 FAMILY = Family(
     "YOLOv5u",
     presets=sized("yolov5u", {"head.kind": "yolov8"}, yolov5.SIZES),
-    files=replace(yolov8.FILES, modules=frozenset({"C3", "DFL"})),
+    files=replace(yolov8.FILES, modules={"C3", "DFL"}),
 )

@@ -1,56 +1,25 @@
 """YOLOv8."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from nasx.models.families.base import (
-    CSP_SETTINGS,
-    BackboneKind,
     Family,
     Files,
     HeadKind,
-    NeckKind,
+    csp_backbone,
+    module,
+    pan_neck,
     scaled_repeats,
     sized,
 )
 
 if TYPE_CHECKING:
-    from torch import nn
-
-    from nasx.models.backbones.csp import Stage
-    from nasx.models.necks.pan import Refinement
-    from nasx.spec.model import ModelSpec
+    from nasx.models.blocks.site import Site
 
 
-def _backbone(spec: ModelSpec) -> nn.Module:
-    from nasx.models.backbones.csp import CSPBackbone
-    from nasx.models.blocks.c2f import C2f
-    from nasx.models.blocks.csp import SPPF
-
-    def blocks(stage: Stage) -> list[nn.Module]:
-        c2f = C2f(stage.inputs, stage.outputs, stage.repeats, "residual", stage.style)
-        if stage.stride < 32:
-            return [c2f]
-        return [c2f, SPPF(stage.outputs, linear=spec.backbone.linear_sppf)]
-
-    return CSPBackbone(spec, blocks, stem_kernel=3)
-
-
-def _neck(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> nn.Module:
-    from nasx.models.blocks.c2f import C2f
-    from nasx.models.necks.pan import PANet
-
-    def block(node: Refinement) -> nn.Module:
-        return C2f(node.inputs, node.outputs, node.repeats, "plain", node.style)
-
-    return PANet(spec, inputs, block)
-
-
-def _head(spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> nn.Module:
-    from nasx.models.heads.distances import DistanceHead
-
-    return DistanceHead(spec, inputs, classes, separable=False)
+def _stage(site: "Site") -> list[object]:
+    c2f = site.c2f("residual")
+    return [c2f, site.sppf()] if site.stride == 32 else [c2f]
 
 
 _PARTS = {"backbone.name": "yolov8", "neck.kind": "yolov8", "head.kind": "yolov8"}
@@ -61,19 +30,15 @@ _SIZES = {
     "l": (1.00, 1.00, 512),
     "x": (1.00, 1.25, 512),
 }
-FILES = Files("Ultralytics' AGPL-3.0", "args.yaml", frozenset({"C2f", "DFL"}))
+FILES = Files("Ultralytics' AGPL-3.0", "args.yaml", {"C2f", "DFL"})
 FAMILY = Family(
     "YOLOv8",
     parts=(
-        BackboneKind(
-            "yolov8",
-            _backbone,
-            CSP_SETTINGS | {"linear_sppf"},
-            can_be_cut=True,
-            repeats=scaled_repeats(3, 6, 6, 3),
+        csp_backbone("yolov8", _stage, 3, can_be_cut=True, repeats=scaled_repeats(3, 6, 6, 3)),
+        pan_neck("yolov8", lambda site: site.c2f("plain"), can_be_cut=True),
+        HeadKind(
+            "yolov8", module("heads.distances.DistanceHead", separable=False), {"class_width"}
         ),
-        NeckKind("yolov8", _neck, CSP_SETTINGS | {"fusion"}, can_be_cut=True),
-        HeadKind("yolov8", _head, frozenset({"class_width"})),
     ),
     presets=sized("yolov8", _PARTS, _SIZES),
     files=FILES,

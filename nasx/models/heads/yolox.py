@@ -41,10 +41,10 @@ class _Scale(nn.Module):
 class YoloxHead(Head):
     """One box a cell. Its score is its objectness times the chance of its class."""
 
-    def __init__(
-        self, spec: ModelSpec, channels: tuple[int, ...], classes: int, width: int
-    ) -> None:
+    def __init__(self, spec: ModelSpec, channels: tuple[int, ...], classes: int) -> None:
         super().__init__(spec)
+        assert spec.head.part.width
+        width = spec.head.part.width(spec)
         self._fields = [2, 2, 1, classes]
         style = ConvStyle(separable=spec.separable)
         self.scales = nn.ModuleList(_Scale(inputs, width, classes, style) for inputs in channels)

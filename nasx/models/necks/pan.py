@@ -5,29 +5,19 @@ YOLOv5's is YOGA's AFF-PANet.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nasx.models.blocks.conv import ConvStyle
 from nasx.models.blocks.fusion import fusion
+from nasx.models.blocks.site import Site
 from nasx.spec.model import STRIDES, ModelSpec
 
 # By the stride of a node, the names of the layer that leads to it and of itself. Stored weights
 # go by these.
 _TOP_DOWN = {16: ("reduce5", "top4"), 8: ("reduce4", "out3"), 4: ("reduce3", "out2")}
 _BOTTOM_UP = {8: ("down2", "back3"), 16: ("down3", "out4"), 32: ("down4", "out5")}
-
-
-class Refinement(NamedTuple):
-    """The place of a family's block in a node."""
-
-    stride: int
-    inputs: int
-    outputs: int
-    repeats: int
-    style: ConvStyle
 
 
 class Node(nn.Module):
@@ -49,7 +39,8 @@ class PANet(nn.Module):
         self,
         spec: ModelSpec,
         inputs: tuple[int, ...],
-        block: Callable[[Refinement], nn.Module],
+        classes: int,
+        block: Callable[[Site], nn.Module],
         *,
         narrows: bool = False,
     ) -> None:
@@ -63,7 +54,7 @@ class PANet(nn.Module):
             fuse = fusion(spec.neck.fusion, incoming, channels[stride])
             channels[stride] = widths[stride]
             refine = block(
-                Refinement(stride, fuse.channels, widths[stride], spec.neck_repeats, style)
+                Site(spec, style, stride, fuse.channels, widths[stride], spec.neck_repeats)
             )
             self.add_module(names[0], lead)
             self.add_module(names[1], Node(fuse, refine))

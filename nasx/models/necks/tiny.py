@@ -11,7 +11,7 @@ from nasx.spec.model import ModelSpec
 class TinyNeck(nn.Module):
     """One path from the coarsest map to the finest."""
 
-    def __init__(self, spec: ModelSpec, inputs: tuple[int, ...]) -> None:
+    def __init__(self, spec: ModelSpec, inputs: tuple[int, ...], classes: int) -> None:
         super().__init__()
         widths = tuple(channels // 2 for channels in spec.channels[-len(inputs) :])
         self.channels = widths[: spec.head.scales]
