@@ -67,8 +67,9 @@ def gpu_bytes(device: torch.device) -> int:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch's allocators for the CPU and for Apple's GPU raise a plain RuntimeError."""
-    words = ("t allocate memory", "MPS backend out of memory")
+    """Only torch's own CUDA allocator has a class for it. The others raise a RuntimeError."""
+    # The CPU's words, those of CUDA and MPS, and the endings of cuBLAS's and cuDNN's codes.
+    words = ("t allocate memory", "out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
     is_typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
     return is_typed or any(each in str(error) for each in words)
 

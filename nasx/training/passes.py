@@ -1,5 +1,6 @@
 """A batch's forward and backward passes, in as many parts as the memory demands."""
 
+import gc
 import logging
 
 import torch
@@ -37,6 +38,9 @@ class Passes:
     def restart(self) -> None:
         """For when other weights are to train, since ranks and graphs fix those at the start."""
         self._network = None
+        if self.acceleration:
+            # A graph refers to itself, and holds its memory until it is collected.
+            gc.collect()
 
     def run(self, images: Tensor, objects: Objects, gain: float) -> Tensor:
         """The three terms of the loss, without `gain`."""

@@ -1,6 +1,8 @@
 """What nasx does about a GPU, as far as that shows without one."""
 
 import os
+import weakref
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -152,6 +154,45 @@ def test_out_of_memory_halves_the_batch_and_accumulates(shapes, tiny_spec, room_
     room_for(1)
     with pytest.raises(NasxError, match="even with 2 images"):
         api.train(tiny_spec, shapes, epochs=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_memory"),
+    [
+        ("CUDA error: out of memory", True),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", True),
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", True),
+        ("CUDA error: an illegal memory access was encountered", False),
+    ],
+)
+def test_each_librarys_lack_of_memory_is_recognised(text, is_memory):
+    assert torch_device.is_out_of_memory(RuntimeError(text)) == is_memory
+
+
+def test_a_dropped_graph_is_freed_at_once_and_a_capture_restores_its_stream(shapes, monkeypatch):
+    graphs, streams = [], []
+
+    def capture(network, *_, **__):
+        assert streams == ["own"]
+        network.cycle = [network]
+        graphs.append(weakref.ref(network))
+        return network
+
+    @contextmanager
+    def on_stream(stream):
+        streams.append(stream)
+        yield
+        streams.pop()
+
+    monkeypatch.setattr(torch.cuda, "make_graphed_callables", capture)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda: "own")
+    monkeypatch.setattr(torch.cuda, "stream", on_stream)
+    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(CPU, False, None, ("CUDA graph",)))
+    trainer = trainer_for(shapes)
+    trainer.run_epoch()
+    assert trainer.passes.acceleration == "CUDA graph" and graphs[0]()
+    trainer.passes.restart()
+    assert graphs[0]() is None
 
 
 def test_a_trial_is_not_split_for_memory_that_others_took(monkeypatch):

@@ -95,6 +95,18 @@ def test_a_batch_without_objects_trains_only_the_score(changes, terms):
     assert all(weight.grad.isfinite().all() for weight in model.parameters())
 
 
+@pytest.mark.parametrize("changes", [{"head.kind": "yolo26"}, {"recipe.loss": "darknet"}])
+def test_a_crowd_has_the_same_loss_when_it_is_taken_in_parts(changes, monkeypatch):
+    spec, rng = SPEC.changed(changes), np.random.default_rng(0)
+    corners = rng.uniform(0, 50, (40, 2))
+    crowd = objects(*np.hstack([corners, corners + rng.uniform(2, 40, (40, 2))]))
+    model = Detector(spec, 2)
+    logits = model(torch.rand(2, 3, 64, 96))
+    whole = detection_loss(logits, crowd, model.head, spec.recipe)
+    monkeypatch.setattr("nasx.training.losses.overlap._MOST_PAIRS", 1000)
+    assert torch.equal(detection_loss(logits, crowd, model.head, spec.recipe), whole)
+
+
 def test_anchors_fit_even_one_box():
     assert fit_anchors(np.array([[0, 0, 20.0, 30]])) == [[[20, 30]] * 3] * 3
 

@@ -1,5 +1,6 @@
 """Faster ways to run a network's passes. Each is rehearsed first, and dropped if it fails."""
 
+import gc
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
@@ -39,12 +40,16 @@ def accelerated(
 ) -> tuple[nn.Module, Acceleration | None]:
     """The network for batches like `images`, by the first of the wanted ways that works."""
     for acceleration in wanted:
+        # A graph that is freed during the next capture would break that capture.
+        gc.collect()
         try:
             with _statistics_kept(detector):
                 return _rehearsed(detector, compute, images, acceleration), acceleration
         except Exception as error:
             # A missing C compiler, an old card and a failed capture each have their own class.
             _log.warning("Training goes on without the acceleration '%s': %s", acceleration, error)
+    if wanted:
+        gc.collect()
     return _Mixed(detector, compute), None
 
 
@@ -58,7 +63,9 @@ def _rehearsed(
         network = cast(nn.Module, torch.compile(network))
     else:
         blank = (torch.zeros_like(images),)
-        graphed = torch.cuda.make_graphed_callables(network, blank, allow_unused_input=True)
+        # After a failed capture torch stays on the capture's stream, until this block ends.
+        with torch.cuda.stream(torch.cuda.current_stream()):
+            graphed = torch.cuda.make_graphed_callables(network, blank, allow_unused_input=True)
         network = cast(nn.Module, graphed)
     found = _joined(network(images))
     # The compiler builds the backward pass only when that first runs.

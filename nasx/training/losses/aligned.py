@@ -33,21 +33,46 @@ class Assignment(NamedTuple):
 @torch.no_grad()
 def align(found: Predictions, truth: Padded, grid: Grid) -> Assignment:
     """Give each object its cells, from the predicted boxes and class logits."""
-    xy, wh, logits = found.xy, found.wh, found.class_logits
+    scores = found.class_logits.sigmoid()
+    choices = [_best_cells(found, scores, some, grid) for some in truth.in_parts(scores.shape[2])]
+    cells, fit, suits = (torch.cat(parts, 1) for parts in zip(*choices, strict=True))
+
+    def by_cell(values: Tensor, reduce: str) -> Tensor:
+        """From a value for each choice, one for each cell. It is 0 where nothing chose the cell."""
+        empty = values.new_zeros(len(values), scores.shape[2])
+        return empty.scatter_reduce_(
+            1, cells.flatten(1), values.flatten(1), reduce, include_self=False
+        )
+
+    def by_choice(values: Tensor) -> Tensor:
+        return values.gather(1, cells.flatten(1)).view_as(cells)
+
+    # A cell that several objects chose goes to the first of those whose box it fits best.
+    objects = torch.arange(cells.shape[1], device=cells.device)[:, None].expand_as(cells)
+    fits_best = fit == by_choice(by_cell(fit, "amax"))
+    owners = by_cell(objects.where(fits_best, cells.shape[1]), "amin")
+    kept = (by_choice(owners) == objects) & (fit > 0)
+    suits = suits * kept
+    targets = suits / (suits.amax(2, keepdim=True) + 1e-30) * (fit * kept).amax(2, keepdim=True)
+    return Assignment(owners, by_cell(targets, "amax"))
+
+
+def _best_cells(
+    found: Predictions, scores: Tensor, truth: Padded, grid: Grid
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The cells that each object chooses, their fit, and how well they suit it.
+
+    All three are [batch, objects, choices].
+    """
     true_xy, true_wh = truth.xy[..., None], truth.wh[..., None]
     # An object smaller than a cell may hold no cell's centre, so it gets the cells around it.
     reach = (true_wh / 2).clamp(min=grid.strides[0])
     near = ((grid.centres - true_xy).abs() < reach).all(2) & (true_wh[:, :, 0] > 0)
-    fit = iou(xy[:, None], wh[:, None], true_xy, true_wh, dim=2).clamp(min=1e-3) * near
-    scores = logits.sigmoid().gather(1, truth.labels[..., None].expand_as(fit))
+    fit = iou(found.xy[:, None], found.wh[:, None], true_xy, true_wh, dim=2).clamp(min=1e-3) * near
+    scores = scores.gather(1, truth.labels[..., None].expand_as(fit))
     suits = scores.clamp(min=1e-9) ** _SCORE_POWER * fit**_FIT_POWER
-    best = suits.topk(1 if found.one_to_one else min(_CELLS, suits.shape[2])).indices
-    chosen = torch.zeros_like(fit).scatter_(2, best, 1.0) * fit
-    owners = chosen.max(1, keepdim=True).indices
-    kept = torch.zeros_like(fit).scatter_(1, owners, 1.0) * (chosen > 0)
-    suits = suits * kept
-    targets = suits / (suits.amax(2, keepdim=True) + 1e-30) * (fit * kept).amax(2, keepdim=True)
-    return Assignment(owners[:, 0], targets.amax(1))
+    suits, cells = suits.topk(1 if found.one_to_one else min(_CELLS, suits.shape[2]))
+    return cells, fit.gather(2, cells), suits
 
 
 def aligned_loss(logits: list[Tensor], objects: Objects, head: Head, recipe: Recipe) -> Tensor:

@@ -18,14 +18,13 @@ def darknet_loss(
     batch = len(logits[0])
     found = positives(logits, objects, head, recipe, anchor_ratio=None)
     with torch.no_grad():
-        boxes, truth = (
-            head.decode([x.float() for x in logits]),
-            padded(objects, batch, logits[0].device),
-        )
+        boxes = head.decode([x.float() for x in logits])
         xy, wh = boxes[:, None, :2], boxes[:, None, 2:4]
-        far = (
-            iou(xy, wh, truth.xy[..., None], truth.wh[..., None], dim=2).amax(1) < recipe.ignore_iou
-        )
+        fits = [
+            iou(xy, wh, some.xy[..., None], some.wh[..., None], dim=2).amax(1)
+            for some in padded(objects, batch, boxes.device).in_parts(boxes.shape[2])
+        ]
+        far = torch.stack(fits).amax(0) < recipe.ignore_iou
     object_term = found.fit.new_zeros(())
     scales = far.split([len(table) // batch for table in found.tables], 1)
     for table, own, negative in zip(found.tables, found.rows, scales, strict=True):

@@ -5,6 +5,7 @@ CPU, and they index by a mask, which makes the host wait for a GPU.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from torch import Tensor
 
 from nasx.training.hardware.compute import upload
 from nasx.training.objects import Objects
+
+_MOST_PAIRS = 2**23  # of an object and a cell, in a batch. Each takes about 60 bytes on the way.
 
 
 def _area(wh: Tensor, dim: int) -> Tensor:
@@ -44,6 +47,11 @@ class Padded(NamedTuple):
     xy: Tensor
     wh: Tensor
     labels: Tensor
+
+    def in_parts(self, cells: int) -> Iterator["Padded"]:
+        """A few objects at a time, so that a table of them against all cells stays small."""
+        most = max(_MOST_PAIRS // (len(self.labels) * cells), 1)
+        return map(Padded, *(values.split(most, 1) for values in self))
 
 
 def padded(objects: Objects, batch: int, device: torch.device) -> Padded:
