@@ -8,13 +8,13 @@ from pathlib import Path
 
 from nasx.artifacts.input_size import with_input_size
 from nasx.artifacts.lookup import ImageSize, Model, resolve
-from nasx.artifacts.trained import CHECKPOINT, HISTORY, TrainedModel
+from nasx.artifacts.trained import CHECKPOINT, TRUNK, TrainedModel
 from nasx.common.callbacks import Callback
 from nasx.common.errors import NasxError
-from nasx.common.files import read_json
 from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
 from nasx.data.loading import load_for_training
+from nasx.data.seen import for_training_after
 from nasx.data.source import locate
 from nasx.spec.base import FLAGS
 from nasx.spec.candidate import Candidate
@@ -94,6 +94,8 @@ def train(
             unseen = _start_was_vouched_for(found, place, progress)
         folder = out or MODELS / found.slug
         request = TrainingRequest(folder, candidate, place, seed or 0, parent, numbered=not out)
+        if init is None and changes.keys() == {"recipe.epochs"}:
+            request = _continuing(request, found, seed, progress)
     request = replace(request, unseen=unseen)
     first_weights = _first_weights(request, progress)
 
@@ -101,24 +103,46 @@ def train(
     from nasx.training.folder import run_request
 
     folder, ranks = run_request(request, first_weights, progress, callbacks)
-    history = read_json(folder / HISTORY)
-    facts = TrainedModel.read(folder).facts
-    rows = [facts["start_scores"] | {"epoch": 0}, *history] if "start_scores" in facts else history
+    trained = TrainedModel.read(folder)
+    history, best, facts = trained.history(), trained.best_row(), trained.facts
     if ranks.leads:
-        plot_history(folder / "history.png", found.name, rows)
-    best = max((row for row in rows if row["ap"] is not None), key=lambda row: row["ap"])
+        plot_history(folder / "history.png", found.name, history)
     return Trained(
         folder,
         ap=best["ap"],
         ap50=best["ap50"],
         best_epoch=best["epoch"],
         last_ap=history[-1]["ap"],
-        epochs=len(history),
+        epochs=history[-1]["epoch"],
         seconds=time.monotonic() - started,
         rank=ranks.own,
         near_copies=facts.get("near_copies", 0),
         ap_without_near_copies=facts.get("ap_without_near_copies"),
     )
+
+
+def _continuing(
+    request: TrainingRequest, model: Model, seed: int | None, progress: Progress
+) -> TrainingRequest:
+    """If it only asks for more epochs of a finished training, it takes that one's trunk further."""
+    from nasx.artifacts.weights import seen_by
+    from nasx.training.hardware.distributed import process_count
+
+    shorter, epochs = model.trained, request.candidate.recipe.epochs or 0
+    if not (shorter and (shorter.folder / TRUNK).is_file() and shorter.finished):
+        return request
+    facts = shorter.facts
+    is_alike = seed in (None, facts["seed"]) and facts["processes"] == process_count()
+    if model.weights_named or not is_alike or epochs <= shorter.epochs_done:
+        return request
+    dataset = for_training_after(
+        load_for_training(request.data, progress), seen_by(shorter), model.name
+    )
+    if dataset.fingerprint != facts["fingerprint"]:
+        progress.note(f"{model.name} trained on other data, so the training starts again.")
+        return request
+    longer = shorter.candidate.changed({"recipe.epochs": epochs})
+    return replace(request, candidate=longer, seed=facts["seed"], continued=shorter)
 
 
 def _parent_name(model: Model, init: str | Path | None) -> str | None:
@@ -164,6 +188,8 @@ def _data(model: Model, given: str | Path | None) -> str:
 
 def _first_weights(request: TrainingRequest, progress: Progress) -> TrainedModel | None:
     """The model that `--init` names, unless the training is past its start."""
+    if request.continued:
+        return request.continued
     resumed = request.resumed
     is_past_start = resumed and (resumed.finished or (resumed.folder / CHECKPOINT).exists())
     if not request.init or is_past_start:

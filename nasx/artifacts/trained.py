@@ -14,6 +14,7 @@ from nasx.spec.recipe import USUAL_FLIP
 FORMAT = 4
 RECORD, SPEC, HISTORY, SEEN = "model.json", "spec.yaml", "history.json", "trained_on.npy"
 BEST, LAST, CHECKPOINT = "best.safetensors", "last.safetensors", "checkpoint.safetensors"
+TRUNK = "trunk.safetensors"  # the checkpoint before the finish, from which a training can go on
 _MAX_WEIGHTS_BYTES = 20_000 * MB
 
 
@@ -73,6 +74,16 @@ class TrainedModel:
             # Without a history, only the checkpoint tells: it goes when a training ends.
             has_ended = self.weights.exists() and not (self.folder / CHECKPOINT).exists()
             return (self.candidate.recipe.epochs or 0) if has_ended else 0
+
+    def history(self) -> list[dict[str, Any]]:
+        """A row for each epoch. Epoch 0 is its start, if that was scored."""
+        start = [self.facts["start_scores"] | {"epoch": 0}] if "start_scores" in self.facts else []
+        return [*start, *read_json(self.folder / HISTORY)]
+
+    def best_row(self) -> dict[str, Any]:
+        """The row of a finished training's best weights."""
+        scored = [row for row in self.history() if row["ap"] is not None]
+        return max(scored, key=lambda row: row["ap"])
 
     @property
     def finished(self) -> bool:

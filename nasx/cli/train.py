@@ -14,7 +14,10 @@ from nasx.common.progress import duration
 def train(
     model: o.Model,
     data: o.Data = None,
-    epochs: Annotated[int | None, Option(metavar="N", help="Default: by the data's size.")] = None,
+    epochs: Annotated[
+        int | None,
+        Option(metavar="N", help="Default: by the data's size. More continue a trained model."),
+    ] = None,
     image_size: o.ImageSize = None,
     batch_size: Annotated[
         int | None, Option(metavar="N", help="For each process. Default: 8, or more on a GPU.")

@@ -12,6 +12,16 @@ from nasx.spec.model import PRESETS, ModelSpec
 from nasx.spec.recipe import Recipe
 from nasx.spec.recipes import FINETUNE, RECIPES, SHORT
 
+# Whoever sets one of these fields wants it as it is, so it turns off the rule that would change it.
+_TURNS_OFF = {
+    "recipe.batch_size": ("recipe.grow_batch", False),
+    "recipe.learning_rate": ("recipe.adapt_rate", False),
+    "recipe.schedule": ("recipe.finish", 0.0),
+    "recipe.warmup": ("recipe.finish", 0.0),
+    "recipe.frozen_phase": ("recipe.finish", 0.0),
+    "recipe.augment.mosaic_until": ("recipe.finish", 0.0),
+}
+
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Changes by dotted path, where a later layer overrides an earlier one."""
@@ -43,8 +53,8 @@ class Candidate(ModelSpec):
     def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
         """`recipe` or `recipe.base` names a recipe, which the other changes then apply to."""
         changes, start = layered(changes), self
-        if "recipe.batch_size" in changes:
-            changes.setdefault("recipe.grow_batch", False)
+        for path in changes.keys() & _TURNS_OFF.keys():
+            changes.setdefault(*_TURNS_OFF[path])
         if "recipe.base" in changes:
             name = str(changes.pop("recipe.base"))
             if name not in RECIPES:

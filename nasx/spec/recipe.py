@@ -11,6 +11,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 LOSSES = ["yolov5", "darknet", "aligned"]  # A head without anchors takes the last for any of them.
 USUAL_FLIP = 0.5
 SEARCH_FROZEN_STRIDE = 16
+USUAL_FINISH = 0.2
 
 
 class Augmentation(Settings):
@@ -57,15 +58,21 @@ class Recipe(Settings):
 
     optimizer: Literal["adam", "adamw", "muon", "sgd"] = "muon"
     learning_rate: float = Field(default=0.02, gt=0)
+    adapt_rate: bool = (
+        True  # A trunk's rate suits its start. Setting `learning_rate` turns that off.
+    )
     momentum: float = Field(default=0.9, gt=0, lt=1)
     weight_decay: float = Field(default=0.02, ge=0)
     schedule: Literal["linear", "cosine", "steps"] = "linear"
+    # The share of the epochs in which the rate falls, after a trunk at a constant rate. With 0 it
+    # falls throughout. None is USUAL_FINISH in `nasx train`, and 0 in a search.
+    finish: float | None = Field(default=None, ge=0, lt=1)
     final_rate: Share = 0.0  # of the learning rate
     warmup: float = Field(default=0.1, ge=0, lt=1)  # share of the steps
     warmup_steps: int = Field(default=0, ge=0)  # updates, at least; but at most a third of all
     warmup_momentum: Share | None = None  # where SGD's momentum starts
     warmup_bias_rate: float = Field(default=0.0, ge=0)  # where the rate of biases starts
-    ema: float = Field(default=0.0, ge=0, lt=1)  # decay of the averaged weights; 0 keeps none
+    ema: float = Field(default=0.0, ge=0, lt=1)  # decay of the averaged weights; 0 for the usual
     batch_norm_momentum: float = Field(default=0.1, gt=0, le=1)
     branch_scale: float = Field(default=0.1, gt=0)  # where side branches start
 
@@ -110,6 +117,10 @@ class Recipe(Settings):
 
     def steps_per_epoch(self, images: int, processes: int = 1) -> int:
         return -(-images // (self.batch_size * processes))
+
+    def trunk_epochs(self, epochs: int) -> int:
+        """Those of a training of this length that come before its finish."""
+        return epochs - max(round(epochs * self.finish), 1) if self.finish else 0
 
     def full_epochs(self, images: int) -> int:
         """For a model that is to ship: `full_steps`, unless the dataset is large or tiny."""

@@ -1,4 +1,4 @@
-"""A moving average of the weights, which is what a recipe with `ema` scores and ships."""
+"""A moving average of the weights, which a training with a trunk or an `ema` scores and ships."""
 
 import copy
 import math
@@ -9,10 +9,11 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from nasx.models.detector import Detector
 
 _RAMP = 2000  # updates; early weights are soon forgotten
+_POWER = 8  # The average then lags by about a ninth of the updates so far (Karras et al., 2024).
 
 
 class Average:
-    """A copy of `model` whose weights follow it. The decay ramps up from 0."""
+    """A copy of `model` that follows it. With a `decay` of 0, its memory grows with the run."""
 
     def __init__(self, model: Detector, decay: float) -> None:
         self.model, self._decay = copy.deepcopy(model), decay
@@ -23,6 +24,7 @@ class Average:
 
     @torch.no_grad()
     def update(self, updates: int) -> None:
-        kept = self._decay * (1 - math.exp(-updates / _RAMP))
+        ramped = self._decay * (1 - math.exp(-updates / _RAMP))
+        kept = ramped if self._decay else (1 - 1 / updates) ** _POWER
         # torch's AveragedModel takes ten times as long, and its decay cannot ramp up.
         get_ema_multi_avg_fn(kept)(self._own, self._followed, updates)

@@ -30,6 +30,7 @@ def checkpoint_bytes(trainer: Trainer) -> bytes:
         for name, value in model.state_dict().items()
     }
     tensors["history"] = torch.frombuffer(history, dtype=torch.uint8)
+    tensors["start_ap50"] = torch.tensor(trainer.schedule.start_ap50, dtype=torch.float64)
     tensors["threads"] = torch.tensor(torch.get_num_threads())
     return tensor_bytes(tensors | trainer.optimizer.state() | trainer.passes.state())
 
@@ -44,6 +45,7 @@ def restore_checkpoint(trainer: Trainer, data: bytes) -> None:
         model.load_state_dict({name: tensors[f"{part}.{name}"] for name in model.state_dict()})
     trainer.optimizer.restore(tensors)
     trainer.passes.restore(tensors)
+    trainer.suit_start(float(tensors.get("start_ap50", 0)))
     trainer.history = [Epoch(**row) for row in json.loads(tensors["history"].numpy().tobytes())]
     # Sums depend on how they are split among threads. More than there are would only crawl.
     torch.set_num_threads(min(int(tensors.get("threads", 2**16)), torch.get_num_threads()))

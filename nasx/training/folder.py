@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from nasx.artifacts.imported import ImportedModel
-from nasx.artifacts.trained import BEST, CHECKPOINT, HISTORY, LAST, RECORD, TrainedModel
+from nasx.artifacts.trained import BEST, CHECKPOINT, HISTORY, LAST, RECORD, TRUNK, TrainedModel
 from nasx.artifacts.weights import seen_by
 from nasx.common.callbacks import Callback
 from nasx.common.errors import NasxError
@@ -20,6 +20,7 @@ from nasx.data.summary import announce
 from nasx.metrics.coco import score_without_near_copies
 from nasx.metrics.detections import Detections
 from nasx.models.torch_device import gpu_bytes, is_out_of_memory, training_device
+from nasx.spec.recipe import USUAL_FINISH
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
 from nasx.training.driver import Driver, EpochEnd, KeepBest, history_file, weights_file
 from nasx.training.hardware.distributed import Ranks, joined_ranks
@@ -57,11 +58,10 @@ def run_request(
             processes = count(resumed.facts["processes"], "process")
             raise NasxError(f"{request.folder} began on {processes}. Resume it on as many.")
         job = _job_for(request, init, ranks, progress)
-        facts: dict[str, object] = {"data": request.data, "init": request.init}
         with claimed_folder(request) if ranks.leads else nullcontext() as claimed:
             folder = Path(ranks.from_leader(str(claimed)))
             try:
-                _train_in_folder(job, folder, ranks, progress, callbacks, facts)
+                _train_in_folder(job, request, folder, ranks, progress, callbacks)
             except (MemoryError, RuntimeError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -97,10 +97,13 @@ def _job_for(
             "with --init."
         )
     candidate = request.candidate.shaped(dataset.aspect)
-    if init and not resumed:
+    is_new = not (resumed or request.continued)
+    if init and is_new:
         candidate = as_child(candidate, init, dataset.classes)
     images = len(dataset.split("train"))
-    if not resumed:
+    if is_new and candidate.recipe.finish is None:
+        candidate = candidate.changed({"recipe.finish": USUAL_FINISH})
+    if is_new:
         candidate = candidate.with_batch(
             gpu_batch(images // ranks.count, gpu_bytes(training_device()))
         )
@@ -119,28 +122,29 @@ def _job_for(
 
 def _train_in_folder(
     job: TrainingJob,
+    request: TrainingRequest,
     folder: Path,
     ranks: Ranks,
     progress: Progress,
     callbacks: Sequence[Callback],
-    facts: dict[str, object],
 ) -> None:
-    """Run `job` to its end, from the folder's checkpoint if it has one.
-
-    `facts` go into the model's record.
-    """
-    file = folder / CHECKPOINT
+    """Run `job` to its end, from the folder's checkpoint or the trunk that it continues."""
+    shorter = request.continued
+    file = shorter.folder / TRUNK if shorter else folder / CHECKPOINT
     checkpoint = file.read_bytes() if file.exists() else None
     try:
         trainer = job.trainer(checkpoint, ranks, progress)
     except DamagedCheckpoint as error:
-        raise NasxError(f"{file} is damaged. Delete it, and --resume starts anew.") from error
+        raise NasxError(f"{file} is damaged. Delete it, and the training starts anew.") from error
     every = -(-_VALIDATE_STEPS // trainer.steps_per_epoch)
-    keep = KeepBest(_best_ap(trainer, folder)) if checkpoint else KeepBest()
+    keep = KeepBest(_best_ap(trainer, request)) if checkpoint else KeepBest()
     driver = Driver(trainer, keep, lambda epoch: (trainer.epochs - epoch) % every == 0)
     ranks.wait()
-    if ranks.leads and checkpoint is None:
-        _begin(job, driver, folder, progress, facts)
+    if ranks.leads and (shorter or not checkpoint):
+        _begin(job, request, driver, folder, progress)
+    if not checkpoint:
+        start_ap50 = driver.kept.scores.ap50 if driver.kept else 0.0
+        trainer.suit_start(float(ranks.from_leader(str(start_ap50))))
     compute = trainer.compute.record()
     progress.note(
         f"Training at {job.candidate.image_size} for {count(trainer.epochs, 'epoch')} on "
@@ -157,25 +161,37 @@ def _train_in_folder(
             for callback in callbacks:
                 callback.on_epoch(str(folder), end.epoch.epoch, end.epoch.figures)
     if ranks.leads:
-        file.unlink(missing_ok=True)
+        (folder / CHECKPOINT).unlink(missing_ok=True)
     ranks.wait()
 
 
-def _best_ap(trainer: Trainer, folder: Path) -> float:
-    start = TrainedModel.read(folder).facts.get("start_scores", {"ap": -1.0})
-    return float(max([start["ap"], *(row.ap for row in trainer.history if row.ap is not None)]))
+def _best_ap(trainer: Trainer, request: TrainingRequest) -> float:
+    """That of the best weights before the trainer's checkpoint."""
+    if request.continued:
+        return float(request.continued.best_row()["ap"])
+    start = request.resumed and request.resumed.facts.get("start_scores")
+    scored = [epoch.ap for epoch in trainer.history if epoch.ap is not None]
+    return float(max([start["ap"] if start else -1.0, *scored]))
 
 
 def _begin(
-    job: TrainingJob, driver: Driver, folder: Path, progress: Progress, facts: dict[str, object]
+    job: TrainingJob, request: TrainingRequest, driver: Driver, folder: Path, progress: Progress
 ) -> None:
-    trainer = driver.trainer
+    trainer, shorter = driver.trainer, request.continued
+    facts: dict[str, object] = {"data": request.data, "init": request.init}
     # The empty history marks the folder as unfinished from its first moment.
-    files = {HISTORY: history_file(trainer)}
-    if job.start_competes():
+    files = {HISTORY: json_bytes([])}
+    if shorter:
+        progress.note(f"It goes on from epoch {len(trainer.history)} of {shorter.folder}.")
+        # The shorter training's model is its start, which competes as any start does.
+        files[BEST] = shorter.weights_bytes()
+        files[CHECKPOINT] = files[TRUNK] = checkpoint_bytes(trainer)
+        facts |= {key: shorter.facts[key] for key in ("confidence", "ap_without_near_copies")}
+        facts["start_scores"] = {key: shorter.best_row()[key] for key in ("ap", "ap50")}
+    elif job.start_competes():
         scores, detections, files[BEST] = driver.keep_start(trainer)
         progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
-        facts = facts | _facts_of_best(trainer, detections)
+        facts |= _facts_of_best(trainer, detections)
         facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}
     files |= job.description(trainer, processes=trainer.ranks.count, **facts)
     for name, data in files.items():
@@ -195,6 +211,8 @@ def _store(driver: Driver, end: EpochEnd, folder: Path, progress: Progress) -> N
     progress.status(f"{line}, about {duration(left * epoch.seconds)} left")
     write_bytes(folder / LAST, weights_file(trainer))
     write_bytes(folder / HISTORY, history_file(trainer))
+    if epoch.epoch == trainer.trunk_epochs:
+        write_bytes(folder / TRUNK, checkpoint_bytes(trainer))
     if left:
         write_bytes(folder / CHECKPOINT, checkpoint_bytes(trainer))
 

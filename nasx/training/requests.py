@@ -7,7 +7,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nasx.artifacts.trained import BEST, HISTORY, RECORD, SEEN, SPEC, TrainedModel
+from nasx.artifacts.trained import (
+    BEST,
+    CHECKPOINT,
+    HISTORY,
+    RECORD,
+    SEEN,
+    SPEC,
+    TRUNK,
+    TrainedModel,
+)
 from nasx.common.errors import NasxError
 from nasx.common.files import SCRATCH, exclusively, json_bytes
 from nasx.data.source import locate
@@ -16,7 +25,15 @@ from nasx.spec.candidate import Candidate
 
 MODELS = Path("models")
 _LOCK = ".lock"
-_BEFORE_RECORD = (_LOCK, HISTORY, BEST, SEEN, SPEC)  # what a training writes as it begins
+_BEFORE_RECORD = (
+    _LOCK,
+    HISTORY,
+    BEST,
+    CHECKPOINT,
+    TRUNK,
+    SEEN,
+    SPEC,
+)  # what a training writes as it begins
 
 Changes = dict[str, int | str]  # to a candidate, by dotted path
 
@@ -31,6 +48,7 @@ class TrainingRequest:
     seed: int
     init: str | None  # the MODEL whose weights it starts from
     resumed: TrainedModel | None = None
+    continued: TrainedModel | None = None  # a shorter training, whose trunk it takes further
     numbered: bool = False  # If `folder` is taken, it is FOLDER-2 or the next that is free.
     unseen: bool = False  # The weights that it starts from have trained on none of the data.
 
@@ -124,15 +142,17 @@ def resumed_request(
     settled = {
         "recipe.epochs": repeated.recipe.epochs or begun.recipe.epochs,
         "recipe.grow_batch": begun.recipe.grow_batch,
+        "recipe.finish": begun.recipe.finish,
         "recipe.augment.flip": begun.recipe.augment.flip,
         # The spec of a format before 4 lacks these.
+        "recipe.adapt_rate": begun.recipe.adapt_rate,
         "recipe.augment.black_padding": begun.recipe.augment.black_padding,
         "recipe.augment.antialias": begun.recipe.augment.antialias,
     }
     if repeated.changed(settled) != begun or seed not in (None, facts["seed"]):
         raise NasxError(
             f"{folder} began with other epochs, image size, recipe or seed. Leave them out to "
-            f"resume it, or start a new training from its weights with --init {folder}."
+            f"resume it. Once it has finished, `nasx train {folder} --epochs N` trains it longer."
         )
     place = locate(facts["data"] if data is None else data)
     return TrainingRequest(folder, begun, place, facts["seed"], facts["init"], stored)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nasx.data.images import Pixels
 from nasx.data.letterbox import PAD
@@ -29,6 +29,7 @@ from nasx.training.passes import Passes
 from nasx.training.schedule import Schedule
 
 _CHECK_STEPS = 100  # reading the loss waits for the device, so it is not done at every step
+_FINISHED_AP50 = 0.75
 
 
 @dataclass
@@ -83,9 +84,10 @@ class Trainer:
         self.model.start_quiet(recipe.branch_scale)
         self.model.set_norm_momentum(recipe.batch_norm_momentum)
         self.model.to(self.compute.device, memory_format=self.compute.layout)  # type: ignore[call-overload]
+        self._frozen_norms = False
         self._freeze(recipe.frozen_stride or 0)
         self.optimizer = Optimizer(self.model, recipe)
-        self.average = Average(self.model, recipe.ema) if recipe.ema else None
+        self.average = Average(self.model, recipe.ema) if recipe.ema or recipe.finish else None
 
         # An update never spans two epochs, so a checkpoint need not hold gradients.
         wanted = round(recipe.accumulate_to / (recipe.batch_size * ranks.count))
@@ -93,7 +95,8 @@ class Trainer:
         updates = self._updates_per_epoch = -(-self.steps_per_epoch // self._accumulate)
         phased = bool(self.model.pretrained())
         self._frozen_epochs = int(self.epochs * recipe.frozen_phase) * phased
-        self._schedule = Schedule(recipe, self.epochs * updates, self._frozen_epochs * updates)
+        lengths = self.epochs, self._frozen_epochs, self.trunk_epochs
+        self.schedule = Schedule(recipe, *(epochs * updates for epochs in lengths))
         self.passes = Passes(self.model, recipe, self.compute, ranks)
         self.history: list[Epoch] = []
 
@@ -101,11 +104,23 @@ class Trainer:
     def shipped(self) -> Detector:
         return self.average.model if self.average else self.model
 
+    @property
+    def trunk_epochs(self) -> int:
+        return self.recipe.trunk_epochs(self.epochs)
+
     def end_after(self, epochs: int) -> None:
         """Change the number of epochs. From here on, the rate is that of the new schedule."""
         self.epochs, self.steps = epochs, epochs * self.steps_per_epoch
         self.candidate = self.candidate.changed({"recipe.epochs": epochs or None})
-        self._schedule = replace(self._schedule, updates=epochs * self._updates_per_epoch)
+        updates, in_trunk = (each * self._updates_per_epoch for each in (epochs, self.trunk_epochs))
+        self.schedule = replace(self.schedule, updates=updates, trunk_updates=in_trunk)
+
+    def suit_start(self, ap50: float) -> None:
+        """Before the first step, adapt a trunk to what its start already scores on this data."""
+        self.schedule = replace(self.schedule, start_ap50=ap50)
+        adapts = bool(self.recipe.finish and self.recipe.adapt_rate)
+        self._frozen_norms = adapts and ap50 >= _FINISHED_AP50
+        self._freeze(self._frozen_stride)
 
     def run_epoch(self) -> Epoch:
         for _ in self.epoch_steps():
@@ -135,7 +150,8 @@ class Trainer:
         recipe = self.recipe
         augmentation = self.augmentation
         done = (len(self.history) + number / self.steps_per_epoch) / self.epochs
-        if done >= augmentation.mosaic_until:
+        is_finishing = len(self.history) >= self.trunk_epochs
+        if is_finishing if recipe.finish else done >= augmentation.mosaic_until:
             augmentation = augmentation.model_copy(update={"mosaic": 0.0})
         objects, pads = Objects(*self.train.objects(batch)), self._repad(batch, pixels, rng)
         images, objects = augment(pixels, objects, augmentation, rng, self.compute.device, pads)
@@ -149,7 +165,7 @@ class Trainer:
         if (number + 1) % self._accumulate == 0 or number + 1 == self.steps_per_epoch:
             update = len(self.history) * self._updates_per_epoch + number // self._accumulate
             # In float16, an update whose gradients overflowed is skipped.
-            self.passes.scaler.step(self.optimizer, self._schedule.at(update))  # type: ignore[arg-type]
+            self.passes.scaler.step(self.optimizer, self.schedule.at(update))  # type: ignore[arg-type]
             self.passes.scaler.update()
             if self.average:
                 self.average.update(update + 1)
@@ -194,6 +210,9 @@ class Trainer:
             layer.training = False
             for weight in layer.parameters(recurse=False):
                 weight.requires_grad_(False)
+        for layer in self.model.modules():
+            if self._frozen_norms and isinstance(layer, nn.BatchNorm2d):
+                layer.training = False
 
     def _batches(self, epoch: int) -> list[Indices]:
         """Full batches only: the last one is filled up from the first."""

@@ -20,7 +20,7 @@ def test_a_model_really_learns(trained):
     kept = {file.name for file in trained.folder.glob("[!.]*")}
     assert kept == {
         *("best.safetensors", "last.safetensors", "history.json", "history.png"),
-        *("model.json", "spec.yaml", "trained_on.npy"),
+        *("model.json", "spec.yaml", "trained_on.npy", "trunk.safetensors"),
     }
 
 

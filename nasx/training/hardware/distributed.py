@@ -45,10 +45,15 @@ class Ranks:
 ALONE = Ranks()
 
 
+def process_count() -> int:
+    """How many torchrun started, or 1."""
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
 @contextmanager
 def joined_ranks(device: torch.device) -> Iterator[Ranks]:
     """This process's rank, joined to the others for as long as the block lasts."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if process_count() == 1:
         yield ALONE
         return
     if device.type == "cuda":
