@@ -45,6 +45,8 @@ class Detector(nn.Module):
     def features(self, images: Tensor) -> dict[str, dict[int, Tensor]]:
         """The maps by stride, as they leave each part before the head."""
         taps, strides = self.backbone(images), self.spec.neck_strides
+        if not isinstance(taps, dict):
+            raise NasxError(f"The backbone '{self.spec.backbone.name}' must give a dict by stride.")
         found = {"backbone": {stride: taps[stride] for stride in strides}}
         if self.rfcr:
             found["RFCR"] = dict(zip(strides, self.rfcr(taps), strict=True))

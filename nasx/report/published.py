@@ -14,7 +14,6 @@ from typing import Any
 import yaml
 
 from nasx.devices.records import Record
-from nasx.devices.runtimes.tensorrt import TensorRT
 from nasx.report.curves import Panel, Series
 from nasx.report.plots import COLOURS, GREY, MARKERS
 from nasx.spec.candidate import Candidate
@@ -118,7 +117,7 @@ def beside_study(results: Results, x: str) -> tuple[Panel, bool] | None:
         model = device.board.model
         board = next((key for key, name in BOARDS.items() if name in model), None)
         source, panel = "YOLO-ReT, Table 5", yolo_ret_panel(board or "nano", as_latency=True)
-        same_device = bool(board) and device.traits is TensorRT and device.precision == "fp16"
+        same_device = bool(board) and device.traits.builds_engine and device.precision == "fp16"
     else:
         return None
     row = next(row for row in published() if row.source == source)

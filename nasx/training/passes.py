@@ -76,6 +76,11 @@ class Passes:
             first += len(part)
             logits = self._network_for(part)(part)
             losses = self._loss(logits, own, self._model.head, self._recipe)
+            if getattr(losses, "shape", None) != (3,):
+                raise NasxError(
+                    f"The loss '{self._recipe.loss}' must give a tensor of three terms: the box, "
+                    "the objectness and the classes."
+                )
             if self.parts > 1:
                 losses = losses * (len(part) / len(images))
             self.scaler.scale(losses.sum() * gain).backward()
@@ -92,7 +97,7 @@ class Passes:
                 way for way in self._compute.accelerations if is_one_pass or way == "compiled"
             ]
             network, self.acceleration = accelerated(self._model, self._compute, images, wanted)
-            self._network = self._ranks.share(network)
+            self._network = self._ranks.share(network, may_idle=bool(self._model.spec.custom_parts))
         return self._network
 
     def _halve(self, images: Tensor) -> None:

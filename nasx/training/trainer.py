@@ -158,6 +158,9 @@ class Trainer:
         images = images.contiguous(memory_format=self.compute.layout)
         if number % self._accumulate == 0:
             self.model.zero_grad()
+        if self.candidate.custom_parts:
+            # They may draw random numbers, as dropout does.
+            torch.manual_seed(rng.integers(2**32))
         losses = self._backward(images.requires_grad_(bool(recipe.adversarial_gain)), objects, 1.0)
         if images.grad is not None:
             fooling = (images.detach() + recipe.adversarial_step * images.grad.sign()).clamp_(0, 1)

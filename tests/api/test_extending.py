@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch import nn
 
 from nasx import api
+from nasx.api.nn import Conv
 from nasx.artifacts.lookup import resolve
+from nasx.deploy.onnx.to_onnx import to_onnx
+from nasx.deploy.quantisation.half import to_half
+from nasx.deploy.quantisation.interpreter import Interpreter
+from nasx.models.detector import Decoding, Detector, untrained
+from nasx.models.inheriting.inherit import Source, copy_weights
+from nasx.spec.candidate import Candidate
 from nasx.spec.custom import REGISTERED
 from tests.support import examples
 from tests.support.scenes import put
@@ -87,6 +95,48 @@ def test_a_mistake_is_named(parts, text, message):
         register("custom.bare", nn.Identity)
     with pytest.raises(api.NasxError, match=message):
         api.inspect(put(Path("spec.yaml"), text))
+
+
+class Unusual(nn.Module):
+    """A neck with layers that nasx's own lack, and with one that never runs."""
+
+    def __init__(self, spec, channels, classes):
+        super().__init__()
+        self.channels, self.spare = channels, Conv(8, 8)
+        self.mix = nn.Sequential(nn.Dropout2d(0.2), nn.GELU(), nn.Mish(), nn.AvgPool2d(3, 1, 1))
+
+    def forward(self, maps):
+        coarse = nn.functional.max_pool2d(maps[2].mean(1, keepdim=True), 2, ceil_mode=True)
+        resize = partial(nn.functional.interpolate, coarse, mode="bilinear")
+        return [self.mix(x + resize(size=x.shape[2:])) for x in maps]
+
+
+def test_an_unusual_part_is_seeded_inherited_and_interpreted_rightly(parts, shapes, tiny_spec):
+    api.register_neck("custom.unusual", Unusual)
+    spec = put(Path("spec.yaml"), tiny_spec.read_text() + "neck.kind: custom.unusual")
+    first = api.train(spec, shapes, epochs=1).folder
+    again = [api.train(spec, shapes, epochs=1, init=first).folder for _ in range(2)]
+    assert len({(folder / "last.safetensors").read_bytes() for folder in again}) == 1
+
+    network = untrained(Candidate.read(spec), 2)
+    graph, image = to_onnx(network, ["a", "b"]), torch.rand(2, 3, 96, 96)
+    wanted = Decoding(network)(image)
+    torch.testing.assert_close(Interpreter(graph, image.device)(image), wanted)
+    half = Interpreter(to_half(graph), image.device)(image)
+    torch.testing.assert_close(half, wanted, atol=0.2, rtol=0.02)
+
+
+@pytest.mark.parametrize("names_its_classes", [True, False])
+def test_a_heads_classes_are_never_inherited_by_position(parts, names_its_classes):
+    if not names_its_classes:
+        del parts["PointHead"].class_layers
+    spec = Candidate(width=0.125).changed({"head.kind": "custom.point"})
+    parent, child = untrained(spec, 2), Detector(spec, 2)
+    copy_weights(child, ["b", "a"], Source("parent", spec, ["a", "b"], parent.state_dict()))
+    own, theirs = child.head.convs[0].weight, parent.head.convs[0].weight
+    assert (
+        not torch.equal(own[4], theirs[4]) and torch.equal(own[4], theirs[5]) == names_its_classes
+    )
 
 
 def test_only_a_class_or_function_under_a_custom_name_is_registered():

@@ -5,8 +5,10 @@ import pytest
 import torch
 
 from nasx import api
+from nasx.deploy.onnx.metadata import set_entries
 from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.deploy.quantisation.half import to_half
+from nasx.deploy.targets.target import target_named
 from nasx.models.detector import Decoding, untrained
 from nasx.spec.candidate import Candidate
 from nasx.spec.descent import Parent
@@ -44,6 +46,14 @@ def test_a_narrowed_one_by_its_shapes_alone_as_release_0_3_wrote_it(preset):
     child, graph = exported_child(preset, NARROWED)
     entries = {each.key: each.value for each in graph.metadata_props if each.key != "network"}
     onnx.helper.set_model_props(graph, entries)
+    assert_read_back(child, graph)
+
+
+def test_one_that_a_target_padded_or_whose_description_is_damaged():
+    child, graph = exported_child("yolov5-n", NARROWED)
+    assert_read_back(child, target_named("isaac_ros").fitted(graph))
+    assert api.load("child.onnx").classes == ["a", "b"]
+    set_entries(graph, network="{")
     assert_read_back(child, graph)
 
 

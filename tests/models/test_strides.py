@@ -9,6 +9,7 @@ from nasx import api
 from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.models.detector import Decoding, Detector, untrained
 from nasx.models.families import NECKS
+from nasx.models.inheriting.inherit import Source, copy_weights
 from nasx.spec.candidate import Candidate
 from nasx.spec.descent import Parent
 from nasx.spec.model import STRIDES
@@ -48,6 +49,13 @@ def test_without_its_coarsest_output_a_network_gives_the_same_other_boxes():
     cut = Detector(at((8, 16)), 2).eval()
     assert not cut.load_state_dict(whole.state_dict(), strict=False).missing_keys
     torch.testing.assert_close(Decoding(cut)(image), Decoding(whole)(image)[..., : 3 * (96 + 24)])
+
+
+def test_a_head_with_a_finer_output_inherits_each_scale_by_its_stride():
+    parent = untrained(at((8, 16, 32), **{"head.kind": "yolox"}), 2)
+    child = Detector(at(STRIDES, **{"head.kind": "yolox"}), 2)
+    copy_weights(child, ["a", "b"], Source("parent", parent.spec, ["a", "b"], parent.state_dict()))
+    assert all(map(torch.equal, child.head.scales[1:].parameters(), parent.head.parameters()))
 
 
 @pytest.mark.parametrize("recipe", ["short", "yolo-ret", "finetune"])

@@ -56,14 +56,14 @@ def import_onnx(file: Path) -> ImportedModel:
     )
     tolerance = _HALF_TOLERANCE if has_half_weights(model) else _TOLERANCE
     if about.network:
-        candidate, network = read_own_export(model, about.network, original.classes, file)
-        if not _same_boxes(
-            Decoding(network)(torch.from_numpy(image)), their_output, original, tolerance
-        ):
+        candidate, network = read_own_export(model, about.network, file)
+        own = Decoding(network)(torch.from_numpy(image))
+        unpadded = their_output[:, : own.shape[1], : own.shape[2]]
+        if not _same_boxes(own, unpadded, original, tolerance):
             raise NotRebuilt(f"{file} no longer computes what the network in its metadata does.")
-        return ImportedModel.of(
-            file, candidate, network, replace(about, input_wh=original.input_wh)
-        )
+        names = about.names and about.names[: network.classes]
+        about = replace(about, names=names, input_wh=original.input_wh)
+        return ImportedModel.of(file, candidate, network, about)
 
     found = read_layers(model, file)
     match = match_family(found.layers, found.strides, file)

@@ -7,6 +7,7 @@ import torch
 
 from nasx.artifacts.importing.layers import NotRebuilt, load_layers, new_network
 from nasx.artifacts.importing.onnx_layers import layers_by_weight
+from nasx.data.labels import MAX_CLASSES
 from nasx.deploy.onnx.metadata import Network
 from nasx.models.blocks.conv import Conv, layers_of
 from nasx.models.detector import Detector
@@ -16,7 +17,7 @@ from nasx.spec.recipes import FINETUNE
 
 @torch.no_grad()
 def read_own_export(
-    model: onnx.ModelProto, described: Network, classes: int, file: Path
+    model: onnx.ModelProto, described: Network, file: Path
 ) -> tuple[Candidate, Detector]:
     """The weights go by the names that they had in the network."""
     candidate = Candidate(recipe=FINETUNE).changed(described.settings, file)
@@ -31,7 +32,7 @@ def read_own_export(
         _in_first_branch(name.removeprefix("detector.").rpartition(".weight")[0]): layer
         for name, layer in layers_by_weight(model, file).items()
     }
-    network = new_network(candidate, classes)
+    network = new_network(candidate, min(described.classes, MAX_CLASSES))
     try:
         for name, target in layers_of(network).items():
             conv_name = f"{name}.conv" if isinstance(target, Conv) else name

@@ -12,7 +12,7 @@ from nasx.spec.model import STRIDES, ModelSpec
 
 Spec = TypeVar("Spec", bound=ModelSpec)
 
-MOST_REPEATS = (36, 36, 36, 36, 8)  # that a spec allows in each stage, and in any neck
+MOST_REPEATS = (36, 36, 36, 36, 12)  # that a spec allows in each stage, and in the neck
 _STRIDES = (2, *STRIDES)
 _MOST_FACTOR = 4
 

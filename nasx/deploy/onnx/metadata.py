@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import onnx
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from nasx.data.class_names import listed_names
 from nasx.data.letterbox import PAD
@@ -31,6 +31,7 @@ class Network(BaseModel):
     """What nasx needs besides the convolutions to read its own file back."""
 
     settings: dict[str, Any]  # of its spec, by dotted path
+    classes: PositiveInt  # A target may pad the output with more.
     fusion_weights: dict[str, list[float]]  # of RFCR and BiFPN, which an export folds away
 
 
@@ -76,7 +77,7 @@ class Metadata:
             task=entries.get("task", "detect"),
             licence=entries.get("license"),
             trained_on_name=dataset[1] if dataset else None,
-            network=Network.model_validate_json(own["network"]) if "network" in own else None,
+            network=_network(own.get("network", "")),
         )
 
     def seen_by_model(self, classes: list[str] | None) -> SeenImages:
@@ -134,6 +135,13 @@ def _seen(own: dict[str, str], provenance: Provenance) -> SeenImages:
     is_partial = has_foreign_file(provenance) if stated is None else stated == "true"
     recorded = SeenImages.from_text(own["trained_on"], own.get("trained_on_looks"))
     return replace(recorded, is_partial=is_partial, apart_from=own.get("unseen_data"))
+
+
+def _network(text: str) -> Network | None:
+    try:
+        return Network.model_validate_json(text)
+    except ValidationError:
+        return None
 
 
 def _literal(text: str) -> Any:

@@ -54,7 +54,9 @@ def to_onnx(
         for name, module in detector.named_modules()
         if isinstance(module, RFCR | SumNode)
     }
-    network = Network(settings=detector.spec.layer_settings(), fusion_weights=fusions)
+    network = Network(
+        settings=detector.spec.layer_settings(), classes=len(classes), fusion_weights=fusions
+    )
     metadata = replace(
         metadata or Metadata(), names=classes, input_wh=(width, height), network=network
     )

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from nasx.common.errors import NasxError
 
 _TYPES = {onnx.TensorProto.FLOAT: torch.float32, onnx.TensorProto.FLOAT16: torch.float16}
+_TYPES[onnx.TensorProto.INT64] = torch.int64
 
 
 def _sliced(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor, steps: Any = None) -> Tensor:
@@ -43,16 +44,36 @@ def _convolved(*tensors: Any, strides: Any = 1, pads: Any = (0, 0), **others: An
     return F.conv2d(x, weights, bias, strides, pads[:2], dilations, groups)
 
 
-def _pooled(pool: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def run(x: Tensor, kernel_shape: Any, strides: Any = 1, pads: Any = (0, 0), **_: Any) -> Tensor:
-        return pool(x, kernel_shape, strides, pads[:2])
+def _max_pooled(
+    x: Tensor,
+    kernel_shape: Any,
+    strides: Any = 1,
+    pads: Any = (0, 0),
+    dilations: Any = 1,
+    ceil_mode: int = 0,
+) -> Tensor:
+    return F.max_pool2d(x, kernel_shape, strides, pads[:2], dilations, bool(ceil_mode))
 
-    return run
+
+def _averaged(
+    x: Tensor, kernel_shape: Any, strides: Any = 1, pads: Any = (0, 0), **flags: int
+) -> Tensor:
+    rounds_up, counts_padding = (
+        bool(flags.get(each)) for each in ("ceil_mode", "count_include_pad")
+    )
+    return F.avg_pool2d(x, kernel_shape, strides, pads[:2], rounds_up, counts_padding)
+
+
+def _resized(x: Tensor, roi: Any, scales: Any, sizes: Any = None, **settings: Any) -> Tensor:
+    mode = {b"nearest": "nearest", b"linear": "bilinear", b"cubic": "bicubic"}[settings["mode"]]
+    at_corners = settings.get("coordinate_transformation_mode") == b"align_corners"
+    size, factors = (None, scales[2:].tolist()) if sizes is None else (sizes[2:].tolist(), None)
+    return F.interpolate(x, size, factors, mode, at_corners or None)
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
-    "AveragePool": _pooled(F.avg_pool2d),
+    "AveragePool": _averaged,
     "BatchNormalization": lambda x, scale, shift, mean, variance, epsilon=1e-5, **_: F.batch_norm(
         x, mean, variance, scale, shift, eps=epsilon
     ),
@@ -61,25 +82,31 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Conv": _convolved,
     "DequantizeLinear": lambda x, scale, zero, **_: x * _by_channel(scale),
     "Div": operator.truediv,
+    "Erf": torch.erf,
     "Exp": torch.exp,
+    "Gather": lambda x, places, axis=0: x[(slice(None),) * axis + (places,)],
     "GlobalAveragePool": lambda x: x.mean((2, 3), keepdim=True),
     "HardSigmoid": lambda x, alpha=0.2, beta=0.5: (alpha * x + beta).clamp(0, 1),
     "LeakyRelu": lambda x, alpha=0.01: F.leaky_relu(x, alpha),
     "MatMul": operator.matmul,
-    "MaxPool": _pooled(F.max_pool2d),
+    "MaxPool": _max_pooled,
     "Mul": operator.mul,
     "QuantizeLinear": _quantised,
     "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes, keepdim=bool(keepdims)),
     "ReduceSum": lambda x, axes, keepdims=1: x.sum(axes.tolist(), keepdim=bool(keepdims)),
     "Relu": torch.relu,
     "Reshape": lambda x, shape: x.reshape(shape.tolist()),
-    "Resize": lambda x, roi, scales, **_: F.interpolate(x, scale_factor=scales[2:].tolist()),
+    "Resize": _resized,
+    "Shape": lambda x: torch.tensor(x.shape, device=x.device),
     "Sigmoid": torch.sigmoid,
     "Slice": _sliced,
     "Softmax": lambda x, axis=-1: x.softmax(axis),
+    "Softplus": F.softplus,
     "Split": lambda x, sizes, axis=0: x.split(sizes.tolist(), axis),
     "Sub": operator.sub,
+    "Tanh": torch.tanh,
     "Transpose": lambda x, perm: x.permute(perm),
+    "Unsqueeze": lambda x, axes: x.unsqueeze(int(axes)),
 }
 
 
@@ -91,7 +118,8 @@ class Interpreter:
         unknown = {node.op_type for node in graph.node} - {*_OPERATORS, "Cast"}
         if unknown:
             raise NasxError(
-                f"nasx cannot lower the precision of a network with the operator {min(unknown)}."
+                f"nasx cannot lower the precision of a network with the operator {min(unknown)}. "
+                "Export it in FP32, and let the runtime choose its precision."
             )
         self._input, self.output = graph.input[0].name, graph.output[0].name
         self._steps = [
@@ -119,7 +147,7 @@ class Interpreter:
             outputs = _OPERATORS[node.op_type](*map(_widened, inputs), **attributes)
             outputs = outputs if isinstance(outputs, tuple) else (outputs,)
             for name, output in zip(node.output, outputs, strict=True):
-                values[name] = output.half() if is_half else output
+                values[name] = output.half() if is_half and output.is_floating_point() else output
         return values
 
 

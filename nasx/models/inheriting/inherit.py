@@ -12,7 +12,7 @@ from nasx.data.class_pairs import ClassPairs
 from nasx.models.blocks.conv import Conv
 from nasx.models.detector import Detector
 from nasx.models.inheriting.activations import Batch
-from nasx.models.inheriting.regression import fit_to_parent
+from nasx.models.inheriting.regression import fit_to_parent, name_in_parent
 from nasx.spec.descent import can_descend
 from nasx.spec.model import ModelSpec
 
@@ -61,9 +61,15 @@ def copy_weights(model: Detector, classes: list[str], source: Source) -> float:
     their_fields = [*range(lead), *(lead + label for label in pairs.in_model)]
     class_layers = model.head.class_layers()
     with_class_rows = {name for name, layer in model.named_modules() if layer in class_layers}
+    # A head that does not say where its classes are can keep its outputs only for the same ones.
+    unplaced = model.head.output_layers() if not class_layers and classes != source.classes else []
+    left_new = {name for name, layer in model.named_modules() if layer in unplaced}
     copied = 0
-    for name in own.keys() & theirs.keys():
-        target, found = own[name], theirs[name].to(own[name].device)
+    for name, target in own.items():
+        found = theirs.get(name_in_parent(name, model.spec, source.spec))
+        if found is None or name.rpartition(".")[0] in left_new:
+            continue
+        found = found.to(target.device)
         if name.rpartition(".")[0] in with_class_rows:
             if target.shape[1:] == found.shape[1:]:
                 rows = found.unflatten(0, (boxes, -1))[:, their_fields]
@@ -100,7 +106,8 @@ def restore_norms(model: Detector, batches: Iterable[Tensor]) -> None:
             hooks.enter_context(block.conv.register_forward_hook(note))
         for images in batches:
             model(images)
-    for block in blocks:
+    # A user's part may have blocks that do not run in inference.
+    for block in (block for block in blocks if moments[block.conv]):
         variances, means = torch.stack(moments[block.conv]).unbind(1)
         _refit(block, means.mean(0), variances.mean(0) + means.var(0, correction=0))
 

@@ -19,6 +19,7 @@ from nasx.models.blocks.csp import SPPF, Bottleneck
 from nasx.models.detector import Deployed, Detector
 from nasx.models.inheriting.activations import Batch, Cells, Recorded, record
 from nasx.models.inheriting.channel_choice import NONE, counterparts, most_telling, same_heads
+from nasx.spec.model import STRIDES, ModelSpec
 
 _RIDGE = 0.01  # of an input's variance
 _LEAST_LIKENESS = 0.5  # An input that is less like any of the parent's is a new one.
@@ -44,6 +45,12 @@ def fit_to_parent(child: Detector, parent: Detector, batches: Sequence[Batch]) -
         child(images)
 
 
+def name_in_parent(name: str, child: ModelSpec, parent: ModelSpec) -> str:
+    """A head numbers its scales from the finest, so one stride can have two numbers."""
+    offset = STRIDES.index(child.strides[0]) - STRIDES.index(parent.strides[0])
+    return _SCALE_NUMBER.sub(lambda found: f"{found[1]}.{int(found[2]) + offset}", name)
+
+
 class _Fitter:
     """Fits each of a child's layers at the moment when its input is known."""
 
@@ -62,7 +69,8 @@ class _Fitter:
                     end.norm.get_parameter("weight").zero_()
 
     def fit(self, name: str, layer: nn.Module, taken: tuple[Tensor]) -> None:
-        theirs = self._recorded.get(self._in_parent(name))
+        their_name = name_in_parent(name, self._child.spec, self._parent.spec)
+        theirs = self._recorded.get(their_name.removesuffix(".primary"))
         if theirs is None or layer in self._new_layers:
             return
         own_inputs = self._cells.values(taken[0])
@@ -81,12 +89,6 @@ class _Fitter:
             patches = self._cells.patches(taken[0], convolution)
             weight, bias = _corrected(weight, patches, theirs.sums[:, kept])
         _set_rows(layer, inherited, weight, bias)
-
-    def _in_parent(self, name: str) -> str:
-        """If a child lacks the finest scales, the others have lower numbers in its head."""
-        dropped = self._parent.spec.strides.index(self._child.spec.strides[0])
-        name = _SCALE_NUMBER.sub(lambda found: f"{found[1]}.{int(found[2]) + dropped}", name)
-        return name.removesuffix(".primary")
 
     def _output_channels(self, name: str, layer: nn.Module, theirs: Recorded) -> Tensor:
         """For each of the layer's outputs, the parent's channel that it is to give."""

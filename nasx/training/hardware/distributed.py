@@ -22,8 +22,11 @@ class Ranks:
         """The first rank alone validates, writes and speaks."""
         return self.own == 0
 
-    def share(self, model: nn.Module) -> nn.Module:
-        return nn.parallel.DistributedDataParallel(model) if self.count > 1 else model
+    def share(self, model: nn.Module, *, may_idle: bool) -> nn.Module:
+        """With `may_idle`, some of its weights may get no gradient."""
+        if self.count == 1:
+            return model
+        return nn.parallel.DistributedDataParallel(model, find_unused_parameters=may_idle)
 
     def mean(self, values: Tensor) -> Tensor:
         if self.count > 1:
