@@ -69,7 +69,7 @@ def evaluate(
     unseen: bool = False,
     progress: Progress = SILENT,
 ) -> Evaluation:
-    """COCO's figures by pycocotools, for `model` or for the results file `detections`.
+    """COCO's figures, for `model` or for the results file `detections`.
 
     Val and test images that the model trained on are left out. The folder `out` gets the PR curves,
     the confusion matrix, and pictures of the worst mistakes. With `unseen`, the caller says that

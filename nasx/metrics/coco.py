@@ -1,17 +1,24 @@
-"""COCO's AP and AR."""
+"""COCO's AP and AR.
 
-import contextlib
-import io
+The figures are pycocotools', as the tests show. Its evaluator visits every image for every class,
+and every object for every detection. Here only the pairs that overlap are looked at.
+"""
+
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nasx.data.dataset import Split
-from nasx.metrics.detections import Detections, of_images, xywh
-from nasx.metrics.ranking import Ranking
+from nasx.metrics.detections import Detections, group_keys, of_images, places_among_equals, xywh
+from nasx.metrics.overlaps import Overlaps, overlaps
+from nasx.metrics.ranking import Ranking, class_rankings
 from nasx.metrics.voc import voc_ap50
+
+_IOUS = np.linspace(0.5, 0.95, 10)
+_AT_50, _AT_75 = 0, 5  # places in _IOUS
+_AREAS = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 
 
 @dataclass(frozen=True)
@@ -35,36 +42,39 @@ class Scores:
     voc_ap50: float
 
 
-def score(detections: Detections, split: Split, *, fast: bool = False) -> Scores:
-    """By pycocotools or, if `fast`, by hotcoco, which the tests hold equal to it."""
-    cap = split.detection_cap
-    with contextlib.redirect_stdout(io.StringIO()):
-        evaluation = _evaluation(detections, split, fast)
-        evaluation.params.maxDets = [1, 10, cap]
-        evaluation.evaluate()
-        evaluation.accumulate()
-    # [IoU, recall, class, size, cap] and [IoU, class, size, cap]. COCOeval.summarize is of no
-    # use here, since it takes AP at 100 detections whatever the cap.
-    precision = np.asarray(evaluation.eval["precision"])[..., -1]
-    recall = np.asarray(evaluation.eval["recall"])
-    ap, *ap_by_size = (_mean(precision[..., size]) for size in range(4))
-    ar_by_size = [_mean(recall[:, :, size, -1]) for size in (1, 2, 3)]
+class Matches(NamedTuple):
+    """COCO's verdict on each detection, at IoU 0.5, 0.55 and so on."""
+
+    objects: NDArray[np.int32]  # [IoUs, detections]: a row of the split's boxes, or -1
+    ignored: NDArray[np.bool_]  # likewise; it neither counts nor hurts
+    wanted: NDArray[np.bool_]  # [the split's boxes]: the objects that count
+
+
+def score(detections: Detections, split: Split, *, fast: bool = True) -> Scores:
+    """COCO's twelve figures, AP by class, and VOC's AP50. `fast` has no effect."""
+    matcher, cap = _Matcher(detections, split), split.detection_cap
+    once = np.ones((1, len(split)), np.int32)
+    aps, recalls = {}, {}  # by size: [classes, IoUs], and [classes] for each cap
+    for size in _AREAS:
+        matches = matcher.matches(size)
+        aps[size] = np.vstack([each.ap_by_iou(once) for each in matcher.rankings(matches)])
+        recalls[size] = {most: matcher.recalls(matches, most) for most in (1, 10, cap)}
     return Scores(
-        ap or 0.0,
-        _mean(precision[0, ..., 0]) or 0.0,
-        _mean(precision[5, ..., 0]) or 0.0,
-        ap_by_size[0],
-        ap_by_size[1],
-        ap_by_size[2],
-        _mean(recall[:, :, 0, 0]) or 0.0,
-        _mean(recall[:, :, 0, 1]) or 0.0,
-        _mean(recall[:, :, 0, 2]) or 0.0,
-        ar_by_size[0],
-        ar_by_size[1],
-        ar_by_size[2],
-        [_mean(precision[:, :, label, 0]) for label in range(precision.shape[2])],
-        cap,
-        voc_ap50(detections, split),
+        ap=_mean(aps["all"]) or 0.0,
+        ap50=_mean(aps["all"][:, _AT_50]) or 0.0,
+        ap75=_mean(aps["all"][:, _AT_75]) or 0.0,
+        ap_small=_mean(aps["small"]),
+        ap_medium=_mean(aps["medium"]),
+        ap_large=_mean(aps["large"]),
+        ar1=_mean(recalls["all"][1]) or 0.0,
+        ar10=_mean(recalls["all"][10]) or 0.0,
+        ar100=_mean(recalls["all"][cap]) or 0.0,
+        ar_small=_mean(recalls["small"][cap]),
+        ar_medium=_mean(recalls["medium"][cap]),
+        ar_large=_mean(recalls["large"][cap]),
+        ap_per_class=list(map(_mean, aps["all"])),
+        cap=cap,
+        voc_ap50=voc_ap50(detections, split),
     )
 
 
@@ -73,92 +83,91 @@ def score_without_near_copies(detections: Detections, split: Split) -> Scores | 
     distinct = split.distinct
     if distinct is None:
         return None
-    return score(of_images(detections, distinct), split.subset(distinct), fast=True)
-
-
-class Matches(NamedTuple):
-    """COCO's verdict on each detection, at IoU 0.5, 0.55 and so on."""
-
-    judged: NDArray[np.bool_]  # [detections]; the others are past the cap
-    objects: NDArray[np.int64]  # [IoUs, detections]: a row of the split's boxes, or -1
-    ignored: NDArray[np.bool_]  # likewise; it is on a crowd or a difficult object
+    return score(of_images(detections, distinct), split.subset(distinct))
 
 
 def coco_matches(detections: Detections, split: Split) -> Matches:
-    """The surest detection of a class takes the free object that it fits best, and so on."""
-    with contextlib.redirect_stdout(io.StringIO()):
-        evaluation = _evaluation(detections, split, fast=True)
-        evaluation.params.maxDets = [split.detection_cap]
-        evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, 1e10]], ["all"]
-        evaluation.evaluate()
-    judged = np.zeros(len(detections), bool)
-    object_ids = np.zeros((10, len(detections)), np.int64)
-    ignored = np.zeros((10, len(detections)), bool)
-    for entry in filter(None, evaluation.evalImgs):
-        if rows := [number - 1 for number in entry["dtIds"]]:
-            judged[rows] = True
-            object_ids[:, rows], ignored[:, rows] = entry["dtMatches"], entry["dtIgnore"]
-    return Matches(judged, object_ids - 1, ignored)
+    """At IoU 0.5 alone, for objects of all sizes. Detections past the cap match nothing."""
+    return _Matcher(detections, split, thresholds=1).matches("all")
 
 
 def coco_rankings(detections: Detections, split: Split, thresholds: int = 10) -> list[Ranking]:
     """COCO's matches at the first `thresholds` of IoU 0.5, 0.55 and so on."""
-    judged, found, ignored = coco_matches(detections, split)
-    matched = found >= 0
-    order = np.argsort(-detections["score"], kind="stable")
-    objects = split.boxes[~(split.boxes["crowd"] | split.boxes["difficult"])]
-    return [
-        Ranking(
-            detections["image"][own],
-            (matched & ~ignored)[:thresholds, own],
-            ignored[:thresholds, own],
-            objects["image"][objects["label"] == label],
+    matcher = _Matcher(detections, split, thresholds)
+    return matcher.rankings(matcher.matches("all"))
+
+
+class _Matcher:
+    """The surest detection of a class takes the free object that it fits best, and so on."""
+
+    def __init__(self, detections: Detections, split: Split, thresholds: int = len(_IOUS)) -> None:
+        self._detections, self._split = detections, split
+        self._least_ious = _IOUS[:thresholds, None]
+        self._areas = xywh(detections["xyxy"])[:, 2:].prod(1)
+        # VOC's difficult objects neither count nor hurt, which is how COCO treats a crowd.
+        self._crowds = split.boxes["crowd"] | split.boxes["difficult"]
+
+        surest_first = np.lexsort((detections["image"], -detections["score"]))
+        self._ranks = np.empty(len(detections), np.int64)  # in its image and class
+        self._ranks[surest_first] = places_among_equals(group_keys(detections)[surest_first])
+        self._judged = surest_first[self._ranks[surest_first] < split.detection_cap]
+        self._turns = self._in_turns(overlaps(detections, split.boxes, self._crowds))
+
+    def matches(self, size: str) -> Matches:
+        """Only objects of this size count, and only false alarms of this size hurt."""
+        wanted = ~self._crowds & _has_size(self._split.boxes["area"], size)
+        objects = np.full((len(self._least_ious), len(self._detections)), -1, np.int32)
+        free = np.ones((len(self._least_ious), len(wanted)), bool)
+        for pairs in self._turns:
+            count = len(pairs.ious)
+            possible = free[:, pairs.objects] & (pairs.ious >= self._least_ious)
+            # An object that counts goes before any that does not, and then the later pair.
+            merits = np.where(possible, np.arange(count) + count * wanted[pairs.objects], -1)
+            starts = np.unique(pairs.detections, return_index=True)[1]
+            best = np.maximum.reduceat(merits, starts, axis=1)
+            levels = np.nonzero(best >= 0)[0]
+            chosen = best[best >= 0] % count
+            taken = pairs.objects[chosen]
+            objects[levels, pairs.detections[chosen]] = taken
+            free[levels, taken] = self._crowds[taken]
+
+        ignored = (objects < 0) & ~_has_size(self._areas, size)
+        ignored[objects >= 0] = ~wanted[objects[objects >= 0]]
+        return Matches(objects, ignored, wanted)
+
+    def rankings(self, matches: Matches) -> list[Ranking]:
+        """One for each class."""
+        hits = (matches.objects >= 0) & ~matches.ignored
+        return class_rankings(
+            self._detections, self._judged, hits, matches.ignored, matches.wanted, self._split
         )
-        for label in range(len(split.category_ids))
-        for own in [order[judged[order] & (detections["label"][order] == label)]]
-    ]
+
+    def recalls(self, matches: Matches, most: int) -> NDArray[np.float64]:
+        """By class, with `most` of its detections an image. NaN for a class without objects."""
+        labels, classes = self._split.boxes["label"], len(self._split.category_ids)
+        found = matches.objects[(matches.objects >= 0) & ~matches.ignored & (self._ranks < most)]
+        hits = np.bincount(labels[found], minlength=classes) / len(self._least_ious)
+        objects = np.bincount(labels[matches.wanted], minlength=classes)
+        return np.where(objects > 0, hits / objects.clip(1), np.nan)
+
+    def _in_turns(self, pairs: Overlaps) -> list[Overlaps]:
+        """A turn has the detections of one rank, which never compete for an object.
+
+        Within it, each detection's pairs stand together, and the best fit is the last.
+        """
+        ranks = self._ranks[pairs.detections]
+        order = np.lexsort((pairs.objects, pairs.ious, pairs.detections, ranks))
+        order = order[ranks[order] < self._split.detection_cap]
+        starts = np.unique(ranks[order], return_index=True)[1]
+        turns = np.split(order, starts)[1:]
+        return [Overlaps(pairs.detections[t], pairs.objects[t], pairs.ious[t]) for t in turns]
+
+
+def _has_size(areas: NDArray[np.float64], size: str) -> NDArray[np.bool_]:
+    least, most = _AREAS[size]
+    return (least <= areas) & (areas <= most)
 
 
 def _mean(values: NDArray[np.float64]) -> float | None:
-    present = values[values > -1]
+    present = values[~np.isnan(values)]
     return float(present.mean()) if present.size else None
-
-
-def _evaluation(detections: Detections, split: Split, fast: bool) -> Any:
-    boxes = split.boxes
-    # VOC's difficult objects neither count nor hurt, which is how COCO treats a crowd.
-    ignored = (boxes["crowd"] | boxes["difficult"]).astype(int)
-    truth = _document(split, boxes, area=boxes["area"], iscrowd=ignored)
-    areas = xywh(detections["xyxy"])[:, 2:].prod(1)
-    found = _document(split, detections, area=areas, score=detections["score"])
-    if fast:
-        import hotcoco
-
-        return hotcoco.COCOeval(hotcoco.COCO(truth), hotcoco.COCO(found), "bbox")
-    from pycocotools.coco import COCO
-    from pycocotools.cocoeval import COCOeval
-
-    pair = COCO(), COCO()
-    for coco, document in zip(pair, (truth, found), strict=True):
-        coco.dataset = document
-        coco.createIndex()
-    return COCOeval(*pair, "bbox")
-
-
-def _document(split: Split, rows: NDArray[np.void], **extra: NDArray[Any]) -> dict[str, Any]:
-    columns = {
-        "id": np.arange(len(rows)) + 1,  # pycocotools reads id 0 as "unmatched"
-        "image_id": rows["image"] + 1,
-        "category_id": rows["label"] + 1,
-        "bbox": xywh(rows["xyxy"]),
-        **extra,
-    }
-    values = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return {
-        "images": [
-            {"id": i, "width": w, "height": h}
-            for i, (w, h) in enumerate(split.sizes_wh.tolist(), 1)
-        ],
-        "categories": [{"id": i + 1, "name": str(i)} for i in range(len(split.category_ids))],
-        "annotations": [dict(zip(columns, row, strict=True)) for row in values],
-    }

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nasx.data.dataset import Split
+from nasx.metrics.detections import Detections, rows_with
+
 RESAMPLES = 200
 _RECALLS = np.linspace(0, 1, 101)
 
@@ -21,20 +24,48 @@ class Ranking:
 
     def ap(self, weights: NDArray[np.int32]) -> NDArray[np.float64]:
         """For each row of `weights`, [rows, images]. NaN where that leaves the class no object."""
+        return np.asarray(self.ap_by_iou(weights).mean(1))
+
+    def ap_by_iou(self, weights: NDArray[np.int32]) -> NDArray[np.float64]:
+        """As `ap`, but [rows, IoU thresholds]."""
         objects = weights[:, self.object_images].sum(1, keepdims=True)
         own = weights[:, self.images]
-        seen, total = own.cumsum(1), np.zeros(len(weights))
-        for hits, ignored in zip(self.hits, self.ignored, strict=True):
-            places, skipped = np.flatnonzero(hits), np.flatnonzero(ignored)
-            excused = np.pad(own[:, skipped].cumsum(1), [(0, 0), (1, 0)])
+        aps = np.zeros((len(weights), len(self.hits)))
+        for level in np.flatnonzero(self.hits.any(1)):
+            places = np.flatnonzero(self.hits[level])
             found = own[:, places].cumsum(1)
-            judged = seen[:, places] - excused[:, np.searchsorted(skipped, places)]
-            precision = np.maximum.accumulate((found / judged.clip(1))[:, ::-1], 1)[:, ::-1]
-            recall = found / objects.clip(1)
+            judged = (own * ~self.ignored[level]).cumsum(1)[:, places]
+            precision = np.maximum.accumulate((found / np.maximum(judged, 1))[:, ::-1], 1)[:, ::-1]
+            # Recall is counted in whole steps, so that a perfect ranking scores exactly 1.
+            reached, steps = found, np.maximum(objects[:, 0], 1)
             if not self.all_points:
-                recall = np.searchsorted(_RECALLS, recall, "right") / len(_RECALLS)
-            total += (precision * np.diff(recall, prepend=0)).sum(1)
-        return np.where(objects[:, 0] > 0, total / len(self.hits), np.nan)
+                reached = np.searchsorted(_RECALLS, found / steps[:, None], "right")
+                steps = np.array(len(_RECALLS))
+            aps[:, level] = (precision * np.diff(reached, prepend=0)).sum(1) / steps
+        return np.where(objects > 0, aps, np.nan)
+
+
+def class_rankings(
+    detections: Detections,
+    order: NDArray[np.int64],
+    hits: NDArray[np.bool_],
+    ignored: NDArray[np.bool_],
+    wanted: NDArray[np.bool_],
+    split: Split,
+    *,
+    all_points: bool = False,
+) -> list[Ranking]:
+    """One for each class, of the detections whose rows are in `order`, the surest first.
+
+    `hits` and `ignored` are [IoU thresholds, detections]. `wanted` marks the boxes that count.
+    """
+    labels, objects = np.arange(len(split.category_ids)), split.boxes[wanted]
+    found_by_class = (order[own] for own in rows_with(labels, detections["label"][order]))
+    images_by_class = (objects["image"][own] for own in rows_with(labels, objects["label"]))
+    return [
+        Ranking(detections["image"][found], hits[:, found], ignored[:, found], images, all_points)
+        for found, images in zip(found_by_class, images_by_class, strict=True)
+    ]
 
 
 def mean_ap(rankings: list[Ranking], weights: NDArray[np.int32]) -> NDArray[np.float64]:

@@ -39,8 +39,8 @@ class Judged:
         matches = coco_matches(detections, split)
         order = np.argsort(-detections["score"], kind="stable")
         order = order[~matches.ignored[0, order]]
-        wanted = np.flatnonzero(~(split.boxes["crowd"] | split.boxes["difficult"]))
-        return cls(detections[order], matches.objects[0, order], wanted, split)
+        found = matches.objects[0, order].astype(np.int64)
+        return cls(detections[order], found, np.flatnonzero(matches.wanted), split)
 
     def above(self, confidence: float) -> Self:
         kept = self.detections["score"] > confidence

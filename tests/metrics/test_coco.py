@@ -2,12 +2,15 @@ import json
 
 import numpy as np
 import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 from nasx import api
 from nasx.data.dataset import BOX, Split
 from nasx.data.loading import load_dataset
-from nasx.metrics.coco import coco_rankings, score
-from nasx.metrics.detections import DETECTION, write_results
+from nasx.metrics import detections
+from nasx.metrics.coco import coco_matches, coco_rankings, score
+from nasx.metrics.detections import DETECTION, read_results, write_results, xywh
 from nasx.metrics.ranking import mean_ap
 from nasx.metrics.voc import voc_rankings
 from tests.support import scenes
@@ -43,23 +46,95 @@ def test_the_twelve_reference_figures(shared):
     assert list(vars(found.scores).values())[:12] == pytest.approx(REFERENCE, abs=1e-12)
 
 
+def by_pycocotools(found, split):
+    def document(rows, **columns):
+        columns |= {"id": np.arange(len(rows)) + 1, "bbox": xywh(rows["xyxy"])}
+        columns |= {"image_id": rows["image"], "category_id": rows["label"]}
+        values = zip(*(column.tolist() for column in columns.values()), strict=True)
+        coco = COCO()
+        coco.dataset = {
+            "images": [{"id": image} for image in range(len(split))],
+            "categories": [{"id": label} for label in split.category_ids],
+            "annotations": [dict(zip(columns, row, strict=True)) for row in values],
+        }
+        coco.createIndex()
+        return coco
+
+    boxes = split.boxes
+    truth = document(boxes, area=boxes["area"], iscrowd=boxes["crowd"] | boxes["difficult"])
+    results = document(found, area=xywh(found["xyxy"])[:, 2:].prod(1), score=found["score"])
+    evaluation = COCOeval(truth, results, "bbox")
+    evaluation.params.maxDets = [1, 10, split.detection_cap]
+    evaluation.evaluate()
+    evaluation.accumulate()
+    return evaluation
+
+
+def figures_of(evaluation):
+    """The twelve, and then AP by class. `summarize` would take AP at 100 whatever the cap."""
+    precision, recall = evaluation.eval["precision"][..., -1], evaluation.eval["recall"]
+    parts = [precision[..., 0], precision[0, ..., 0], precision[5, ..., 0]]
+    parts += [precision[..., size] for size in (1, 2, 3)]
+    parts += [recall[:, :, 0, cap] for cap in (0, 1, 2)]
+    parts += [recall[:, :, size, -1] for size in (1, 2, 3)]
+    parts += [precision[:, :, label, 0] for label in range(precision.shape[2])]
+    return [part[part > -1].mean() if (part > -1).any() else None for part in parts]
+
+
+def assert_equals_pycocotools(found, split):
+    evaluation, scores = by_pycocotools(found, split), score(found, split)
+    figures = list(vars(scores).values())[:12] + scores.ap_per_class
+    assert figures == pytest.approx(figures_of(evaluation), abs=1e-12)
+    objects = np.full(len(found), -1)
+    for entry in filter(None, evaluation.evalImgs):
+        if entry["aRng"] == evaluation.params.areaRng[0]:
+            objects[np.array(entry["dtIds"], int) - 1] = entry["dtMatches"][0] - 1
+    assert coco_matches(found, split).objects[0].tolist() == objects.tolist()
+
+
 @pytest.mark.parametrize(("seed", "images"), [(0, 20), (1, 20), (2, 1)])
-def test_the_fast_evaluator_equals_pycocotools(seed, images):
+def test_the_figures_equal_pycocotools(seed, images):
     rng = np.random.default_rng(seed)
     split = random_split(rng, images, 250)
     split.boxes["crowd"] = rng.random(250) < 0.1
     found = np.repeat(perfect(split), 2)
     found["xyxy"] += rng.uniform(-8, 8, (500, 1))
     found["score"] = rng.random(500).round(1)  # with ties
-    slow, fast = (vars(score(found, split, fast=fast)) for fast in (False, True))
-    assert 0.1 < slow["ap"] < 0.9
-    assert fast.pop("ap_per_class") == pytest.approx(slow.pop("ap_per_class"), abs=1e-12)
-    assert fast == pytest.approx(slow, abs=1e-12)
+    assert 0.1 < score(found, split).ap < 0.9
+    assert_equals_pycocotools(found, split)
 
 
-@pytest.mark.parametrize("fast", [False, True])
-def test_detecting_nothing_scores_zero(fast):
-    scores = score(np.empty(0, DETECTION), random_split(np.random.default_rng(0), 3, 30), fast=fast)
+@pytest.mark.parametrize("seed", range(8))
+def test_so_they_do_with_equal_ious_borderline_sizes_and_detections_past_the_cap(seed):
+    rng = np.random.default_rng(seed)
+
+    def on_a_grid(count):
+        corner = rng.integers(3, size=(count, 2))
+        return 16 * np.hstack([corner, corner + rng.choice([1, 2, 3, 4, 6, 7], (count, 2))])
+
+    split = random_split(rng, 2, 40)
+    split.boxes["xyxy"] = on_a_grid(40)
+    split.boxes["area"] = xywh(split.boxes["xyxy"])[:, 2:].prod(1) * rng.choice([0.5, 1], 40)
+    split.boxes["crowd"], split.boxes["difficult"] = rng.random((2, 40)) < 0.06
+    found = np.zeros(400, DETECTION)
+    found["image"] = rng.choice(2, 400, p=[0.3, 0.7])
+    found["label"] = rng.choice(3, 400, p=[0.6, 0.3, 0.1])
+    found["xyxy"], found["score"] = on_a_grid(400), rng.random(400).round(1)
+    assert_equals_pycocotools(found, split)
+
+
+@pytest.mark.parametrize("count", [0, 7, 20])
+def test_results_are_read_as_they_were_written(tmp_path, monkeypatch, count):
+    monkeypatch.setattr(detections, "_CHUNK", 7)
+    split = random_split(np.random.default_rng(0), 5, 20)
+    write_results(tmp_path / "found.json", perfect(split)[:count], split)
+    found = read_results(tmp_path / "found.json", split)
+    for field in DETECTION.names:
+        np.testing.assert_allclose(found[field], perfect(split)[field][:count], atol=2e-3)
+
+
+def test_detecting_nothing_scores_zero():
+    scores = score(np.empty(0, DETECTION), random_split(np.random.default_rng(0), 3, 30))
     assert (scores.ap, scores.ap50, scores.ap_per_class) == (0, 0, [0, 0, None])
 
 
