@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import nms
 
 from nasx.common.errors import NasxError
 from nasx.data.dataset import Split
 from nasx.data.letterbox import Letterbox
 from nasx.inference.frames import Frames, Indices, as_input
-from nasx.metrics.detections import DETECTION, Detections
+from nasx.inference.nms import thinned
+from nasx.metrics.detections import DETECTION, Detections, places_among_equals
 from nasx.metrics.thresholds import Judged
 from nasx.models.torch_device import exact_float32
 
@@ -40,7 +40,7 @@ def suppress(
     """Per-class NMS on a batch. A box may carry several labels. `most` None keeps them all."""
     if not output.isfinite().all():
         raise NotFinite("The model's output is not finite (NaN), so it has no score.")
-    count, _, boxes = output.shape
+    boxes = output.shape[2]
     scores = output[:, 4:].flatten(1)
     if most is None:
         most = max(int((scores > confidence).sum(1).max()), 1)
@@ -51,30 +51,13 @@ def suppress(
     scores, labels = scores.cpu(), labels.cpu()
     place, rank = torch.nonzero(scores > confidence, as_tuple=True)
     corners, scores, labels = corners[place, rank], scores[place, rank], labels[place, rank]
-    # NMS takes time in the square of its boxes, so each image's classes are passed one by one.
-    groups, order = (labels * count + place).sort(stable=True)
-    sizes = groups.unique_consecutive(return_counts=True)[1].tolist()
-    keep = torch.zeros(len(order), dtype=torch.bool)
-    for group in order.split(sizes) if sizes else ():
-        keep[group[nms(corners[group], scores[group], iou)]] = True
-    kept_place = place[keep].numpy()
-    within = np.arange(len(kept_place)) - np.searchsorted(kept_place, kept_place) < most
-    found = np.empty(len(kept_place), DETECTION)
-    found["image"], found["label"] = images[kept_place], labels[keep].numpy()
-    found["xyxy"] = letterbox.to_image(found["image"], corners[keep].numpy())
-    found["score"] = scores[keep].numpy()
-    return found[within]
-
-
-def thinned(detections: Detections, iou: float, *, by_class: bool = True) -> Detections:
-    """The detections after one more NMS, in each image. They keep their order."""
-    groups = detections["image"].astype(np.int64) * 2**32 + detections["label"] * by_class
-    order = np.argsort(groups, kind="stable")
-    corners, scores = (torch.from_numpy(detections[key].copy()) for key in ("xyxy", "score"))
-    keep = np.zeros(len(detections), bool)
-    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        keep[rows[nms(corners[rows], scores[rows], iou).numpy()]] = True
-    return detections[keep]
+    found = np.empty(len(place), DETECTION)
+    found["image"], found["label"] = images[place.numpy()], labels.numpy()
+    found["xyxy"], found["score"] = corners.numpy(), scores.numpy()
+    found = thinned(found, iou)
+    found = found[places_among_equals(found["image"]) < most]
+    found["xyxy"] = letterbox.to_image(found["image"], found["xyxy"])
+    return found
 
 
 def prediction_iou(scoring_iou: float) -> float:
@@ -87,12 +70,17 @@ def as_predicted(detections: Detections, split: Split, scoring_iou: float) -> Ju
     return Judged.of(thinned(detections, prediction_iou(scoring_iou)), split)
 
 
+def batch_size(input_wh: tuple[int, int]) -> int:
+    """The images that a network is given at once."""
+    width, height = input_wh
+    return max(_BATCH_PIXELS // (width * height), 1)
+
+
 @torch.no_grad()
 @exact_float32()
 def detect(network: Network, frames: Frames, device: torch.device, iou: float) -> Detections:
     """Everything that `network` finds in a split, as AP is computed from it."""
-    width, height = frames.letterbox.input_wh
-    batches = frames.in_order(max(_BATCH_PIXELS // (width * height), 1))
+    batches = frames.in_order(batch_size(frames.letterbox.input_wh))
     most = max(MOST, 2 * frames.split.detection_cap)
     found = [
         suppress(network(as_input(pixels.to(device))), batch, frames.letterbox, most=most, iou=iou)

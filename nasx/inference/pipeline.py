@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from torch import Tensor
 
 from nasx.data.letterbox import PAD
-from nasx.inference.detect import thinned
-from nasx.metrics.detections import Detections
+from nasx.inference.nms import thinned
+from nasx.metrics.detections import Detections, places_among_equals
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,5 @@ class Pipeline:
         detections = detections[detections["score"] > self.least_score]
         if self.nms_iou is not None:
             detections = thinned(detections, self.nms_iou, by_class=not self.one_class_a_box)
-        images = detections["image"]
-        ranks = np.arange(len(images)) - np.searchsorted(images, images)
+        ranks = places_among_equals(detections["image"])
         return detections if self.most is None else detections[ranks < self.most]
