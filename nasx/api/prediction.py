@@ -1,10 +1,12 @@
 """Running a model on images and videos."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from PIL.Image import Image
 
@@ -18,12 +20,17 @@ from nasx.data.folders import BOXES_SUFFIX, HEATMAPS_SUFFIX
 from nasx.data.images import BadImage, Pixels, decode, header, range_of
 from nasx.data.media import VIDEO_BOXES_SUFFIX, media_files, output_stems, page_count
 from nasx.data.pixel_range import PixelRange
+from nasx.data.threads import pixel_pool
 from nasx.data.video import BadVideo, NoPyAV, VideoReader, is_video, video_writer
 from nasx.metrics.detections import Detections
 from nasx.metrics.thresholds import USUAL_CONFIDENCE
 
 if TYPE_CHECKING:
     from nasx.inference.predictor import Predictor
+
+_LEAST_SIDE, _MOST_SIDE = 640, 2000  # of a picture's longer side
+_HELD_PIXELS = 20_000_000  # A batch ends once its decoded images have this many.
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -110,24 +117,27 @@ def predict(
         models[0] = models[0].as_network("draw heatmaps of")
     predictors = [with_input_size(each, None, progress).predictor(progress) for each in models]
     ranges = [predictor.pixel_range or _range_in(paths) for predictor in predictors]
-    drawer = _Drawer(predictors, ranges, confidence, heatmaps, out, progress)
+    pool = pixel_pool()
+    drawer = _Drawer(predictors, ranges, confidence, heatmaps, out, progress, pool)
     drawer.introduce()
     if heatmaps and any(map(is_video, paths)):
         progress.note("Heatmaps are drawn for images only, and not for videos.")
 
+    files = list(map(_File, paths, output_stems(paths)))
     predictions = Predictions()
     try:
-        for done, (path, stem) in enumerate(zip(paths, output_stems(paths), strict=True)):
+        progress.status(f"Predicting: 0 of {len(paths):,}")
+        for done, (path, result) in enumerate(zip(paths, drawer.draw(files), strict=True), 1):
+            if isinstance(result, Prediction | VideoPrediction):
+                predictions.append(result)
+            elif len(paths) == 1:
+                raise result
+            else:
+                progress.note(f"Left out {path}: {result.cause}.")
+                predictions.left_out.append(LeftOut(path, result.cause))
             progress.status(f"Predicting: {done:,} of {len(paths):,}")
-            try:
-                draw = drawer.draw_video if is_video(path) else drawer.draw_image
-                predictions.append(draw(path, stem))
-            except (BadImage, BadVideo, NoPyAV) as error:
-                if len(paths) == 1:
-                    raise
-                progress.note(f"Left out {path}: {error.cause}.")
-                predictions.left_out.append(LeftOut(path, error.cause))
     finally:
+        pool.shutdown(cancel_futures=True)
         if predictions:
             write_output(listing, json_bytes(predictions_json(predictions)))
     if not predictions:
@@ -149,9 +159,27 @@ def predictions_json(predictions: Predictions) -> dict[str, object]:
     return {key: entries for key, entries in lists.items() if entries or key == "images"}
 
 
+class _File(NamedTuple):
+    """An image or a video."""
+
+    path: str
+    stem: str  # the start of its pictures' names
+
+
+class _Shown(NamedTuple):
+    """What the models found in one image."""
+
+    picture: Image
+    boxes: list[list[Box]]  # by model
+
+
 @dataclass(frozen=True)
 class _Drawer:
-    """One model, or two that are shown side by side, and the folder for their pictures."""
+    """One model, or two that are shown side by side, and the folder for their pictures.
+
+    Images are decoded, run and drawn a batch at a time, and each of those steps has every core.
+    An image's `views` are its pixels as each model reads them.
+    """
 
     predictors: list["Predictor"]
     ranges: list[PixelRange | None]  # by which each of them reads 16-bit images
@@ -159,6 +187,7 @@ class _Drawer:
     heatmaps: bool
     out: Path
     progress: Progress
+    pool: Executor
 
     def introduce(self) -> None:
         """Note each model's threshold, and which of its classes are drawn as numbers."""
@@ -169,36 +198,64 @@ class _Drawer:
             self.progress.note(f"{predictor.name} keeps the scores above {threshold:g}.")
             note_numbered_classes(predictor.classes, self.progress)
 
-    def draw_image(self, path: str, stem: str) -> Prediction:
-        from nasx.report.pictures import save_grid
+    def draw(
+        self, files: list[_File]
+    ) -> Iterator[Prediction | VideoPrediction | BadImage | BadVideo | NoPyAV]:
+        """For each file in turn, what was found in it, or why it cannot be read."""
+        for are_videos, alike in groupby(files, lambda file: is_video(file.path)):
+            if are_videos:
+                for file in alike:
+                    try:
+                        yield self._draw_video(file)
+                    except (BadVideo, NoPyAV) as error:
+                        yield error
+            else:
+                for batch in self._batches(alike, lambda file: _pixel_count(file.path)):
+                    yield from self._draw_images(batch)
+
+    def _draw_images(self, files: list[_File]) -> Iterator[Prediction | BadImage]:
+        decoded = dict(zip(files, self.pool.map(self._views, files), strict=True))
+        readable = {file: views for file, views in decoded.items() if isinstance(views, list)}
+        shown = self._detect_and_draw(list(readable.values())) if readable else []
+        pictures = [writable_name(self.out, file.stem, BOXES_SUFFIX) for file in readable]
+        saved = self.pool.map(_save, readable, pictures, shown)
+        for file, views in decoded.items():
+            if isinstance(views, BadImage):
+                yield views
+                continue
+            if (pages := page_count(file.path)) > 1:
+                note = f"{file.path} holds {pages:,} pictures, and only the first is read."
+                self.progress.note(note)
+            if self.heatmaps:
+                self._draw_heatmaps(file.stem, views)
+            yield next(saved)
+
+    def _views(self, file: _File) -> list[Pixels] | BadImage:
+        try:
+            decoded = {each: decode(file.path, pixel_range=each) for each in set(self.ranges)}
+        except BadImage as error:
+            return error
+        return [decoded[each] for each in self.ranges]
+
+    def _draw_heatmaps(self, stem: str, views: list[Pixels]) -> None:
         from nasx.report.plots import plot_heatmaps
 
-        decoded = {each: decode(path, pixel_range=each) for each in set(self.ranges)}
-        views = [decoded[each] for each in self.ranges]
-        if (pages := page_count(path)) > 1:
-            self.progress.note(f"{path} holds {pages:,} pictures, and only the first is read.")
-        if self.heatmaps:
-            maps = self.predictors[0].feature_maps(views[0])
-            plot_heatmaps(writable_name(self.out, stem, HEATMAPS_SUFFIX), views[0], maps)
-        pictures, boxes = self._detect_and_draw(views)
-        picture = writable_name(self.out, stem, BOXES_SUFFIX)
-        save_grid(picture, pictures, columns=2)
-        return Prediction(path, str(picture), *boxes)
+        maps = self.predictors[0].feature_maps(views[0])
+        plot_heatmaps(writable_name(self.out, stem, HEATMAPS_SUFFIX), views[0], maps)
 
-    def draw_video(self, path: str, stem: str) -> VideoPrediction:
-        from nasx.report.pictures import grid
-
-        video = VideoReader(path)
-        picture = writable_name(self.out, stem, VIDEO_BOXES_SUFFIX)
+    def _draw_video(self, file: _File) -> VideoPrediction:
+        path, video = file.path, VideoReader(file.path)
+        picture = writable_name(self.out, file.stem, VIDEO_BOXES_SUFFIX)
         frames: list[FramePrediction] = []
         with writing_output(picture) as scratch, video_writer(scratch) as add:
-            for seconds, pixels in video:
-                self.progress.status(f"Predicting in {path}: {seconds:.0f} s")
+            for batch in self._batches(video, lambda frame: frame.pixels[..., 0].size):
+                self.progress.status(f"Predicting in {path}: {batch[0].seconds:.0f} s")
                 if not frames:
-                    height, width = pixels.shape[:2]
-                pictures, boxes = self._detect_and_draw([pixels] * len(self.predictors))
-                add(seconds, grid(pictures, columns=2))
-                frames.append(FramePrediction(round(seconds, 4), *boxes))
+                    height, width = batch[0].pixels.shape[:2]
+                views = [[frame.pixels] * len(self.predictors) for frame in batch]
+                for frame, shown in zip(batch, self._detect_and_draw(views), strict=True):
+                    add(frame.seconds, shown.picture)
+                    frames.append(FramePrediction(round(frame.seconds, 4), *shown.boxes))
         if video.pixel_aspect != 1:
             self.progress.note(
                 f"The pixels of {path} are not square. Its boxes are in the {width}x{height} "
@@ -212,18 +269,58 @@ class _Drawer:
         own = predictor.confidence or USUAL_CONFIDENCE
         return own if self.confidence is None else self.confidence
 
-    def _detect_and_draw(self, views: list[Pixels]) -> tuple[list[Image], list[list[Box]]]:
-        """Each model's picture and boxes, from the image as that model reads it."""
-        from nasx.report.pictures import draw_boxes
+    def _batches(
+        self, items: Iterable[_Item], pixel_count: Callable[[_Item], int]
+    ) -> Iterator[list[_Item]]:
+        """As many images at a time as the networks take, or fewer if they are large."""
+        from nasx.inference.detect import batch_size
+
+        most = min(batch_size(predictor.input_wh) for predictor in self.predictors)
+        batch: list[_Item] = []
+        pixels = 0
+        for item in items:
+            batch.append(item)
+            pixels += max(pixel_count(item), _LEAST_SIDE**2)
+            if len(batch) == most or pixels >= _HELD_PIXELS:
+                yield batch
+                batch, pixels = [], 0
+        if batch:
+            yield batch
+
+    def _detect_and_draw(self, images: list[list[Pixels]]) -> list[_Shown]:
+        """From the views of each image of a batch."""
+        by_model = [
+            predictor.detect_images([views[place] for views in images], self._threshold(predictor))
+            for place, predictor in enumerate(self.predictors)
+        ]
+        return list(self.pool.map(self._side_by_side, images, zip(*by_model, strict=True)))
+
+    def _side_by_side(self, views: list[Pixels], found: Sequence[Detections]) -> _Shown:
+        from nasx.report.pictures import draw_boxes, grid
 
         pictures, boxes = [], []
-        for predictor, pixels in zip(self.predictors, views, strict=True):
-            rows = predictor.detect_image(pixels, self._threshold(predictor))
-            side = min(max(*pixels.shape, 640), 2000)
+        for predictor, pixels, rows in zip(self.predictors, views, found, strict=True):
+            side = min(max(*pixels.shape, _LEAST_SIDE), _MOST_SIDE)
             title = predictor.name if len(self.predictors) > 1 else ""
             pictures.append(draw_boxes(pixels, rows, predictor.classes, side, title))
             boxes.append(_boxes(rows, predictor.classes))
-        return pictures, boxes
+        return _Shown(grid(pictures, columns=2), boxes)
+
+
+def _save(file: _File, path: Path, shown: _Shown) -> Prediction:
+    from nasx.report.pictures import save_grid
+
+    save_grid(path, [shown.picture], columns=1)
+    return Prediction(file.path, str(path), *shown.boxes)
+
+
+def _pixel_count(path: str) -> int:
+    """0 for an image that cannot be read, which is named when it is decoded."""
+    try:
+        size = header(path)
+    except BadImage:
+        return 0
+    return size.width * size.height
 
 
 def _claim_earlier_run(listing: Path) -> None:

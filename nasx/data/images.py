@@ -162,7 +162,8 @@ def _as_rgb(
             "a 16-bit colour image that uses little of its range cannot be read; save it with one "
             "channel, or with 8 bits",
         )
-    image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    if image.mode != "RGB":
+        image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
     if turn in _UPRIGHT:
         image = image.transpose(_UPRIGHT[turn])
     return np.asarray(image.resize(size_wh, Image.Resampling.BILINEAR) if size_wh else image)

@@ -1,9 +1,11 @@
 """Looking at many image files at once."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from nasx.data.images import BadImage
+from nasx.data.threads import pixel_pool
 
 _CHUNK = 500
 MANY = 4000  # below this, starting processes costs more than they save
@@ -15,10 +17,11 @@ def scan(look: Callable[[_Item], _T], items: list[_Item], cost: int = 1) -> Iter
     """What `look` gives for each image or group of images, or the cause if it is unusable.
 
     `cost` is the work on one item, in images that could be decoded in that time.
-    Processes, not threads: most of the time goes to Pillow's Python code, which holds the GIL.
+    Many items go to processes, since Pillow's Python code holds the GIL.
     """
     if len(items) * cost < MANY:
-        yield from _scan_chunk(look, items)
+        with pixel_pool() as pool:
+            yield from pool.map(partial(_scan_one, look), items)
         return
     from joblib import Parallel, cpu_count, delayed
 
@@ -30,10 +33,11 @@ def scan(look: Callable[[_Item], _T], items: list[_Item], cost: int = 1) -> Iter
 
 
 def _scan_chunk(look: Callable[[_Item], _T], items: list[_Item]) -> list[_T | str]:
-    found: list[_T | str] = []
-    for item in items:
-        try:
-            found.append(look(item))
-        except BadImage as error:
-            found.append(error.cause)
-    return found
+    return [_scan_one(look, item) for item in items]
+
+
+def _scan_one(look: Callable[[_Item], _T], item: _Item) -> _T | str:
+    try:
+        return look(item)
+    except BadImage as error:
+        return error.cause

@@ -7,7 +7,6 @@ import math
 import shutil
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -22,6 +21,7 @@ from nasx.data.dataset import Split
 from nasx.data.images import Pixels, decode, resized
 from nasx.data.index_cache import reader_version, stamp
 from nasx.data.letterbox import Letterbox
+from nasx.data.threads import pixel_pool
 
 SIDE = 640  # It is doubled as often as needed, so that inputs of many sizes share one file.
 KEPT_BYTES = 20_000 * MB  # of the files that are no longer in use
@@ -120,7 +120,7 @@ class DecodedFile:
         with (
             replacing(self.path) as scratch,
             scratch.open("wb") as out,
-            ThreadPoolExecutor() as pool,
+            pixel_pool() as pool,
         ):
             for start in range(0, total, _CHUNK):
                 yield f"Decoding images: {start:,} of {total:,}"

@@ -22,9 +22,14 @@ Indices = NDArray[np.int64]
 
 
 class Frames:
-    """A split's images and boxes as a network takes them. Crowd boxes are left out."""
+    """A split's images and boxes as a network takes them. Crowd boxes are left out.
 
-    def __init__(self, store: ImageStore, input_wh: tuple[int, int], *, pad: int = PAD) -> None:
+    Without `reused`, they are to be read only once, so none is held in memory.
+    """
+
+    def __init__(
+        self, store: ImageStore, input_wh: tuple[int, int], *, pad: int = PAD, reused: bool = True
+    ) -> None:
         self.split, self._store = store.split, store
         fitted = Letterbox.fit(self.split.sizes_wh, input_wh)
         self.letterbox = replace(fitted, pad=pad)
@@ -33,7 +38,7 @@ class Frames:
         self._labels = boxes["label"].astype(np.int64)
         self._starts = np.searchsorted(boxes["image"], np.arange(len(self) + 1))
         self._held: Pixels | None = None
-        if len(self) * input_wh[0] * input_wh[1] * 3 <= HELD_BYTES:
+        if reused and len(self) * input_wh[0] * input_wh[1] * 3 <= HELD_BYTES:
             held = np.empty((len(self), *input_wh[::-1], 3), np.uint8)
             chunks = self.in_order(16)
             for chunk, pixels in zip(chunks, self.images(chunks), strict=True):

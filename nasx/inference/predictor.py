@@ -1,7 +1,7 @@
 """Trained weights or an ONNX file, behind one interface."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -24,13 +24,14 @@ from nasx.data.letterbox import Letterbox
 from nasx.data.pixel_range import PixelRange
 from nasx.data.seen import SeenImages
 from nasx.data.store import DecodedFile, ImageStore
+from nasx.data.threads import pixel_pool
 from nasx.deploy.onnx.box_format import BoxFormat
 from nasx.deploy.onnx.detector import OnnxDetector
 from nasx.deploy.onnx.layouts import Layout
 from nasx.inference.detect import NMS_IOU, Network, as_predicted, detect, prediction_iou, suppress
 from nasx.inference.frames import Frames, as_input
 from nasx.inference.pipeline import Pipeline
-from nasx.metrics.detections import Detections
+from nasx.metrics.detections import Detections, rows_with
 from nasx.metrics.misreads import SUSPECT_AP50, is_far_better, other_class_order
 from nasx.metrics.thresholds import Judged
 from nasx.metrics.voc import voc_ap50
@@ -80,9 +81,13 @@ class Predictor:
         device = inference_device()
         is_imported = isinstance(trained, ImportedModel)
         numbers = [str(label) for label in range(len(trained.classes))]
+        network = Deployed(load_detector(trained)).to(device)
+        if device.type == "cpu":
+            # The images come channels-last, so other weights would be reordered at every call.
+            network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return cls(
             name,
-            Deployed(load_detector(trained)).to(device),
+            network,
             device,
             trained.candidate.input_wh,
             trained.classes,
@@ -178,15 +183,16 @@ class Predictor:
         return detections
 
     def judge(self, detections: Detections, split: Split) -> Judged:
-        """The detections of `detect_split`, as `detect_image` would give them."""
+        """The detections of `detect_split`, as `detect_images` would give them."""
         return as_predicted(detections, split, self.nms_iou)
 
-    def frames(self, split: Split, progress: Progress = SILENT) -> Frames:
+    def frames(self, split: Split, progress: Progress = SILENT, *, reused: bool = True) -> Frames:
         """The split's images as this model is given them."""
         if split.pixel_range and self.pixel_range:
             split = replace(split, pixel_range=self.pixel_range)
         file = DecodedFile.for_scoring(split, self.input_wh, antialias=self.pipeline.antialias)
-        return Frames(ImageStore(file, progress), self.input_wh, pad=self.pipeline.pad)
+        store = ImageStore(file, progress)
+        return Frames(store, self.input_wh, pad=self.pipeline.pad, reused=reused)
 
     def _detect(self, split: Split, pairs: ClassPairs, progress: Progress = SILENT) -> Detections:
         in_dataset, in_model = 4 + torch.tensor([pairs.in_dataset, pairs.in_model])
@@ -198,7 +204,7 @@ class Predictor:
             paired[:, in_dataset] = output[:, in_model]
             return self.pipeline.read(paired)
 
-        frames = self.frames(split, progress)
+        frames = self.frames(split, progress, reused=False)
         progress.status(f"Detecting in {count(len(split), 'image')}")
         return self.pipeline.kept(detect(network, frames, self.device, self.nms_iou))
 
@@ -233,12 +239,12 @@ class Predictor:
 
     @torch.no_grad()
     @exact_float32()
-    def detect_image(self, pixels: Pixels, confidence: float) -> Detections:
-        """All that is above the threshold, however much that is."""
-        letterbox, image = self._input(pixels)
-        output = self.network(image)
-        iou = prediction_iou(self.nms_iou)
-        return suppress(output, np.array([0]), letterbox, confidence, None, iou)
+    def detect_images(self, images: Sequence[Pixels], confidence: float) -> list[Detections]:
+        """For each image of one batch, all that is above the threshold, however much that is."""
+        letterbox, batch = self._input(*images)
+        numbers, iou = np.arange(len(images)), prediction_iou(self.nms_iou)
+        found = suppress(self.network(batch), numbers, letterbox, confidence, None, iou)
+        return [found[rows] for rows in rows_with(numbers, found["image"])]
 
     @torch.no_grad()
     def feature_maps(self, pixels: Pixels) -> dict[str, dict[int, NDArray[np.float32]]]:
@@ -254,10 +260,12 @@ class Predictor:
         stages = self.network.detector.features(image)
         return {part: {s: heat(x) for s, x in maps.items()} for part, maps in stages.items()}
 
-    def _input(self, pixels: Pixels) -> tuple[Letterbox, Tensor]:
-        letterbox = Letterbox.fit(np.array([pixels.shape[1::-1]]), self.input_wh)
-        canvas = torch.from_numpy(letterbox.draw(0, pixels)[None])
-        return letterbox, as_input(canvas).to(self.device)
+    def _input(self, *images: Pixels) -> tuple[Letterbox, Tensor]:
+        sizes_wh = np.array([pixels.shape[1::-1] for pixels in images])
+        letterbox = Letterbox.fit(sizes_wh, self.input_wh)
+        with pixel_pool() as pool:
+            canvases = list(pool.map(letterbox.draw, range(len(images)), images))
+        return letterbox, as_input(torch.from_numpy(np.stack(canvases))).to(self.device)
 
 
 def _with_one_class(split: Split) -> Split:

@@ -24,7 +24,9 @@ def draw_boxes(
     """Labels or detections on the image, scaled to a long side of `side`."""
     image = Image.fromarray(pixels)
     scale = side / max(image.size)
-    image = image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))
+    if scale != 1:
+        width, height = (max(round(length * scale), 1) for length in image.size)
+        image = image.resize((width, height))
     pen, letter_size = ImageDraw.Draw(image), max(side // 60, 10)
     captions = class_captions(classes)
     for row in rows[::-1]:  # the surest detection ends on top
@@ -62,6 +64,8 @@ def _font(file: str, size: int) -> ImageFont.FreeTypeFont:
 
 def grid(pictures: Sequence[Image.Image], columns: int) -> Image.Image:
     """Pictures side by side, in rows of `columns`."""
+    if len(pictures) == 1:
+        return pictures[0]
     gap, columns = 6, min(columns, len(pictures))
     width, height = (max(p.size[axis] for p in pictures) + gap for axis in (0, 1))
     rows = -(-len(pictures) // columns)

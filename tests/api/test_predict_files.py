@@ -14,6 +14,7 @@ from PIL import Image
 
 from nasx import api
 from nasx.cli.predict import predict
+from nasx.data.loading import load_dataset
 from nasx.data.video import VideoReader
 from tests.support.constant_onnx import constant_detector
 from tests.support.listener import Listener, interrupt_at
@@ -173,6 +174,23 @@ def test_a_file_that_cannot_be_read_costs_no_other(model, capsys):
     with pytest.raises(api.NasxError, match="None of the 2 files"):
         api.predict(model, ["b.mp4", "c.jpg"])
     assert listing() == found
+
+
+def test_images_that_are_run_together_get_what_each_gets_alone(trained, shapes):
+    files = [put(Path("junk.jpg"), "junk")]
+    for number, path in enumerate(load_dataset(shapes).split("val").paths[:4]):
+        files.append(Path(f"{number}.png"))
+        Image.open(path).resize((90 + 40 * number, 120)).save(files[-1])
+    files.insert(3, put(Path("more junk.jpg"), "junk"))
+    together = api.predict(trained.folder, files, confidence=0.01)
+    assert [each.image for each in together] == ["0.png", "1.png", "2.png", "3.png"]
+    for found in together:
+        (alone,) = api.predict(trained.folder, [found.image], confidence=0.01, out=Path("alone"))
+        assert found.detections
+        assert Image.open(found.picture).size == Image.open(alone.picture).size
+        for box, wanted in zip(found.detections, alone.detections, strict=True):
+            assert box.label == wanted.label
+            assert box.box_xyxy == pytest.approx(wanted.box_xyxy, abs=0.02)
 
 
 def test_without_pyav_a_folders_images_are_still_predicted(model, monkeypatch):
