@@ -96,14 +96,17 @@ def header(path: str) -> Header:
 
 
 def decode(
-    path: str, size_wh: tuple[int, int] | None = None, pixel_range: PixelRange | None = None
+    path: str,
+    size_wh: tuple[int, int] | None = None,
+    pixel_range: PixelRange | None = None,
+    antialias: bool = True,
 ) -> Pixels:
-    """[height, width, 3], resized with antialiasing to `size_wh` if that is given.
+    """[height, width, 3], `resized` to `size_wh` if that is given.
 
     `pixel_range` concerns only 16-bit images, and is all 16 bits by default.
     """
     with _opened(path) as image:
-        return _as_rgb(image, path, size_wh, pixel_range)
+        return _as_rgb(image, path, size_wh, pixel_range, antialias)
 
 
 def resized(pixels: Pixels, size_wh: tuple[int, int], *, antialias: bool) -> Pixels:
@@ -113,17 +116,13 @@ def resized(pixels: Pixels, size_wh: tuple[int, int], *, antialias: bool) -> Pix
     """
     if size_wh == pixels.shape[1::-1]:
         return pixels
-    image, bilinear = Image.fromarray(pixels), Image.Resampling.BILINEAR
-    if antialias:
-        return np.asarray(image.resize(size_wh, bilinear))
-    whole = (0, 0, *image.size)
-    return np.asarray(image.transform(size_wh, Image.Transform.EXTENT, whole, bilinear))
+    return np.asarray(_resized(Image.fromarray(pixels), size_wh, antialias))
 
 
 def glance(path: str, side: int, pixel_range: PixelRange | None) -> tuple[Pixels, int]:
     """A square thumbnail, and a digest of the pixels that the file's name and tags do not touch."""
     with _opened(path) as image:
-        thumbnail = _as_rgb(image, path, (side, side), pixel_range)
+        thumbnail = _as_rgb(image, path, (side, side), pixel_range, antialias=True)
         digest = hashlib.blake2b(image.tobytes(), digest_size=8)
         digest.update(thumbnail.tobytes() if image.mode == "P" else b"")
         return thumbnail, int.from_bytes(digest.digest())
@@ -146,12 +145,16 @@ def _is_deep(image: Image.Image) -> bool:
 
 
 def _as_rgb(
-    image: Image.Image, path: str, size_wh: tuple[int, int] | None, pixel_range: PixelRange | None
+    image: Image.Image,
+    path: str,
+    size_wh: tuple[int, int] | None,
+    pixel_range: PixelRange | None,
+    antialias: bool,
 ) -> Pixels:
     # Pillow keeps only the top eight bits of 16-bit colour. Its tiles tell how the file is stored.
     cut_to_8_bits = ";16" in str(getattr(image, "tile", [])[:1]) and image.format != "BMP"
     turn = _orientation(image)
-    if size_wh:
+    if size_wh and antialias:
         # A JPEG can skip most of its decoding when only a small copy is wanted.
         image.draft(None, (2 * min(size_wh),) * 2)
     if _is_deep(image):
@@ -166,4 +169,13 @@ def _as_rgb(
         image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
     if turn in _UPRIGHT:
         image = image.transpose(_UPRIGHT[turn])
-    return np.asarray(image.resize(size_wh, Image.Resampling.BILINEAR) if size_wh else image)
+    return np.asarray(_resized(image, size_wh or image.size, antialias))
+
+
+def _resized(image: Image.Image, size_wh: tuple[int, int], antialias: bool) -> Image.Image:
+    if size_wh == image.size:
+        return image
+    bilinear = Image.Resampling.BILINEAR
+    if antialias:
+        return image.resize(size_wh, bilinear)
+    return image.transform(size_wh, Image.Transform.EXTENT, (0, 0, *image.size), bilinear)

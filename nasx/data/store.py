@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from nasx.common.files import MB, cache_folder, digest, replacing
 from nasx.common.progress import SILENT, Progress
 from nasx.data.dataset import Split
-from nasx.data.images import Pixels, decode, resized
+from nasx.data.images import Pixels, decode
 from nasx.data.index_cache import reader_version, stamp
 from nasx.data.letterbox import Letterbox
 from nasx.data.threads import pixel_pool
@@ -97,9 +97,7 @@ class DecodedFile:
     def decode(self, image: int) -> Pixels:
         width, height = self.sizes_wh[image].tolist()
         path, pixel_range = self.split.paths[image], self.split.pixel_range
-        if self.antialiased[image]:
-            return decode(path, (width, height), pixel_range)
-        return resized(decode(path, None, pixel_range), (width, height), antialias=False)
+        return decode(path, (width, height), pixel_range, self.antialiased[image])
 
     def filling(self) -> Iterator[str]:
         """It ends without a file if the disk has no room. Other files are not held up by it."""

@@ -54,7 +54,7 @@ def suppress(
     found = np.empty(len(place), DETECTION)
     found["image"], found["label"] = images[place.numpy()], labels.numpy()
     found["xyxy"], found["score"] = corners.numpy(), scores.numpy()
-    found = thinned(found, iou)
+    found = thinned(found, iou, most=most)
     found = found[places_among_equals(found["image"]) < most]
     found["xyxy"] = letterbox.to_image(found["image"], found["xyxy"])
     return found
