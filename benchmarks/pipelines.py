@@ -45,7 +45,6 @@ def scores(name, augment, image_size, seed):
         score(
             replace(predictor, pipeline=pipeline).detect_split(data, images, SILENT),
             images,
-            fast=True,
         ).ap
         for pipeline in PIPELINES.values()
     ]

@@ -85,7 +85,7 @@ def verify(
         run, outputs = test.on(connected)
 
     host = test.detections(test.host_outputs)
-    host_ap = score(host, test.split, fast=True).ap
+    host_ap = score(host, test.split).ap
     fault = fault_in_outputs(test.host_outputs, outputs)
     result = Verification(
         connected.setup,
@@ -101,7 +101,7 @@ def verify(
     if fault:
         return result
     board = test.detections(outputs)
-    board_ap = score(board, test.split, fast=True).ap
+    board_ap = score(board, test.split).ap
     agreement = Agreement.of(host, board, test.confidence)
     fault = fault_in_detections(agreement, host_ap, board_ap)
     return replace(result, fault=fault, board_ap=board_ap, agreement=agreement.share)

@@ -50,7 +50,7 @@ def _best_size(model: Model, dataset: Dataset, progress: Progress) -> int | None
     def ap_at(size: int) -> float:
         progress.status(f"Trying {model.name} at {size} px")
         detections = model.resized(size).predictor().detect_split(dataset, images, SILENT)
-        return score(detections, images, fast=True).ap
+        return score(detections, images).ap
 
     guess = max(model.need_candidate().input_wh)
     smaller = _climb(guess, [size for size in reversed(_SIZES) if size < guess], ap_at)

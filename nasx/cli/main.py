@@ -1,5 +1,7 @@
 """The `nasx` command. Its modules import the API only when they run, so --help is instant."""
 
+import atexit
+import gc
 import io
 import runpy
 import signal
@@ -32,6 +34,7 @@ from nasx.cli.console import complain, show
 from nasx.cli.logs import explain_unexpected
 from nasx.common.errors import NasxError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _GROUPS: dict[str, list[Any]] = {
     "Search": [search.search, pareto.pareto, studies.studies, spaces.spaces],
     "Data and models": [data.data, inspect.inspect, train.train, evaluate.evaluate],
@@ -100,6 +103,10 @@ def _options(
 
 def main() -> None:
     """Run the command line. Every error ends as one message and a non-zero exit status."""
+    # torch's import makes many lasting objects. The collector would scan them again and again,
+    # and once more at the exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as tidily as on Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names, in an ASCII locale

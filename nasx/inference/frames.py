@@ -44,6 +44,8 @@ class Frames:
             for chunk, pixels in zip(chunks, self.images(chunks), strict=True):
                 held[chunk] = pixels.numpy()
             self._held = held
+            # Its mapped file would go on counting as this process's memory.
+            del self._store
 
     def __len__(self) -> int:
         return len(self.split)

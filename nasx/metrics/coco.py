@@ -50,8 +50,8 @@ class Matches(NamedTuple):
     wanted: NDArray[np.bool_]  # [the split's boxes]: the objects that count
 
 
-def score(detections: Detections, split: Split, *, fast: bool = True) -> Scores:
-    """COCO's twelve figures, AP by class, and VOC's AP50. `fast` has no effect."""
+def score(detections: Detections, split: Split) -> Scores:
+    """COCO's twelve figures, AP by class, and VOC's AP50."""
     matcher, cap = _Matcher(detections, split), split.detection_cap
     once = np.ones((1, len(split)), np.int32)
     aps, recalls = {}, {}  # by size: [classes, IoUs], and [classes] for each cap

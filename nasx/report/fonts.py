@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import matplotlib
-from matplotlib import font_manager
-from matplotlib.artist import Artist
 from matplotlib.ft2font import FT2Font
-from matplotlib.text import Text
 
 from nasx.common.progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
 
 USUAL_FONT = str(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf")
 # Only a font of placeholders has a glyph for this code, which Unicode leaves unassigned.
@@ -63,8 +64,10 @@ def note_numbered_classes(classes: Sequence[str], progress: Progress) -> None:
     )
 
 
-def make_legible(artist: Artist) -> None:
+def make_legible(artist: "Artist") -> None:
     """Give each text in a figure, or in a part of one, the fonts that its letters need."""
+    from matplotlib.text import Text
+
     for text in artist.findobj(Text):
         content = legible(text.get_text())
         text.set_text(content)
@@ -79,6 +82,8 @@ def _shortened(name: str, length: int | None) -> str:
 
 @cache
 def _family_of(file: str) -> str:
+    from matplotlib import font_manager
+
     # matplotlib's own list lacks every font that was installed after its first use.
     font_manager.fontManager.addfont(file)
     return font_manager.get_font(file).family_name
@@ -87,6 +92,8 @@ def _family_of(file: str) -> str:
 @cache
 def _installed_fonts() -> list[str]:
     """The files of this machine's outline fonts. The plainest come first."""
+    from matplotlib import font_manager
+
     ranked = []
     for file in font_manager.findSystemFonts():
         try:

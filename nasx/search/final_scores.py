@@ -50,7 +50,7 @@ def score_on_test(
             predictor = replace(predictor, pipeline=Pipeline(antialias=view.settings.antialias))
             if trial.given and predictor.seen.among(test).any():
                 raise NasxError("it trained on some of the test images.")
-            scores = score(predictor.detect_split(dataset, test, SILENT), test, fast=True)
+            scores = score(predictor.detect_split(dataset, test, SILENT), test)
         except NasxError as error:
             yield FinalScoringFailed(trial.trial, str(error))
         else:

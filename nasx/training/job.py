@@ -23,6 +23,7 @@ from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import provenance_as_json
 from nasx.spec.recipes import FINETUNE
 from nasx.training.checkpoint import restore_checkpoint
+from nasx.training.hardware.compute import return_free_memory
 from nasx.training.hardware.distributed import ALONE, Ranks
 from nasx.training.losses.aligned import aligned_loss
 from nasx.training.objects import Objects
@@ -55,11 +56,11 @@ class TrainingJob:
         self, checkpoint: bytes | None = None, ranks: Ranks = ALONE, progress: Progress = SILENT
     ) -> Trainer:
         """A trainer at the start of this job, or where `checkpoint` left it."""
-        train, val = (ImageStore(file, progress) for file in self.image_files())
+        train, val = self.image_files()
         trainer = Trainer(
             self.candidate,
-            train,
-            val,
+            ImageStore(train, progress),
+            ImageStore(val, progress),
             self.seed,
             ranks,
             mirror_changes_class=bool(changed_by_mirror(self.dataset.classes)),
@@ -76,6 +77,7 @@ class TrainingJob:
                 str(parent.folder), parent.candidate, parent.classes, tensors_of(parent)
             )
             how = inherit(trainer.model, classes, source, list(_sample_batches(trainer)))
+            return_free_memory()
             kept = ClassPairs.shared(classes, parent.classes).in_dataset
             progress.note(f"{how}, which knows {len(kept)} of the {count(len(classes), 'class')}.")
         trainer.shipped.load_state_dict(trainer.model.state_dict())

@@ -18,6 +18,7 @@ from nasx.metrics.detections import Detections
 from nasx.metrics.thresholds import Judged
 from nasx.models.detector import Deployed, Detector
 from nasx.spec.candidate import Candidate
+from nasx.spec.recipes import FINETUNE
 from nasx.training.anchors import fit_anchors
 from nasx.training.augmentation.batch import augment
 from nasx.training.average import Average
@@ -29,7 +30,9 @@ from nasx.training.passes import Passes
 from nasx.training.schedule import Schedule
 
 _CHECK_STEPS = 100  # reading the loss waits for the device, so it is not done at every step
+# A start that scores this is finished. Varied images, and a small batch's statistics, only harm it.
 _FINISHED_AP50 = 0.75
+_GENTLE = {"mosaic": 0.0, "scale": 1.1, "shift": 0.05, "colour": 0.1}
 
 
 @dataclass
@@ -118,9 +121,14 @@ class Trainer:
     def suit_start(self, ap50: float) -> None:
         """Before the first step, adapt a trunk to what its start already scores on this data."""
         self.schedule = replace(self.schedule, start_ap50=ap50)
-        adapts = bool(self.recipe.finish and self.recipe.adapt_rate)
-        self._frozen_norms = adapts and ap50 >= _FINISHED_AP50
+        if not (self.recipe.finish and self.recipe.adapt_rate and ap50 >= _FINISHED_AP50):
+            return
+        self._frozen_norms = True
         self._freeze(self._frozen_stride)
+        # What the user has chosen stays.
+        usual, own = FINETUNE.augment, self.augmentation
+        gentle = {k: v for k, v in _GENTLE.items() if getattr(own, k) == getattr(usual, k)}
+        self.augmentation = own.model_copy(update=gentle)
 
     def run_epoch(self) -> Epoch:
         for _ in self.epoch_steps():
@@ -178,7 +186,7 @@ class Trainer:
         """In float32, on the model as it would ship. The last epoch's record gets the figures."""
         network = Deployed(self.shipped)
         detections = detect(network, self.val, self.compute.device, self.candidate.scoring_nms_iou)
-        scores = score(detections, self.val.split, fast=True)
+        scores = score(detections, self.val.split)
         if self.history:
             last = self.history[-1]
             last.ap, last.ap50, last.voc_ap50 = scores.ap, scores.ap50, scores.voc_ap50

@@ -13,6 +13,7 @@ from nasx.artifacts.importing.scaling import MOST_REPEATS, with_channels, with_r
 from nasx.data.labels import MAX_CLASSES
 from nasx.models.blocks.conv import Conv, convolution_of
 from nasx.models.blocks.csp import SPPF
+from nasx.models.counts import ShapesOnly
 from nasx.models.detector import Detector
 from nasx.models.families import FAMILIES
 from nasx.models.families.base import Family, Files
@@ -120,7 +121,7 @@ def _compared(match: Match, layers: list[Layer]) -> Match:
     classes = min(max(classes, 1), MAX_CLASSES)
     if "class_width" in candidate.head.part.uses and 8 <= class_width <= 2048:
         candidate = candidate.changed({"head.class_width": class_width})
-    with torch.device("meta"):
+    with ShapesOnly():
         network = Detector(candidate, classes)
     (sppf,) = (module for module in network.modules() if isinstance(module, SPPF))
 

@@ -85,7 +85,7 @@ def with_threshold(
     best = as_predicted(detections, val, scoring_iou).best_f1()
     if best:
         set_entries(model, confidence=best.confidence)
-    target_ap = None if pipeline == Pipeline() else score(detections, val, fast=True).ap
+    target_ap = None if pipeline == Pipeline() else score(detections, val).ap
     return replace(accuracy, target_ap=target_ap, best_f1=best)
 
 

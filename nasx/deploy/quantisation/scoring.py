@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import onnx
 
+from nasx.common.files import digest
 from nasx.common.progress import SILENT
 from nasx.data.dataset import Dataset
 from nasx.deploy.onnx.metadata import Metadata
@@ -22,6 +23,8 @@ class Scorer:
     dataset: Dataset
     name: str  # of the model
     pipeline: Pipeline = field(default_factory=Pipeline)
+    # The threshold is chosen on the detections that gave the AP.
+    _found: dict[tuple[str, str, Pipeline], Detections] = field(default_factory=dict)
 
     def predictor(self, model: onnx.ModelProto) -> Predictor:
         predictor = replace(Predictor.from_onnx(model, self.name), pipeline=self.pipeline)
@@ -31,7 +34,11 @@ class Scorer:
         return replace(predictor, network=Interpreter(model, device), device=device)
 
     def detections(self, model: onnx.ModelProto, split: str = "val") -> Detections:
-        return self.predictor(model).detect_split(self.dataset, self.dataset.split(split), SILENT)
+        key = digest(model.SerializeToString()), split, self.pipeline
+        if key not in self._found:
+            images = self.dataset.split(split)
+            self._found[key] = self.predictor(model).detect_split(self.dataset, images, SILENT)
+        return self._found[key]
 
     def scores(self, model: onnx.ModelProto, split: str = "val") -> Scores:
-        return score(self.detections(model, split), self.dataset.split(split), fast=True)
+        return score(self.detections(model, split), self.dataset.split(split))

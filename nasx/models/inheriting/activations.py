@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,7 @@ Batch = tuple[
     Tensor, Callable[[list[Tensor], Head], Tensor]
 ]  # images, and the loss of their logits
 _SAMPLES = 8000  # cells of each map, over all images
+_LARGEST_HALF = torch.finfo(torch.float16).max
 
 
 class Cells:
@@ -52,14 +54,18 @@ class Recorded:
     """One layer of a network whose batch norms are folded. Samples are [samples, channels]."""
 
     layer: nn.Module
-    inputs: Tensor
+    inputs: Tensor  # These two are in half precision, since a whole network's take gigabytes.
     sums: Tensor  # before the activation
     sensitivity: Tensor  # the second moment of the loss's gradient by its outputs
 
     @property
     def outputs(self) -> Tensor:
         activation = self.layer.activation if isinstance(self.layer, Conv) else None
-        return activation(self.sums) if activation else self.sums
+        return activation(self.sums.float()) if activation else self.sums.float()
+
+
+def _compact(values: Tensor) -> Tensor:
+    return values.clamp(-_LARGEST_HALF, _LARGEST_HALF).half()
 
 
 def record(folded: Detector, batches: Sequence[Batch], cells: Cells) -> dict[str, Recorded]:
@@ -67,34 +73,33 @@ def record(folded: Detector, batches: Sequence[Batch], cells: Cells) -> dict[str
     layers = layers_of(folded)
     inputs: dict[nn.Module, list[Tensor]] = defaultdict(list)
     sums: dict[nn.Module, list[Tensor]] = defaultdict(list)
-    sensitivities: dict[nn.Module, list[Tensor]] = defaultdict(list)
-    outputs: dict[nn.Module, Tensor] = {}
+    sensitivities: dict[nn.Module, Tensor] = {}
     first_image = 0
 
     def note_convolution(convolution: nn.Module, taken: tuple[Tensor], given: Tensor) -> None:
-        inputs[convolution].append(cells.values(taken[0], first_image))
-        sums[convolution].append(cells.values(given, first_image))
+        inputs[convolution].append(_compact(cells.values(taken[0], first_image)))
+        sums[convolution].append(_compact(cells.values(given, first_image)))
 
-    def note_output(layer: nn.Module, _: object, given: Tensor) -> None:
-        outputs[layer] = given
+    def note_gradient(layer: nn.Module, gradient: Tensor) -> None:
+        by_channel = gradient.transpose(0, 1).flatten(1)
+        sensitivities[layer] = by_channel @ by_channel.T + sensitivities.get(layer, 0)
+
+    def watch(layer: nn.Module, _: object, given: Tensor) -> None:
+        given.register_hook(partial(note_gradient, layer))
 
     with ExitStack() as hooks, torch.enable_grad():
         for layer in layers.values():
             hooks.enter_context(convolution_of(layer).register_forward_hook(note_convolution))
-            hooks.enter_context(layer.register_forward_hook(note_output))
+            hooks.enter_context(layer.register_forward_hook(watch))
         for images, loss_of in batches:
-            loss = loss_of(folded(images), folded.head)
-            gradients = torch.autograd.grad(loss, list(outputs.values()))
-            for giver, gradient in zip(outputs, gradients, strict=True):
-                by_channel = gradient.transpose(0, 1).flatten(1)
-                sensitivities[giver].append(by_channel @ by_channel.T)
+            loss_of(folded(images), folded.head).backward()
             first_image += len(images)
     return {
         name: Recorded(
             layer,
             torch.cat(inputs.pop(convolution_of(layer))),
             torch.cat(sums.pop(convolution_of(layer))),
-            torch.stack(sensitivities.pop(layer)).sum(0),
+            sensitivities[layer],
         )
         for name, layer in layers.items()
     }

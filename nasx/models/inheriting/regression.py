@@ -36,13 +36,12 @@ def fit_to_parent(child: Detector, parent: Detector, batches: Sequence[Batch]) -
     folded = Deployed(parent).detector
     # YOLO26 runs both of its branches only in training.
     folded.head.training = True
-    images = torch.cat([images for images, _ in batches])
-    cells = Cells(len(images))
+    cells = Cells(sum(len(images) for images, _ in batches))
     fitter = _Fitter(child, folded, record(folded, batches, cells), cells)
     with ExitStack() as hooks:
         for name, layer in layers_of(child).items():
             hooks.enter_context(layer.register_forward_pre_hook(partial(fitter.fit, name)))
-        child(images)
+        child(torch.cat([images for images, _ in batches]))
 
 
 def name_in_parent(name: str, child: ModelSpec, parent: ModelSpec) -> str:
@@ -74,7 +73,7 @@ class _Fitter:
         if theirs is None or layer in self._new_layers:
             return
         own_inputs = self._cells.values(taken[0])
-        inputs, likeness = counterparts(own_inputs, theirs.inputs)
+        inputs, likeness = counterparts(own_inputs, theirs.inputs.float())
         self._input_channels[layer] = inputs
         outputs = self._output_channels(name, layer, theirs)
         inherited = outputs != NONE
@@ -87,7 +86,7 @@ class _Fitter:
             is_known = likeness > _LEAST_LIKENESS
             weight = weight[:, inputs] * is_known[:, None, None]
             patches = self._cells.patches(taken[0], convolution)
-            weight, bias = _corrected(weight, patches, theirs.sums[:, kept])
+            weight, bias = _corrected(weight, patches, theirs.sums[:, kept].float())
         _set_rows(layer, inherited, weight, bias)
 
     def _output_channels(self, name: str, layer: nn.Module, theirs: Recorded) -> Tensor:

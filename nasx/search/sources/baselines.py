@@ -68,7 +68,7 @@ class GivenBaseline:
             predictor = Predictor.from_onnx(self.graph, self.name)
         predictor = replace(predictor, pipeline=Pipeline(antialias=settings.antialias))
         detections = predictor.detect_split(dataset, val, progress)
-        scores = score(detections, val, fast=True)
+        scores = score(detections, val)
         missing = ClassPairs.of(dataset.classes, predictor.classes).missing(dataset.classes)
         scored = {dataset.classes[label] for label in val.boxes["label"]}
         origin = Baseline(

@@ -84,6 +84,12 @@ class Compute:
             libc.mallopt(-1, 2**30)  # M_TRIM_THRESHOLD
 
 
+def return_free_memory() -> None:
+    """After one-off work, since `Compute.prepare` has glibc keep all that is freed."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def half_precision(capability: tuple[int, int]) -> torch.dtype | None:
     """bfloat16 from Ampere on, and float16 on Volta and Turing. Older cards gain nothing."""
     if capability >= (8, 0):
