@@ -15,7 +15,8 @@ from nasx.spec.recipes import FINETUNE, RECIPES, SHORT
 # Whoever sets one of these fields wants it as it is, so it turns off the rule that would change it.
 _TURNS_OFF = {
     "recipe.batch_size": ("recipe.grow_batch", False),
-    "recipe.learning_rate": ("recipe.adapt_rate", False),
+    "recipe.learning_rate": ("recipe.adapt", False),
+    "recipe.optimizer": ("recipe.adapt", False),
     "recipe.schedule": ("recipe.finish", 0.0),
     "recipe.warmup": ("recipe.finish", 0.0),
     "recipe.frozen_phase": ("recipe.finish", 0.0),

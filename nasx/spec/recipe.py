@@ -58,9 +58,8 @@ class Recipe(Settings):
 
     optimizer: Literal["adam", "adamw", "muon", "sgd"] = "muon"
     learning_rate: float = Field(default=0.02, gt=0)
-    adapt_rate: bool = (
-        True  # A trunk's rate suits its start. Setting `learning_rate` turns that off.
-    )
+    # A trunk takes Muon, and suits its start. Setting the optimiser or its rate turns that off.
+    adapt: bool = True
     momentum: float = Field(default=0.9, gt=0, lt=1)
     weight_decay: float = Field(default=0.02, ge=0)
     schedule: Literal["linear", "cosine", "steps"] = "linear"
@@ -117,6 +116,12 @@ class Recipe(Settings):
 
     def steps_per_epoch(self, images: int, processes: int = 1) -> int:
         return -(-images // (self.batch_size * processes))
+
+    def for_trunk(self) -> Self:
+        """As `nasx train` runs it: with a trunk, unless it has a schedule of its own."""
+        finish = USUAL_FINISH if self.finish is None else self.finish
+        optimizer = "muon" if finish and self.adapt else self.optimizer
+        return self.model_copy(update={"finish": finish, "optimizer": optimizer})
 
     def trunk_epochs(self, epochs: int) -> int:
         """Those of a training of this length that come before its finish."""

@@ -15,11 +15,11 @@ FINETUNE = SHORT.changed(
     }
 )
 # A model that has already learnt the data loses what it knows at the rate that new classes need.
-REFINE = FINETUNE.changed({"learning_rate": 0.0003, "adapt_rate": False})
+REFINE = FINETUNE.changed({"learning_rate": 0.0003, "adapt": False})
 
 _PUBLISHED = Recipe(
     grow_batch=False,
-    adapt_rate=False,
+    adapt=False,
     finish=0.0,
     fit_anchors=False,
     branch_scale=1.0,

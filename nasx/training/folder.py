@@ -20,7 +20,6 @@ from nasx.data.summary import announce
 from nasx.metrics.coco import score_without_near_copies
 from nasx.metrics.detections import Detections
 from nasx.models.torch_device import gpu_bytes, is_out_of_memory, training_device
-from nasx.spec.recipe import USUAL_FINISH
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
 from nasx.training.driver import Driver, EpochEnd, KeepBest, history_file, weights_file
 from nasx.training.hardware.distributed import Ranks, joined_ranks
@@ -101,9 +100,8 @@ def _job_for(
     if init and is_new:
         candidate = as_child(candidate, init, dataset.classes)
     images = len(dataset.split("train"))
-    if is_new and candidate.recipe.finish is None:
-        candidate = candidate.changed({"recipe.finish": USUAL_FINISH})
     if is_new:
+        candidate = candidate.model_copy(update={"recipe": candidate.recipe.for_trunk()})
         candidate = candidate.with_batch(
             gpu_batch(images // ranks.count, gpu_bytes(training_device()))
         )

@@ -142,10 +142,11 @@ def resumed_request(
     settled = {
         "recipe.epochs": repeated.recipe.epochs or begun.recipe.epochs,
         "recipe.grow_batch": begun.recipe.grow_batch,
+        "recipe.optimizer": begun.recipe.optimizer,
         "recipe.finish": begun.recipe.finish,
         "recipe.augment.flip": begun.recipe.augment.flip,
         # The spec of a format before 4 lacks these.
-        "recipe.adapt_rate": begun.recipe.adapt_rate,
+        "recipe.adapt": begun.recipe.adapt,
         "recipe.augment.black_padding": begun.recipe.augment.black_padding,
         "recipe.augment.antialias": begun.recipe.augment.antialias,
     }

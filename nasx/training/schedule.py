@@ -55,7 +55,7 @@ class Schedule:
         warmup = max(min(recipe.warmup * self.updates, _TRUNK_WARMUP), recipe.warmup_steps, 0.5)
         warm = min((update + 0.5) / warmup, 1)
         done = max(update + 0.5 - self.trunk_updates, 0) / (self.updates - self.trunk_updates)
-        share = trunk_share(self.start_ap50) if recipe.adapt_rate else 1
+        share = trunk_share(self.start_ap50) if recipe.adapt else 1
         return Pace(share * warm * self._decayed(done), warm)
 
     def _decayed(self, done: float) -> float:

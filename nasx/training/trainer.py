@@ -121,7 +121,7 @@ class Trainer:
     def suit_start(self, ap50: float) -> None:
         """Before the first step, adapt a trunk to what its start already scores on this data."""
         self.schedule = replace(self.schedule, start_ap50=ap50)
-        if not (self.recipe.finish and self.recipe.adapt_rate and ap50 >= _FINISHED_AP50):
+        if not (self.recipe.finish and self.recipe.adapt and ap50 >= _FINISHED_AP50):
             return
         self._frozen_norms = True
         self._freeze(self._frozen_stride)
