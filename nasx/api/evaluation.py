@@ -173,7 +173,7 @@ def ready_to_score(
         check_split_is_given(dataset, seen, model.name, split)
         if split in ("train", "all") and "train" in dataset.splits and seen.may_know(dataset):
             progress.note(
-                f"{model.name} has probably trained on the train split, which flatters AP."
+                f"{model.name} has probably trained on the train split, so AP may be too high."
             )
     who = models[0].name if len(models) == 1 else "one of the models"
     dataset = without_seen(dataset, reduce(SeenImages.joined, each_seen), who)

@@ -154,7 +154,7 @@ def _show_remarks(found: "Evaluation") -> None:
 
     show("")
     if found.trained_on:
-        show(f"The model trained on {found.trained_on:,} of these images, which flatters AP.", "")
+        show(f"The model trained on {found.trained_on:,} of these images, so AP is too high.", "")
     near_copies = describe_near_copies({found.split: found.near_copies})
     if found.ap_without_near_copies is not None:
         near_copies = f"{near_copies} Without them it is {found.ap_without_near_copies:.3f}."

@@ -15,7 +15,7 @@ from nasx.data.images import range_of
 from nasx.data.pixel_range import FULL_RANGE
 from nasx.data.similar import Likeness, compare, connected
 
-_NEAR_COPY = "a {} image is nearly the same as a {} image, which flatters AP"
+_NEAR_COPY = "a {} image is nearly the same as a {} image, so AP may be slightly too high"
 
 
 def separate(dataset: Dataset, progress: Progress) -> Dataset:

@@ -123,10 +123,6 @@ class Recipe(Settings):
         optimizer = "muon" if finish and self.adapt else self.optimizer
         return self.model_copy(update={"finish": finish, "optimizer": optimizer})
 
-    def trunk_epochs(self, epochs: int) -> int:
-        """Those of a training of this length that come before its finish."""
-        return epochs - max(round(epochs * self.finish), 1) if self.finish else 0
-
     def full_epochs(self, images: int) -> int:
         """For a model that is to ship: `full_steps`, unless the dataset is large or tiny."""
         fewest, most = self.full_steps // 50, self.full_steps * 3 // 25

@@ -30,6 +30,7 @@ from nasx.training.passes import Passes
 from nasx.training.schedule import Schedule
 
 _CHECK_STEPS = 100  # reading the loss waits for the device, so it is not done at every step
+_FEWEST_FINISH_UPDATES = 100  # Batch norm's statistics take that long to catch up with the weights.
 # A start that scores this is finished. Varied images, and a small batch's statistics, only harm it.
 _FINISHED_AP50 = 0.75
 _GENTLE = {"mosaic": 0.0, "scale": 1.1, "shift": 0.05, "colour": 0.1}
@@ -109,7 +110,11 @@ class Trainer:
 
     @property
     def trunk_epochs(self) -> int:
-        return self.recipe.trunk_epochs(self.epochs)
+        """Those before its finish."""
+        if not self.recipe.finish:
+            return 0
+        fewest = -(-_FEWEST_FINISH_UPDATES // self._updates_per_epoch)
+        return max(self.epochs - max(round(self.epochs * self.recipe.finish), fewest), 0)
 
     def end_after(self, epochs: int) -> None:
         """Change the number of epochs. From here on, the rate is that of the new schedule."""

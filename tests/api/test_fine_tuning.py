@@ -72,7 +72,7 @@ def test_the_recipe_follows_the_start_and_gives_way_to_the_users_values(trained,
     assert Candidate.preset("yolox-nano").changed({"coco_weights": None}).recipe == SHORT
     own = put(Path("own.yaml"), tiny_spec.read_text() + "recipe.augment.mosaic: 0")
     child = spec_of(api.train(own, shapes, epochs=1, init=trained.folder))
-    assert child.recipe == FINETUNE.changed({"epochs": 1, "augment.mosaic": 0})
+    assert child.recipe == FINETUNE.changed({"epochs": 1, "augment.mosaic": 0}).for_trunk()
     assert child.head.anchors == spec_of(trained).head.anchors
     assert api.inspect(trained.folder).weights_from == ()
 

@@ -17,6 +17,7 @@ from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
 from tests.support.steady import steady_plans
 from tests.support.studies import SETUP
+from tests.support.trainers import trained_alone
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_a_study_is_interrupted_moved_and_continued_to_the_end_of_its_space(opti
     told = {t.number: (t.values[0], t.params) for t in stored.trials if t.state.name == "COMPLETE"}
     assert told == {t.trial: (t.ap, t.params) for t in done}
     assert api.evaluate("new name?:0").scores.ap == pytest.approx(done[0].ap, abs=1e-6)
-    assert api.train("new name?:0", epochs=2).last_ap == done[0].ap
+    assert trained_alone("new name?", 0).last_ap == done[0].ap
 
     other = scenes.write_yolo(tmp_path / "other", scenes.splits(train=3, val=3))
     for change, message in [

@@ -12,6 +12,7 @@ from safetensors import safe_open
 
 from nasx import api
 from nasx.study.trial import Stage
+from tests.support.trainers import trained_alone
 from tests.support.waiting import wait_until
 
 # The search sets off its own kill, so it cannot run on while the test waits for a core.
@@ -19,7 +20,7 @@ _SEARCH = """
 import json, sys, threading
 import psutil
 from nasx import api
-from nasx.devices import ort
+from nasx.devices.runtimes import ort
 ort.SCHEDULE.update(warmup_s=0.01, seconds=0.05)
 options, moment = json.loads(sys.argv[1])
 class Say(api.Progress):
@@ -109,7 +110,7 @@ def kill_and_resume(options, kills, most_statuses, seed=0):
         ("COMPLETE", t.ap) for t in trials
     ]
     for number in resumed:
-        unbroken = api.train(f"{FOLDER.name}:{number}", epochs=options["epochs"]).folder
+        unbroken = trained_alone(FOLDER.name, number).folder
         assert (unbroken / "last.safetensors").read_bytes() == finished[number][2]
     return landed, resumed
 

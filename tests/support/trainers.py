@@ -1,3 +1,7 @@
+from pathlib import Path
+
+from nasx import api
+from nasx.artifacts.lookup import resolve
 from nasx.data.loading import load_dataset
 from nasx.data.store import DecodedFile, ImageStore
 from nasx.spec.candidate import Candidate
@@ -9,3 +13,10 @@ def trainer_for(data, preset="yolov5-n", **changes):
     base = {"width": 0.125, "depth": 0.2, "image_size": "96x64", "recipe.epochs": 1}
     stores = (ImageStore(DecodedFile.up_to(dataset.split(name))) for name in ("train", "val"))
     return Trainer(Candidate.preset(preset).changed(base | changes), *stores, 0)
+
+
+def trained_alone(study, number):
+    """A trial's training again, by `nasx train` with the search's schedule."""
+    trial, spec = resolve(f"{study}:{number}"), Path(f"alone-{number}.yaml")
+    spec.write_bytes(trial.candidate.changed({"recipe.finish": 0}).as_file())
+    return api.train(spec, trial.data)

@@ -11,6 +11,7 @@ from nasx.spec.candidate import Candidate
 from nasx.training.schedule import Schedule
 from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
+from tests.support.trainers import trainer_for
 
 
 def weights(folder, name="last"):
@@ -39,7 +40,14 @@ def test_a_chosen_schedule_and_a_papers_recipe_have_no_trunk(changes):
     assert Candidate().changed(changes).recipe.finish == 0
 
 
-def test_more_epochs_end_as_if_they_had_been_planned(shapes, tiny_spec):
+@pytest.mark.parametrize(("epochs", "trunk"), [(10, 0), (50, 25), (200, 160)])
+def test_a_finish_is_a_fifth_of_the_run_but_long_enough_to_settle(shapes, epochs, trunk):
+    trainer = trainer_for(shapes, **{"recipe.finish": 0.2, "recipe.epochs": epochs})
+    assert (trainer.steps_per_epoch, trainer.trunk_epochs) == (4, trunk)
+
+
+def test_more_epochs_end_as_if_they_had_been_planned(shapes, tiny_spec, monkeypatch):
+    monkeypatch.setattr("nasx.training.trainer._FEWEST_FINISH_UPDATES", 1)
     spec = scenes.put(Path("a.yaml"), tiny_spec.read_text() + "recipe.warmup_steps: 4")
     planned, short = (api.train(spec, shapes, epochs=epochs, seed=3) for epochs in (6, 3))
     before, statuses = weights(short.folder), []
