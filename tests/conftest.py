@@ -74,6 +74,12 @@ def _quick_searches(request, monkeypatch):
         monkeypatch.setattr("nasx.search.executors.choice.LocalExecutor", InProcessExecutor)
 
 
+@pytest.fixture(autouse=True)
+def _history_drawn_once(monkeypatch):
+    """The plot takes as long as a tiny training. `trained` is made earlier, with its own."""
+    monkeypatch.setattr("nasx.report.plots.plot_history", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def shared(pytestconfig):
     folder = pytestconfig.invocation_params.dir / os.environ.get("NASX_TEST_DATA", "-")

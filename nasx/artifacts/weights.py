@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import safetensors.numpy
 import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
@@ -19,8 +20,9 @@ from nasx.spec.provenance import has_foreign_file
 
 def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:
     """Tensors as the content of a safetensors file."""
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    return safetensors.torch.save(plain)
+    # With hundreds of small tensors, the writer for torch spends most of its time on checks.
+    arrays = {name: tensor.contiguous().numpy(force=True) for name, tensor in tensors.items()}
+    return safetensors.numpy.save(arrays)
 
 
 def tensors_of(trained: TrainedModel) -> dict[str, Tensor]:

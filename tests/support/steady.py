@@ -27,10 +27,17 @@ def steady_latencies(monkeypatch):
 
 
 def steady_plans(monkeypatch):
-    """Training steps are still tried, but take a fixed time. Starting up takes none."""
+    """One training step is really tried, and all take a fixed time. Starting up takes none."""
 
     def calibrate(estimates, time_step, real=CostEstimates.calibrate):
-        real(estimates, lambda candidate: time_step(candidate) and _STEP_S)
+        tried = []
+
+        def fixed(candidate):
+            if not tried:
+                tried.append(time_step(candidate))
+            return _STEP_S
+
+        real(estimates, fixed)
 
     monkeypatch.setattr(CostEstimates, "calibrate", calibrate)
     for module in ("connections", "preparation"):
