@@ -11,6 +11,7 @@ from nasx.artifacts.lookup import ImageSize, Model, resolve
 from nasx.artifacts.trained import CHECKPOINT, TRUNK, TrainedModel
 from nasx.common.callbacks import Callback
 from nasx.common.errors import NasxError
+from nasx.common.gpus import process_count
 from nasx.common.progress import SILENT, Progress
 from nasx.data.demo import DEMO
 from nasx.data.loading import load_for_training
@@ -124,9 +125,11 @@ def train(
 def _continuing(
     request: TrainingRequest, model: Model, seed: int | None, progress: Progress
 ) -> TrainingRequest:
-    """If it only asks for more epochs of a finished training, it takes that one's trunk further."""
+    """The request, made to go on from the model's trunk if it only asks for more epochs.
+
+    Any other request is returned as it is, and its training starts again.
+    """
     from nasx.artifacts.weights import seen_by
-    from nasx.training.hardware.distributed import process_count
 
     shorter, epochs = model.trained, request.candidate.recipe.epochs or 0
     if not (shorter and (shorter.folder / TRUNK).is_file() and shorter.finished):

@@ -24,6 +24,11 @@ def cpu_is_asked_for() -> bool:
     return cpu_flag_is_given() or is_hidden
 
 
+def process_count() -> int:
+    """How many processes torchrun started for this training. Without torchrun it is 1."""
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
 def remedy(driver: str | None, capability: str | None, torch_has_cuda: bool) -> str:
     """What to install, by the driver's version and the card's compute capability."""
     release, generation = _number(driver), _number(capability)

@@ -11,7 +11,7 @@ from functools import cache
 import torch
 
 from nasx.common.errors import NasxError
-from nasx.common.gpus import cpu_is_asked_for, remedy
+from nasx.common.gpus import cpu_is_asked_for, process_count, remedy
 from nasx.common.progress import count
 
 
@@ -30,7 +30,7 @@ def training_device() -> torch.device:
             return _tried(torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))))
     _refuse_an_unseen_gpu()
     # torchrun's ranks cannot share Apple's GPU.
-    alone = int(os.environ.get("WORLD_SIZE", 1)) == 1
+    alone = process_count() == 1
     return torch.device("mps" if alone and torch.backends.mps.is_available() else "cpu")
 
 

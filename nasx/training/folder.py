@@ -164,7 +164,7 @@ def _train_in_folder(
 
 
 def _best_ap(trainer: Trainer, request: TrainingRequest) -> float:
-    """That of the best weights before the trainer's checkpoint."""
+    """The AP of the best weights so far, which later epochs must beat."""
     if request.continued:
         return float(request.continued.best_row()["ap"])
     start = request.resumed and request.resumed.facts.get("start_scores")
@@ -185,7 +185,8 @@ def _begin(
         files[BEST] = shorter.weights_bytes()
         files[CHECKPOINT] = files[TRUNK] = checkpoint_bytes(trainer)
         facts |= {key: shorter.facts[key] for key in ("confidence", "ap_without_near_copies")}
-        facts["start_scores"] = {key: shorter.best_row()[key] for key in ("ap", "ap50")}
+        best = shorter.best_row()
+        facts["start_scores"] = {"ap": best["ap"], "ap50": best["ap50"]}
     elif job.start_competes():
         scores, detections, files[BEST] = driver.keep_start(trainer)
         progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
@@ -207,12 +208,14 @@ def _store(driver: Driver, end: EpochEnd, folder: Path, progress: Progress) -> N
         facts = read_json(folder / RECORD) | _facts_of_best(trainer, scored.detections)
         write_bytes(folder / RECORD, json_bytes(facts))
     progress.status(f"{line}, about {duration(left * epoch.seconds)} left")
-    write_bytes(folder / LAST, weights_file(trainer))
+    write_bytes(folder / LAST, scored.weights if scored else weights_file(trainer))
     write_bytes(folder / HISTORY, history_file(trainer))
+    if not left:
+        return
+    checkpoint = checkpoint_bytes(trainer)
     if epoch.epoch == trainer.trunk_epochs:
-        write_bytes(folder / TRUNK, checkpoint_bytes(trainer))
-    if left:
-        write_bytes(folder / CHECKPOINT, checkpoint_bytes(trainer))
+        write_bytes(folder / TRUNK, checkpoint)
+    write_bytes(folder / CHECKPOINT, checkpoint)
 
 
 def _facts_of_best(trainer: Trainer, detections: Detections) -> dict[str, object]:

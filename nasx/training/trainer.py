@@ -31,7 +31,8 @@ from nasx.training.schedule import Schedule
 
 _CHECK_STEPS = 100  # reading the loss waits for the device, so it is not done at every step
 _FEWEST_FINISH_UPDATES = 100  # Batch norm's statistics take that long to catch up with the weights.
-# A start that scores this is finished. Varied images, and a small batch's statistics, only harm it.
+# A start with this AP50 counts as a finished model. Strong augmentation and the noisy statistics
+# of small batches would harm it, so it trains with frozen batch norms and the gentle augmentation.
 _FINISHED_AP50 = 0.75
 _GENTLE = {"mosaic": 0.0, "scale": 1.1, "shift": 0.05, "colour": 0.1}
 
@@ -110,7 +111,7 @@ class Trainer:
 
     @property
     def trunk_epochs(self) -> int:
-        """Those before its finish."""
+        """The number of epochs before the finish, or 0 for a training without a trunk."""
         if not self.recipe.finish:
             return 0
         fewest = -(-_FEWEST_FINISH_UPDATES // self._updates_per_epoch)
@@ -130,7 +131,7 @@ class Trainer:
             return
         self._frozen_norms = True
         self._freeze(self._frozen_stride)
-        # What the user has chosen stays.
+        # A field that differs from the fine-tuning recipe's was set by the user, so it stays.
         usual, own = FINETUNE.augment, self.augmentation
         gentle = {k: v for k, v in _GENTLE.items() if getattr(own, k) == getattr(usual, k)}
         self.augmentation = own.model_copy(update=gentle)
@@ -163,8 +164,11 @@ class Trainer:
         recipe = self.recipe
         augmentation = self.augmentation
         done = (len(self.history) + number / self.steps_per_epoch) / self.epochs
-        is_finishing = len(self.history) >= self.trunk_epochs
-        if is_finishing if recipe.finish else done >= augmentation.mosaic_until:
+        if recipe.finish:
+            mosaic_is_over = len(self.history) >= self.trunk_epochs
+        else:
+            mosaic_is_over = done >= augmentation.mosaic_until
+        if mosaic_is_over:
             augmentation = augmentation.model_copy(update={"mosaic": 0.0})
         objects, pads = Objects(*self.train.objects(batch)), self._repad(batch, pixels, rng)
         images, objects = augment(pixels, objects, augmentation, rng, self.compute.device, pads)

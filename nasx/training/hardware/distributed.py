@@ -1,6 +1,5 @@
 """The processes of one training: a single one, or those that torchrun started."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from datetime import timedelta
 
 import torch
 from torch import Tensor, distributed, nn
+
+from nasx.common.gpus import process_count
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,6 @@ class Ranks:
 
 
 ALONE = Ranks()
-
-
-def process_count() -> int:
-    """How many torchrun started, or 1."""
-    return int(os.environ.get("WORLD_SIZE", 1))
 
 
 @contextmanager
