@@ -10,6 +10,7 @@ from nasx import api
 from nasx.devices.runtimes import ort
 from nasx.devices.transports import ssh
 from nasx.search.measuring.graphs import TrialGraphs
+from nasx.study.settings import StudySettings
 from tests.support import scenes
 from tests.support.in_process import InProcessExecutor
 from tests.support.needs import need
@@ -62,9 +63,10 @@ def _own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _quick_searches(request, monkeypatch):
-    """Brief timings. Worker processes and the default finalist are only for marked tests."""
+    """Brief timings. Worker processes and unasked long trainings are only for marked tests."""
     if not request.node.get_closest_marker("usual_finalists"):
-        monkeypatch.setattr("nasx.study.settings.USUAL_FINALISTS", 0)
+        asked = StudySettings.finalists_wanted.fget
+        monkeypatch.setattr(StudySettings, "finalists_wanted", property(lambda s: asked(s) or 0))
     monkeypatch.setattr(ort, "SCHEDULE", {"warmup_s": 0.01, "seconds": 0.05, "rounds": 10})
     if not request.node.get_closest_marker("usual_drift"):
         # Tests run side by side, so many timings would be repeated, and few would be cached.

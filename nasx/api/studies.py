@@ -21,19 +21,23 @@ def pareto(
     x: str | None = None,
     max_latency_ms: float | None = None,
     min_fps: float | None = None,
+    speedup: float | None = None,
+    min_ap: float | None = None,
     overhead_ms: float = 0.0,
 ) -> Results:
     """A study's front against `x`, by default its own objective. It works during the search.
 
     `overhead_ms` is what the rest of the user's pipeline takes out of the budget.
     """
-    for flag, value in ("max-latency", max_latency_ms), ("min-fps", min_fps):
+    for flag, value in ("max-latency", max_latency_ms), ("min-fps", min_fps), ("speedup", speedup):
         if value is not None and not 0 < value < math.inf:
             raise NasxError(f"--{flag} must be above 0, not {value:g}.")
+    if min_ap is not None and not 0 < min_ap <= 1:
+        raise NasxError(f"--min-ap is a fraction above 0 and up to 1, as in 0.4, not {min_ap:g}.")
     if not 0 <= overhead_ms < math.inf:
         raise NasxError(f"--overhead-ms must be 0 or more, not {overhead_ms:g}.")
     budget_ms = latency_limit_ms(max_latency_ms, min_fps)
-    results = Results.read(Study.open(study), x, budget_ms)
+    results = Results.read(Study.open(study), x, budget_ms, speedup, min_ap)
     if not overhead_ms:
         return results
     if not results.max_latency_ms:

@@ -132,7 +132,7 @@ def _continuing(
     from nasx.artifacts.weights import seen_by
 
     shorter, epochs = model.trained, request.candidate.recipe.epochs or 0
-    if not (shorter and (shorter.folder / TRUNK).is_file() and shorter.finished):
+    if model.is_trial or not (shorter and (shorter.folder / TRUNK).is_file() and shorter.finished):
         return request
     facts = shorter.facts
     is_alike = seed in (None, facts["seed"]) and facts["processes"] == process_count()

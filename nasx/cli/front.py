@@ -2,8 +2,12 @@
 
 import shlex
 import textwrap
+from collections.abc import Sequence
+
+from typer import Exit
 
 from nasx.cli.console import show
+from nasx.common.errors import NasxError
 from nasx.data.summary import describe_near_copies
 from nasx.report.answer import (
     baseline_verdicts,
@@ -13,13 +17,14 @@ from nasx.report.answer import (
     verdict,
 )
 from nasx.report.outlook import outlook
-from nasx.report.tables import overview_table
+from nasx.report.tables import listed, overview_table
 from nasx.search.recommendation import Adviser
 from nasx.spec.provenance import describe_provenance
 from nasx.study.results import Results
 from nasx.study.view import COSTS, METRICS
 
 _COLUMNS, _LEAST_NAME = 80, 20
+_GOAL_MISSED = 3  # the exit status
 
 
 def _say(text: str) -> None:
@@ -64,7 +69,7 @@ def _show_models(adviser: Adviser) -> None:
         start = "  ".join(map(str.rjust, cells, widths)) + "  "
         width = max(_COLUMNS, len(start) + _LEAST_NAME)
         show(textwrap.fill(name, width, initial_indent=start, subsequent_indent=" " * len(start)))
-    for trial in (*results.front, *results.finalists, *results.baselines):
+    for trial in listed(results):
         if trial.measurement and trial.measurement.flags:
             show(f"* trial {trial.trial}: {', '.join(trial.measurement.flags)}")
 
@@ -98,6 +103,17 @@ def _show_untimed(results: Results) -> None:
     if None in errors.values():
         flags = f"--study {shlex.quote(results.study)} --trials {results.counted or 1}"
         show(f"To time the untimed trials, run: nasx search {flags}")
+
+
+def check_has_goal(has_goal: bool) -> None:
+    """For --require-goal, which could never fail without one."""
+    if not has_goal:
+        raise NasxError("--require-goal needs a goal: --max-latency, --speedup or --min-ap.")
+
+
+def exit_if_missed(studies: Sequence[Results]) -> None:
+    if not all(Adviser(results).goal_met for results in studies):
+        raise Exit(_GOAL_MISSED)
 
 
 def show_next_steps(results: Results, *, report: bool) -> None:

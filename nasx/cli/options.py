@@ -36,6 +36,9 @@ Format = Annotated[
         help="Read the data as yolo, coco, voc, cvat, labelme, label_studio, kitti, via or csv.",
     ),
 ]
+RequireGoal = Annotated[
+    bool, Option("--require-goal", help="Exit with status 3 if no model meets the goal.")
+]
 Unseen = Annotated[bool, Option("--unseen", help="Your model has trained on none of these images.")]
 ImageSize = Annotated[
     str | None, Option(metavar="N", help="The input's long side, or both sides as in 640x384.")

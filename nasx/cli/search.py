@@ -30,7 +30,7 @@ def search(
         Option(metavar="20m", help="Stop within this time. Default: 30m; 6m for the demo."),
     ] = None,
     epochs: Annotated[
-        int | None, Option(metavar="N", help="A trial's. Default: from the data and the budget.")
+        int | None, Option(metavar="N", help="Train every new candidate for so long.")
     ] = None,
     image_size: o.ImageSize = None,
     seed: o.Seed = None,
@@ -57,6 +57,7 @@ def search(
     min_ap: Annotated[
         float | None, Option(metavar="AP", help="Goal: the fastest model with this AP, as in 0.4.")
     ] = None,
+    require_goal: o.RequireGoal = False,
     max_params: Annotated[
         float | None, Option(metavar="MILLIONS", help="Leave out larger models.")
     ] = None,
@@ -72,7 +73,7 @@ def search(
     ] = None,
     sampler: o.Sampler = None,
     stopping: Annotated[
-        bool | None, Option(help="Stop trials that cannot reach the front. Default: on.")
+        bool | None, Option(help="Off trains every new candidate alike, from its own start.")
     ] = None,
     baseline: Annotated[
         list[str] | None,
@@ -81,7 +82,7 @@ def search(
         ),
     ] = None,
     finalists: Annotated[
-        int | None, Option(metavar="K", help="So many trials go on to a long training. Default: 1.")
+        int | None, Option(metavar="K", help="So many go on to a long training. Default: as pays.")
     ] = None,
     finalist_epochs: Annotated[
         int | None, Option(metavar="N", help="Default: as for `nasx train`, if there is time.")
@@ -113,7 +114,7 @@ def search(
 ) -> None:
     """Search for the model that best meets your goal, and the trade-offs around it."""
     from nasx import api
-    from nasx.cli.front import show_next_steps, show_results
+    from nasx.cli.front import check_has_goal, exit_if_missed, show_next_steps, show_results
     from nasx.report.tables import results_json
     from nasx.spec.base import FLAGS
 
@@ -127,6 +128,8 @@ def search(
         {k: v for k, v in flags.items() if k in api.SearchOptions.model_fields and v is not None},
         FLAGS,
     )
+    if require_goal and not (options.study or options.config):
+        check_has_goal(bool(options.max_latency_ms or options.speedup or options.min_ap))
     try:
         with Terminal() as progress:
             outcome = (api.plan if dry_run else api.search)(options, progress)
@@ -144,5 +147,11 @@ def search(
     else:
         show_results(outcome)
         show_next_steps(outcome, report=True)
-    if not any(trial.trained for trial in outcome.trials):
+    if require_goal:
+        check_has_goal(outcome.goal_met is not None)
+        exit_if_missed([outcome])
+    # A baseline that was only scored is no result, unless all else proved too slow.
+    has_result = any(trial.trained and not trial.given for trial in outcome.trials)
+    is_too_slow = any(trial.state == "over_budget" for trial in outcome.trials)
+    if not (has_result or (is_too_slow and outcome.baselines)):
         raise Exit(1)

@@ -10,11 +10,12 @@ from nasx.search.recommendation import Adviser
 from nasx.spec.recipe import Recipe
 from nasx.study.results import Results
 from nasx.study.settings import StudySettings
-from nasx.study.trial import Baseline, Stage, Trial
+from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS, goal_latency_ms
 from nasx.study.words import milliseconds
 
 _FEW_STEPS, _FEW_IMAGES = 300, 50  # Below either, a model from scratch often learns nothing.
+_LEAST_LUCK = 0.001  # that shows in a score's three digits
 
 
 def describe_goal(settings: StudySettings) -> str | None:
@@ -32,14 +33,16 @@ def describe_goal(settings: StudySettings) -> str | None:
 
 def describe_training(trial: Trial) -> str:
     """How far a trial was trained, as a sentence."""
-    if trial.stage is Stage.INHERITED:
+    epochs, before = count(trial.epochs_shown, "epoch"), count(trial.epochs_before, "epoch")
+    if not trial.epochs_shown and trial.parent is not None:
+        return f"It is trial {trial.parent} at another input, with no further training."
+    if not trial.epochs_shown:
         return "Its weights are inherited, with no further training."
-    epochs = count(trial.epochs_shown, "epoch")
-    if trial.stage is Stage.FULL:
-        return f"It went on to a long training, of {epochs}."
+    if trial.epochs_before:
+        return f"It trained for {epochs}, from weights that had {before} in this study."
     if trial.from_finished:
         return f"It descends from a finished model, and trained for {epochs} more."
-    return f"It had only a short training, of {epochs}, so a full one should give more."
+    return f"It trained for {epochs}."
 
 
 def describe_missing_weights(settings: StudySettings) -> str | None:
@@ -67,44 +70,52 @@ class Verdict:
 
 
 def verdict(adviser: Adviser) -> Verdict:
-    """The recommendation, with what it gains and loses against the user's model."""
+    """The recommendation, with what it gains and loses. A missed goal comes first."""
     advice, results, yours = adviser.recommendation, adviser.results, adviser.yours
+    is_missed = adviser.goal_met is False
     if not advice:
-        return Verdict("Nothing to recommend", None, [_why_nothing(adviser)])
+        headline = "No model meets the goal" if is_missed else "Nothing to recommend"
+        return Verdict(headline, None, [_why_nothing(adviser)])
     trial = advice.trial
+    start = "It meets the goal, with" if adviser.goal_met else "It has"
+    figures = f"{start} {_figures(trial, adviser)}."
     if trial.given:
-        lines = [f"It has {_figures(trial, adviser)}.", advice.reason, *_cautions_on(trial)]
+        lines = [figures, advice.reason, *_cautions_on(trial)]
         lines += _lead_without_near_copies(trial, adviser)
-        return Verdict(f"Keep yours: {adviser.title(trial)}", trial.trial, lines)
-    lines = [f"It has {_figures(trial, adviser)}.", *_comparison(trial, adviser), advice.reason]
-    warning = _warning(trial, adviser)
-    start = "Best that meets the goal" if warning else "Recommended"
-    if results.score(trial) < (results.settings.min_ap or 0):
-        start = "Nearest to the goal"
-    if yours:
-        lines += _cautions_on(yours, adviser.title(yours))
+        advised, warning = "Keep yours", None
+    else:
+        lines = [figures, *_comparison(trial, adviser), advice.reason]
+        lines += _cautions_on(yours, adviser.title(yours)) if yours else []
+        warning = _warning(trial, adviser)
+        advised = "Best that meets the goal" if warning else "Recommended"
+    if is_missed:
+        advised = "No model meets the goal. The nearest"
     commands = commands_for(results.study, trial)
-    return Verdict(f"{start}: {adviser.title(trial)}", trial.trial, lines, warning, commands)
+    return Verdict(f"{advised}: {adviser.title(trial)}", trial.trial, lines, warning, commands)
 
 
 def verdicts_by_budget(adviser: Adviser) -> list[tuple[float, Verdict]]:
     """Each latency at which the verdict can change, rising, with the verdict from there on."""
     results = adviser.results.unlimited()
     useful = [t for t in results.trials if t.complete and results.cost(t) and adviser.has_learnt(t)]
-    # Only these and the baselines can be chosen, which keeps a large study's many steps quick.
-    fronts: dict[bool, list[Trial]] = {True: [], False: []}  # by whether they were sampled
-    baselines = [trial for trial in results.trials if isinstance(trial.origin, Baseline)]
+    # Only these can be chosen or named, which keeps a large study's many steps quick.
+    named = [*(trial for trial in results.trials if trial.role == "baseline"), *results.front]
+    front: list[Trial] = []
     steps: dict[float, Verdict] = {}
     for trial in sorted(useful, key=lambda each: each.latency_ms or 0):
-        if not isinstance(trial.origin, Baseline):
-            # Of equal points a front keeps the first, so they must stand in the study's order.
-            in_order = sorted([*fronts[trial.sampled], trial], key=lambda each: each.trial)
-            fronts[trial.sampled] = results.front_of(in_order)
-        rivals = [*baselines, *fronts[True], *fronts[False]]
-        if any(each is trial for each in rivals):
+        if trial.role != "baseline":
+            front = results.front_of(_in_order([*front, trial]))
+        if trial.role == "baseline" or any(each is trial for each in front):
+            rivals = _in_order([*named, *front])
             within = replace(results, trials=rivals, max_latency_ms=trial.latency_ms)
             steps[trial.latency_ms or 0] = verdict(Adviser(within, adviser.noise))
     return list(steps.items())
+
+
+def _in_order(trials: list[Trial]) -> list[Trial]:
+    """Of equal points a front keeps the first, so they must stand in the study's order."""
+    by_number = {trial.trial: trial for trial in trials}
+    return [by_number[number] for number in sorted(by_number)]
 
 
 def answer(adviser: Adviser) -> str | None:
@@ -116,7 +127,7 @@ def answer(adviser: Adviser) -> str | None:
     goal = goal_in_force(results)
     if not (goal or adviser.yours):
         return None
-    if advice and results.score(advice.trial) >= (results.settings.min_ap or 0):
+    if advice and adviser.goal_met is not False:
         trial = advice.trial
         start = f"The goal ({goal}) is met by" if goal else "The best choice is"
     else:
@@ -138,11 +149,16 @@ def _figures(trial: Trial, adviser: Adviser) -> str:
 
 
 def _comparison(trial: Trial, adviser: Adviser) -> list[str]:
-    sentences = [_against(trial, adviser.yours, adviser)] if adviser.yours else []
-    training = describe_training(trial)
-    if adviser.yours and not trial.ready:
-        training += " Yours is a finished model."
-    sentences.append(training)
+    results = adviser.results
+    other = adviser.yours or results.front[-1]
+    sentences = [] if other.trial == trial.trial else [_against(trial, other, adviser)]
+    luck = adviser.noise.luck(trial)
+    if luck >= _LEAST_LUCK:
+        sentences.append(
+            "As the best of several close trials it had some luck, so expect "
+            f"{results.score(trial) - luck:.3f}."
+        )
+    sentences.append(describe_training(trial))
     if trial.int8_score is not None:
         sentences.append(
             f"That score is in FP32. In INT8, as it was timed, it is {trial.int8_score:.3f}; "
@@ -154,7 +170,8 @@ def _comparison(trial: Trial, adviser: Adviser) -> list[str]:
 def _lead_without_near_copies(yours: Trial, adviser: Adviser) -> list[str]:
     """Near copies favour a model that has trained on their originals for longer."""
     results = adviser.results
-    best = max(results.front + results.finalists, key=results.score, default=None)
+    found = [trial for trial in results.standing if trial.role != "baseline"]
+    best = max(results.choices_of(found), key=results.score, default=None)
     scores = best and _without_near_copies(yours, best, adviser)
     return [f"{scores} for {adviser.title(best)}."] if best and scores else []
 
@@ -171,8 +188,7 @@ def _warning(trial: Trial, adviser: Adviser) -> str | None:
     if not (yours and adviser.is_large_loss(trial)):
         return None
     share = results.score(trial) / results.score(yours)
-    remedy = "Relax the goal, or keep yours" if trial.ready else "Train it in full, then decide"
-    return f"This is a large loss: it keeps {share:.0%} of your model's {adviser.metric}. {remedy}."
+    return f"This is a large loss: it keeps {share:.0%} of your model's {adviser.metric}."
 
 
 def _why_nothing(adviser: Adviser) -> str:
@@ -205,14 +221,17 @@ def _against(trial: Trial, yours: Trial, adviser: Adviser) -> str:
     results = adviser.results
     change = results.score(trial) - results.score(yours)
     speed = (yours.latency_ms or 0) / (trial.latency_ms or 1)
+    title = adviser.title(yours) if yours.given else f"the most accurate, trial {yours.trial},"
     text = (
-        f"Against {adviser.title(yours)} it {'gains' if change >= 0 else 'loses'} "
+        f"Against {title} it {'gains' if change >= 0 else 'loses'} "
         f"{abs(change):.3f} {adviser.metric}"
     )
     interval = adviser.noise.difference(trial, yours)
     if interval:
         text += " (95% interval {:+.3f} to {:+.3f})".format(*interval)
     text += f", at {speed:.2f} times the speed."
+    if adviser.noise.tied(trial, yours):
+        text += f" That {'gain' if change >= 0 else 'loss'} is within noise."
     if scores := _without_near_copies(trial, yours, adviser):
         text += f" {scores}."
     if trial.test_score is not None and yours.test_score is not None:
@@ -221,11 +240,11 @@ def _against(trial: Trial, yours: Trial, adviser: Adviser) -> str:
 
 
 def commands_for(study: str, trial: Trial) -> list[str]:
-    """Those that train it in full, if it needs that, and export it."""
+    """Those that export it. One that an earlier release stopped early has to be trained first."""
     name = shlex.quote(f"{study}:{trial.trial}")
     if trial.given:
         return []
-    if trial.ready:
+    if trial.trained:
         return [f"nasx export {name} -o model.onnx"]
     folder = shlex.quote(f"models/{study}-{trial.trial}")
     return [f"nasx train {name} --out {folder}", f"nasx export {folder} -o model.onnx"]
@@ -284,9 +303,10 @@ def _baseline_verdict(baseline: Trial, adviser: Adviser) -> str:
 
 def _search_against(baseline: Trial, adviser: Adviser) -> str:
     results, ms, score = adviser.results, baseline.latency_ms or 0, adviser.results.score(baseline)
-    whole = results.unlimited().against("latency")
-    # A preset had the short schedule, so it is held against the search and not the finalists.
-    rivals = whole.front + whole.finalists if baseline.given else whole.front
+    # A preset had only a first training, so it is held against the others that had no more.
+    alike = [trial for trial in results.searched if trial.parent is None]
+    found = [*results.sampled, *results.promoted] if baseline.given else alike
+    rivals = results.against("latency").front_of(found)
     if not rivals:
         return "The search has nothing to compare yet."
     as_fast = [trial for trial in rivals if (trial.latency_ms or 0) <= ms]
@@ -301,12 +321,10 @@ def _search_against(baseline: Trial, adviser: Adviser) -> str:
     if not results.within_limit(baseline):
         return "It is too slow for the goal, and nothing faster is more accurate."
     end = "keep yours" if baseline.given else "the search has gained nothing over it"
-    found = "Nothing found is as fast"
+    start = "Nothing found is as fast"
     if best:
-        found = f"The best model that is as fast has {results.score(best):.3f}"
-        if baseline.given and not best.ready:
-            found += " after only a short training"
-    return f"{found}, so at that latency {end}."
+        start = f"The best model that is as fast has {results.score(best):.3f}"
+    return f"{start}, so at that latency {end}."
 
 
 def _cautions_on(baseline: Trial, subject: str = "It") -> list[str]:

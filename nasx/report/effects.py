@@ -3,20 +3,22 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nasx.spec.axis import Axis, Params, Value
 from nasx.study.results import Results
+from nasx.study.trial import Trial
 from nasx.study.view import METRICS
 from nasx.study.words import axis_words, value_words
 from nasx.surrogate.encoding import Floats, ordered
 
 FEWEST = 6  # trials, for any effect
-_FEWEST_A_SIDE = 3  # trials on each side of a change
+_FEWEST_A_SIDE = 3  # trials on each side of a change, to say that it has no effect
 _LEAST_T = 3.5  # standard errors. Among twenty axes, one passes 2 by chance alone.
 _LEAST_T_BESIDE_OTHERS = 2.0
-_MOST, _TOLD = 300, 2
+_MOST, _TOLD, _NAMED = 300, 3, 5
 
 
 @dataclass(frozen=True)
@@ -29,34 +31,74 @@ class Effect:
     size: float  # the change in the score, or in the logarithm of the latency
 
 
-def effects(results: Results) -> tuple[list[Effect], list[Effect]]:
-    """On the score and on the latency, the largest first."""
-    trials = [trial for trial in results.searched if trial.complete]
+class Effects(NamedTuple):
+    """What the trials bear out. The largest effects come first."""
+
+    on_score: list[Effect]
+    on_latency: list[Effect]
+    cleared: list[str]  # axes that enough trials varied, with no effect that stands out
+    untested: list[str]  # axes that too few trials varied to tell
+
+
+def effects(results: Results) -> Effects:
+    """Over all of the search's trials, allowing for how long each has trained."""
+    space = results.settings.space
+    trials = [trial for trial in (*results.sampled, *results.promoted) if trial.complete]
     trials = trials[:: len(trials) // _MOST + 1]
     if len(trials) < FEWEST:
-        return [], []
-    space = results.settings.space
-    points = [space.completed(trial.params) for trial in trials]
+        return Effects([], [], [], list(space.vary))
+    points = [space.completed({"image_size": t.long_side} | t.params) for t in trials]
     changes: dict[Effect, Floats] = {}
     for name, axis in space.vary.items():
         changes |= _changes(name, axis, points)
+    on_latency = _supported(changes, np.log([trial.latency_ms or 1 for trial in trials]))
     scores = np.array(list(map(results.score, trials)))
-    return _supported(changes, scores), _supported(
-        changes, np.log([t.latency_ms or 1 for t in trials])
-    )
+    on_score = _supported(changes | _training(trials), scores)
+    found = {effect.axis for effect in (*on_score, *on_latency)}
+    tested = {
+        change.axis
+        for change, column in changes.items()
+        if min((column < 0.5).sum(), (column >= 0.5).sum()) >= _FEWEST_A_SIDE
+    }
+    rest = [name for name in space.vary if name not in found]
+    cleared = [name for name in rest if name in tested]
+    return Effects(on_score, on_latency, cleared, [name for name in rest if name not in tested])
 
 
 def what_mattered(results: Results) -> str:
-    """The largest effects, in a sentence or two."""
-    on_score, on_latency = effects(results)
+    """The largest effects, and what had none or was not tested, in a few sentences."""
+    found = effects(results)
     metric = METRICS[results.settings.metric]
-    gains = [f"{_words(each)} changed {metric} by {each.size:+.3f}" for each in on_score[:_TOLD]]
+    gains = [
+        f"{_words(each)} changed {metric} by {each.size:+.3f}" for each in found.on_score[:_TOLD]
+    ]
     costs = [
         f"{_words(each)} took {math.exp(each.size):.2g} times as long"
-        for each in on_latency[:_TOLD]
+        for each in found.on_latency[:_TOLD]
     ]
     sentences = [f"Taking {', and '.join(parts)}." for parts in (gains, costs) if parts]
-    return " ".join(sentences) or "These trials show no effect that stands out from their noise."
+    if found.cleared:
+        sentences.append(f"No effect stands out from the noise for: {_names(found.cleared)}.")
+    if found.untested:
+        sentences.append(f"Not tested enough to tell: {_names(found.untested)}.")
+    return " ".join(sentences)
+
+
+def _names(axes: list[str]) -> str:
+    names = list(dict.fromkeys(map(axis_words, axes)))
+    more = len(names) - _NAMED
+    return ", ".join(names if more < 2 else [*names[:_NAMED], f"and {more} more"])
+
+
+def _training(trials: list[Trial]) -> dict[Effect, Floats]:
+    """The epochs as a change along a learning curve, where a finished model is at the end."""
+    epochs = [trial.epochs_in_all for trial in trials if not trial.from_finished]
+    if len(set(epochs)) < 2:
+        return {}
+    least, most = max(min(epochs), 1), max(epochs)
+    own = np.array([most if t.from_finished else max(t.epochs_in_all, 1) for t in trials])
+    column = (least**-0.5 - own**-0.5) / (least**-0.5 - most**-0.5 + 1e-9)
+    return {Effect("epochs", least, most, 0): column}
 
 
 def _words(effect: Effect) -> str:
@@ -65,7 +107,7 @@ def _words(effect: Effect) -> str:
 
 
 def _changes(name: str, axis: Axis, points: list[Params]) -> dict[Effect, Floats]:
-    """For each change that enough trials show, how far along it each trial is, from 0 to 1."""
+    """For each change that the trials show, how far along it each trial is, from 0 to 1."""
     tried = Counter(point[name] for point in points if name in point)
     if len(tried) < 2:
         return {}
@@ -82,11 +124,7 @@ def _changes(name: str, axis: Axis, points: list[Params]) -> dict[Effect, Floats
             )
             for other, _ in others
         }
-    return {
-        change: column
-        for change, column in found.items()
-        if min((column < 0.5).sum(), (column >= 0.5).sum()) >= _FEWEST_A_SIDE
-    }
+    return found
 
 
 def _supported(changes: dict[Effect, Floats], outcome: Floats) -> list[Effect]:

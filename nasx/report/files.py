@@ -91,10 +91,7 @@ def _write_view(results: Results, folder: Path, published: bool) -> list[Path]:
     front_csv, trials_csv, front_md = (folder / name for name in _TABLES)
     tables.write_csv(front_csv, results.dataframe(results.front))
     tables.write_csv(trials_csv, results.dataframe())
-    text = _markdown(results, results.front)
-    if results.finalists:
-        text += f"\nFinalists:\n\n{_markdown(results, results.finalists)}"
-    write_output(front_md, text)
+    write_output(front_md, _markdown(results, results.front))
     return [front_csv, trials_csv, front_md, *write_figures([results], folder, published)]
 
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nasx.common.progress import count
 from nasx.report.curves import FORMATS, Panel, Series, plot_panels
-from nasx.report.plots import BLUE, COLOURS, GREEN, GREY, MARKERS, ORANGE
+from nasx.report.plots import BLUE, COLOURS, GREY, MARKERS, ORANGE
 from nasx.report.published import beside_study
 from nasx.search.recommendation import Adviser
 from nasx.study.results import Results
@@ -32,7 +31,7 @@ def plot_fronts(
     formats: Sequence[str] = FORMATS,
 ) -> list[Path]:
     """No files if no study has a front against `x`."""
-    groups = comparable([results for results in studies if results.unlimited().against(x).front], x)
+    groups = comparable([results for results in studies if results.against(x).front], x)
     panels = [_panel(group, x, alone=len(studies) == 1) for group in groups]
     if published and groups and (found := beside_study(groups[0][0], x)):
         if found[1]:
@@ -47,8 +46,6 @@ def plot_fronts(
 def _panel(group: list[Results], x: str, alone: bool) -> Panel:
     cost, settings = COSTS[x], group[0].settings
     about = settings.data_name
-    if alone and settings.epochs:
-        about += f", {count(settings.epochs, 'epoch')} a trial"
     if cost.measured:
         about += f"; {group[0].device.anonymous}"
     metric = "AP (IoU 0.5:0.95)" if settings.metric == "ap" else METRICS[settings.metric]
@@ -56,9 +53,7 @@ def _panel(group: list[Results], x: str, alone: bool) -> Panel:
     if alone:
         series = _whole_study(advisers[0])
     else:
-        series = [
-            one for place, adviser in enumerate(advisers) for one in _fronts_only(adviser, place)
-        ]
+        series = [_front_only(adviser, place) for place, adviser in enumerate(advisers)]
     budget = group[0].max_latency_ms if alone and x == "latency" else None
     about += ". Bars: 95% intervals"
     return Panel(cost.label, f"Validation {metric}", about, series, budget)
@@ -66,32 +61,27 @@ def _panel(group: list[Results], x: str, alone: bool) -> Panel:
 
 def _whole_study(adviser: Adviser) -> list[Series]:
     results = adviser.results
-    whole = results.unlimited()
-    too_slow = [trial for trial in whole.front if not results.within_limit(trial)]
-    on_front = {trial.trial for trial in results.front + too_slow}
-    rest = [t for t in results.sampled if results.cost(t) and t.trial not in on_front]
+    on_front = {trial.trial for trial in results.front}
+    found = [*results.sampled, *results.promoted]
+    rest = [trial for trial in found if results.cost(trial) and trial.trial not in on_front]
     complete = [trial for trial in rest if trial.complete]
     pruned = [trial for trial in rest if trial.status is Status.PRUNED]
     baselines = [trial for trial in results.baselines if results.cost(trial)]
+    # One that is on the front has its name there.
+    names = ["" if t.trial in on_front else adviser.title(t)[-24:] for t in baselines]
     return [
         Series("Other trials", _points(results, complete), GREY, hollow=True),
         Series("Stopped early", _points(results, pruned), GREY, "x"),
         _labelled(adviser, "Pareto front, by trial", results.front, BLUE, "o", "steps-post"),
-        replace(_labelled(adviser, "Front, over the budget", too_slow, BLUE, "o", ""), hollow=True),
-        _labelled(adviser, "Finalists, trained in full", whole.finalists, GREEN, "D", "steps-post"),
-        _labelled(adviser, "Baselines", baselines, ORANGE, "s", ""),
+        replace(_labelled(adviser, "Baselines", baselines, ORANGE, "s", ""), labels=names),
     ]
 
 
-def _fronts_only(adviser: Adviser, place: int) -> list[Series]:
+def _front_only(adviser: Adviser, place: int) -> Series:
     """For the study at this place in an overlay."""
-    results, epochs = adviser.results, adviser.results.settings.epochs
-    name = f"{results.study} ({count(epochs, 'epoch')})" if epochs else results.study
+    results = adviser.results
     colour, marker = COLOURS[place % len(COLOURS)], MARKERS[place % len(MARKERS)]
-    return [
-        _labelled(adviser, name, results.front, colour, marker, "steps-post"),
-        _labelled(adviser, f"{results.study}, finalists", results.finalists, colour, "*", ""),
-    ]
+    return _labelled(adviser, results.study, results.front, colour, marker, "steps-post")
 
 
 def _labelled(

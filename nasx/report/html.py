@@ -30,7 +30,7 @@ from nasx.search.recommendation import Adviser
 from nasx.spec.provenance import describe_provenance
 from nasx.study.folder import Study
 from nasx.study.results import Results
-from nasx.study.trial import Trial
+from nasx.study.trial import Status, Trial
 from nasx.study.view import COSTS
 from nasx.study.words import axis_words, milliseconds, training_words, value_words
 
@@ -52,7 +52,9 @@ def write_page(path: Path, results: Results, samples: list[str]) -> None:
         "x": results.x,
         "overhead_ms": results.overhead_ms,
         "trials": {
-            t.trial: _trial(t, adviser, study, is_small or t.trial in on_fronts or not t.sampled)
+            t.trial: _trial(
+                t, adviser, study, is_small or t.trial in on_fronts or t.role == "baseline"
+            )
             for t in results.trials
         },
         "views": views,
@@ -114,7 +116,7 @@ def _trial(trial: Trial, adviser: Adviser, study: Study, is_detailed: bool) -> d
         "title": adviser.title(trial),
         "given": trial.given,
         "effort": training_words(trial) if trial.trained else None,
-        "training": trial.trained and not trial.given and describe_training(trial),
+        "training": _training(trial, len(history)),
         "replaced": trial.role == "baseline" and trial not in results.entered_baselines,
         "values": [(axis_words(axis), value_words(value)) for axis, value in trial.params.items()],
         "score": getattr(trial, metric),
@@ -127,14 +129,20 @@ def _trial(trial: Trial, adviser: Adviser, study: Study, is_detailed: bool) -> d
     }
 
 
+def _training(trial: Trial, epochs_run: int) -> str | None:
+    if trial.given:
+        return None
+    if trial.trained:
+        return describe_training(trial)
+    has_begun = epochs_run or trial.status is not Status.REJECTED
+    return "It has no trained weights." if has_begun else "It was never trained."
+
+
 def _view(adviser: Adviser) -> dict[str, Any]:
     """What depends on the device."""
     limited, noise = adviser.results, adviser.noise
     results = limited.unlimited()
-    fronts: dict[str, list[Trial]] = {}
-    for x in COSTS:
-        against = results.against(x)
-        fronts |= {x: against.front, f"finalists {x}": against.finalists}
+    fronts = {x: results.against(x).front for x in COSTS}
 
     def shown(found: Verdict) -> dict[str, Any]:
         return vars(found) | {"lines": [_discreet(line, results) for line in found.lines]}
@@ -184,7 +192,7 @@ def _method(results: Results) -> list[tuple[str, str]]:
         ("Data", f"{settings.data_name}, {count(len(settings.classes), 'class')}"),
         ("Images", images),
         ("Space", f"{Path(settings.space_name).name}; {settings.method.summary}"),
-        ("Schedule", f"{epochs}, seed {settings.seed}"),
+        ("A first training", f"{epochs}, seed {settings.seed}"),
         ("Trained on", settings.trains_on),
         ("Timed on", "; ".join(devices)),
         ("The device's state", "; ".join(str(part) for part in state if part)),

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from nasx.common.progress import Progress, count, duration
 from nasx.report.answer import describe_goal
 from nasx.search import events
-from nasx.search.budget import finalists_share
 from nasx.search.defaults import defaults_for
 from nasx.search.plan import Plan
-from nasx.search.sampling.limits import Shortage
+from nasx.search.sampling.interface import Shortage
 from nasx.study.folder import Study
 from nasx.study.trial import Stage, Trial
 from nasx.study.view import COSTS, METRICS, StudyView
@@ -93,8 +92,8 @@ class Narrator:
         trials = budget.trials or plan.finished_trials + plan.expected_trials
         share = spent_s / budget.seconds if budget.seconds else 0.0
         if trials and (budget.trials or not budget.seconds):
-            # The finalists come after the last trial.
-            share = max(share, done / (trials + plan.settings.finalists_wanted))
+            # The long trainings come after the last trial.
+            share = max(share, done / (trials + (plan.settings.finalists_wanted != 0)))
         lines = [f"Goal: {goal}"] if goal else []
         if view and best:
             lines.append(_best_so_far(best, view))
@@ -159,7 +158,7 @@ def _caps(plan: Plan) -> str | None:
 def _epochs(plan: Plan) -> str:
     settings = plan.settings
     if settings.epochs:
-        return f"{count(settings.epochs, 'epoch')} a trial"
+        return f"{count(settings.epochs, 'epoch')} for a new candidate"
     if settings.default_epochs:
         return f"each trial's own epochs, or {settings.default_epochs} where it sets none"
     return "each trial's own epochs"
@@ -178,11 +177,9 @@ def _budget_lines(plan: Plan) -> list[str | None]:
     elif budget.seconds and budget.spent_s:
         lines.append(f"{duration(budget.spent_s)} of it went on earlier runs")
     if finalists:
-        has_time = budget.seconds and not budget.finished
-        share = f"up to {finalists_share(plan.settings):.0%} of the time is for"
-        lines.append(
-            f"{share if has_time else 'and then'} a long training of {count(finalists, 'finalist')}"
-        )
+        lines.append(f"and then a long training of {count(finalists, 'finalist')}")
+    elif finalists is None and not budget.finished:
+        lines.append("the best train on, and branch to other inputs")
     return lines
 
 
@@ -191,16 +188,14 @@ def _expectation_lines(plan: Plan) -> list[str | None]:
     if not trials:
         return ["no new trial"]
     lines: list[str | None] = [
-        f"about {count(trials, 'trial')} in {duration(plan.expected_seconds)}"
+        f"up to about {count(trials, 'new candidate')} in {duration(plan.expected_seconds)}"
     ]
     if build_s:
         lines.append(
             f"with {count(trials, 'engine build')}, assumed to take {duration(build_s)} each"
         )
     if plan.budget.seconds and plan.affordable_share < 1:
-        lines.append(
-            f"{plan.affordable_share:.0%} of the candidates train fast enough for the budget"
-        )
+        lines.append(f"{plan.affordable_share:.0%} of the candidates can train within it")
     return lines
 
 
@@ -224,13 +219,15 @@ def _ending(trial: Trial, view: StudyView) -> str:
     else:
         outcome = f"{trial.state.replace('_', ' ')}: {trial.reason}"
     name = model_name(trial, view.settings)
-    about = name if trial.sampled else f"{trial.role}: {name}"
+    about = f"baseline: {name}" if trial.role == "baseline" else name
+    if trial.parent is not None:
+        about += f"; from trial {trial.parent}"
     return f"Trial {trial.trial}: {outcome}\n  {about}"
 
 
 def _best(view: StudyView) -> Trial | None:
     """The most accurate that the search has found within its goal."""
-    return max(view.front[-1:] + view.finalists[-1:], key=view.score, default=None)
+    return max(view.choices_of([*view.sampled, *view.promoted]), key=view.score, default=None)
 
 
 def _best_so_far(trial: Trial, view: StudyView) -> str:
@@ -240,5 +237,4 @@ def _best_so_far(trial: Trial, view: StudyView) -> str:
         speed = (yours.latency_ms or 0) / (trial.latency_ms or 1)
         change = view.score(trial) - view.score(yours)
         line = f"{speed:.2f} times your speed, at {change:+.3f} {metric}"
-    caveat = "" if trial.ready else ", after only a short training"
-    return f"Best so far: trial {trial.trial}, {line}{caveat}"
+    return f"Best so far: trial {trial.trial}, {line}"

@@ -9,10 +9,22 @@ from nasx.report.answer import verdict
 from nasx.report.tables import overview_table
 from nasx.search.recommendation import Adviser
 from nasx.study import results
+from nasx.study.trial import Trial
 
 
 class Results(results.Results):
     """A study as one device sees it."""
+
+    @property
+    def recommended(self) -> Trial | None:
+        """The model to ship, which may be the user's own."""
+        advice = Adviser(self).recommendation
+        return advice.trial if advice else None
+
+    @property
+    def goal_met(self) -> bool | None:
+        """None without a goal."""
+        return Adviser(self).goal_met
 
     def __repr__(self) -> str:
         return f"<Results of {self.study}: {self.tally}. {verdict(Adviser(self)).headline}>"

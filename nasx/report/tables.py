@@ -41,9 +41,11 @@ def results_json(results: Results) -> dict[str, Any]:
             "trial": advice.trial.trial,
             "reason": advice.reason,
             "name": adviser.name(advice.trial),
+            "score_without_luck": results.score(advice.trial) - adviser.noise.luck(advice.trial),
             "warning": verdict(adviser).warning,
             "commands": commands_for(results.study, advice.trial),
         },
+        "goal_met": adviser.goal_met,
         "answer": answer(adviser),
         "missing_weights": results.settings.missing_weights,
         "nothing_learnt": nothing_learnt(adviser),
@@ -53,21 +55,23 @@ def results_json(results: Results) -> dict[str, Any]:
         "finalists": list(map(trial_json, results.finalists)),
         "baselines": list(map(trial_json, results.baselines)),
         "verdicts": baseline_verdicts(adviser),
-        "intervals": {
-            t.trial: adviser.noise.interval(t) for t in results.front + results.finalists
-        },
+        "intervals": {t.trial: adviser.noise.interval(t) for t in results.leading if t.complete},
         "latency_model_error": error[0] if error and results.is_own_device else None,
         "trials": list(map(trial_json, results.trials)),
         "other_devices": list(map(results_json, results.other_devices)),
     }
 
 
+def listed(results: Results) -> list[Trial]:
+    """The front, what the limit leaves of it, and the baselines, the cheapest first."""
+    trials = {t.trial: t for t in (*results.front, *results.choices, *results.baselines)}
+    return sorted(trials.values(), key=lambda trial: results.cost(trial) or 0)
+
+
 def overview_table(adviser: Adviser) -> list[list[str]]:
-    """The front, the finalists and the baselines, the cheapest first. Their names come last."""
+    """The trials that are `listed`. Their names come last."""
     results = adviser.results
-    trials = [*results.front, *results.finalists, *results.baselines]
-    trials.sort(key=lambda trial: results.cost(trial) or 0)
-    ties = adviser.noise.ties(results.front) | adviser.noise.ties(results.finalists)
+    trials, ties = listed(results), adviser.noise.ties(results.front)
 
     def figure(value: float | None) -> str:
         return "" if value is None else f"{value:.3f}"
@@ -125,7 +129,7 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
                 "" if measured.spread is None else f"{measured.spread:.0%}",
                 *(f"{figure:.3f}" if figure < 10 else f"{figure:.1f}" for figure in figures),
                 trial.input_size,
-                str(trial.epochs_shown),
+                str(trial.epochs_in_all),
             ]
         )
     return rows

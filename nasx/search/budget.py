@@ -3,21 +3,15 @@
 import math
 import time
 
-import numpy as np
-from numpy.typing import NDArray
-
 from nasx.common.files import digest
 from nasx.devices.records import Setup
 from nasx.search.defaults import DEFAULT_BUILDS, defaults_for
 from nasx.search.options import SearchOptions
-from nasx.search.sampling.samplers import sampler_kind
 from nasx.spec.space import Space
 from nasx.study.folder import Study
-from nasx.study.settings import Budget, StudySettings
+from nasx.study.settings import Budget
 
-OVERHEAD_S = 4.0  # a trial's export and timing
-MARGIN = 1.25  # on estimated training times
-_SHARE = 1 / 6  # of the time budget, at most, for one trial
+OVERHEAD_S = 4.0  # a trial's export, its files and the scheduler's own time
 _SAVE_S = 10.0
 
 
@@ -53,27 +47,6 @@ def choose_budget(
         trials, seconds = standing_trials, defaults_for(data).seconds
     study_s = stored.study_s if stored else 0.0
     return Budget(trials=trials, seconds=seconds, study_s=study_s, request=request)
-
-
-def longest_trial_s(
-    settings: StudySettings, budget: Budget, estimates: NDArray[np.float64], longest_so_far: float
-) -> float:
-    """No one candidate may eat the budget. Without a time limit, they grow step by step."""
-    if settings.method.sampler_object or sampler_kind(settings.method.sampler).exhaustive:
-        return np.inf
-    if budget.seconds:
-        return max(budget.seconds * _SHARE, float(estimates.min()))
-    return max(2 * longest_so_far, float(np.quantile(estimates, 0.5)))
-
-
-def finalists_share(settings: StudySettings) -> float:
-    """The most of a time budget that is kept for the finalists.
-
-    A search with a question to answer needs one good model more than it needs a full front.
-    """
-    if not settings.finalists_wanted:
-        return 0.0
-    return 0.65 if settings.has_goal or settings.method.baselines else 0.35
 
 
 class Clock:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nasx.devices.records import Measurement
 from nasx.search.plan import Plan
-from nasx.search.sampling.limits import Shortage
+from nasx.search.sampling.interface import Shortage
 from nasx.study.trial import Outcome, Trial
 from nasx.study.view import StudyView
 
@@ -48,7 +48,7 @@ class FilesMade:
 
 @dataclass(frozen=True)
 class TrainingEnded:
-    """A training ran to its end, or was pruned."""
+    """A training ran to its end."""
 
     trial: int
     outcome: Outcome
@@ -218,7 +218,7 @@ class TrainingStatus:
 
 @dataclass(frozen=True)
 class TrialEnded:
-    """A trial is trained, pruned, rejected or failed. `view` includes that."""
+    """A trial is trained, rejected or failed. `view` includes that."""
 
     trial: Trial
     view: StudyView

@@ -19,10 +19,10 @@ _LOADING_S, _IMAGE_S = 1.0, 0.004  # for each model, and for each image beside t
 
 
 def untested(view: StudyView, dataset: Dataset) -> list[Trial]:
-    """The baselines, finalists and front that lack a test score, if the dataset can give one."""
+    """The leading trials that lack a test score, if the dataset can give one."""
     if "test" not in dataset.splits or not len(dataset.split("test").boxes):
         return []
-    trials = [*view.entered_baselines, *view.promoted, *reversed(view.front)]
+    trials = view.leading
     return [trial for trial in trials if trial.trained and trial.test_score is None]
 
 

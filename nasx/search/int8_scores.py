@@ -21,10 +21,10 @@ _CALIBRATION_PASSES = 12  # Calibrating on an image costs about this many forwar
 
 
 def unquantised(view: StudyView) -> list[Trial]:
-    """The finalists, baselines and front that lack an INT8 score, if the study wants one."""
+    """The leading trials that lack an INT8 score, if the study wants one."""
     if view.settings.device.precision != "int8":
         return []
-    trials = [*view.promoted, *view.entered_baselines, *reversed(view.front)]
+    trials = view.leading
     return [trial for trial in trials if trial.trained and trial.int8_score is None]
 
 

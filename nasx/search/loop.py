@@ -16,7 +16,7 @@ from nasx.search.measuring.retiming import contenders
 from nasx.search.sources.base import FreeSlot, NewTrial, Request, Source
 from nasx.search.training_queue import TrainingQueue
 from nasx.study.ledger import Ledger
-from nasx.study.trial import Trial
+from nasx.study.trial import Stage, Trial
 from nasx.study.view import StudyView
 
 _POLL_S = 0.05
@@ -43,6 +43,7 @@ class SearchLoop:
         self._queued: deque[int] = deque()  # They are exported, and wait for a timing or a worker.
         self._timing_errors: dict[str | None, str] = {}  # by graph, until it is submitted again
         self._failed_trials, self._failed_timings = FailureStreak(), FailureStreak()
+        self._ends: dict[int, float] = {}  # by queued trial
         self._end = math.inf  # of the present `work`
 
     @property
@@ -55,10 +56,9 @@ class SearchLoop:
         Whatever is unfinished then is paused.
         """
         reviewed: StudyView | None = None
-        exhausted: StudyView | None = None  # the view for which no source had a request
+        asked: tuple[StudyView, bool] | None = None  # in vain, and whether the device was free
         while True:
             self.apply(self._measuring.poll())
-            self._start_trainings()
             if self.view is not reviewed:
                 reviewed = self.view
                 unfinished = [t for t in reviewed.trials if t.in_progress or t.untimed]
@@ -66,15 +66,18 @@ class SearchLoop:
                 self._end = deadline(reviewed)
             if time.monotonic() >= self._end:
                 break
-            request = None
-            if self.view is not exhausted and self._has_room():
-                request = self._next_request(sources)
-                if request:
-                    self._admit(request)
-                else:
-                    exhausted = self.view
-            if self.view is exhausted and not (self._queued or self._trainings.running):
+            request, slot = None, self._free_slot()
+            if slot and not (asked and asked[0] is self.view and asked[1] == slot.can_time):
+                request = next(filter(None, (source(self.view, slot) for source in sources)), None)
+                asked = None if request else (self.view, slot.can_time)
+            is_exhausted = bool(slot and slot.can_time and not request)
+            if request:
+                self._admit(request)
+            elif is_exhausted and not (self._queued or self._trainings.running):
                 break
+            else:
+                # Only now is it known whether a job will run alone.
+                self._start_trainings(is_exhausted)
             self.apply(self._trainings.poll(0 if request else _POLL_S))
             self._clock.tick()
         self.pause_unfinished()
@@ -152,32 +155,33 @@ class SearchLoop:
         """Whether a trial's training waits for its timing."""
         return self._measuring.is_here or self.view.max_latency_ms is not None
 
-    def _has_room(self) -> bool:
+    def _free_slot(self) -> FreeSlot | None:
         """A board times the next candidate while this one trains. A local timing runs alone."""
-        measuring = self._measuring
+        measuring, trainings = self._measuring, self._trainings
         ahead = 0 if measuring.is_here else 1
-        if measuring.backlog > ahead and not measuring.away:
-            if not (measuring.is_here or self._trainings.running):
-                self._tell(events.WaitingForDevice())
-            return False
-        spare = ahead + self._trainings.workers // _WORKERS_A_SPARE
-        return len(self._queued) < self._trainings.free + spare
+        spare = ahead + trainings.workers // _WORKERS_A_SPARE
+        is_busy = measuring.backlog > ahead and not measuring.away
+        can_time = not is_busy and len(self._queued) < trainings.free + spare
+        if is_busy and not (measuring.is_here or trainings.running):
+            self._tell(events.WaitingForDevice())
+        # While a board builds engines, the workers can carry on what is timed already.
+        is_idle = sum(map(self._is_ready, self._queued)) < trainings.free
+        if not (can_time or (is_idle and not measuring.is_here)):
+            return None
+        waiting = 0 if measuring.away else measuring.backlog + 1
+        build_s = self.view.settings.device.engine_build_s
+        timing_s = waiting * (measuring.usual_seconds or build_s)
+        return FreeSlot(self._end - time.monotonic(), timing_s, can_time, trainings.workers)
 
-    def _next_request(self, sources: Sequence[Source]) -> Request | None:
-        measuring = self._measuring
-        seconds = self._end - time.monotonic()
-        if (measuring.backlog + 1) * measuring.usual_seconds > seconds and not measuring.away:
-            # The device would not get round to one more trial.
-            seconds = 0.0
-        elif self._times_first:
-            seconds -= measuring.usual_seconds
-        slot = FreeSlot(seconds, waits_for_worker=len(self._queued) >= self._trainings.free)
-        requests = (source.next_request(self.view, slot) for source in sources)
-        return next(filter(None, requests), None)
+    def _is_ready(self, number: int) -> bool:
+        trial = self._ledger[number]
+        is_decided = trial.measurement or trial.graph in self._timing_errors
+        return bool(is_decided or self._measuring.away or not self._times_first)
 
     def _admit(self, request: Request) -> None:
         if isinstance(request, NewTrial):
             trial = self._ledger.add(request.trial, request.files)
+            self._ends[trial.trial] = time.monotonic() + request.seconds
         else:
             trial = self._ledger.put(self._ledger[request.trial].requeued())
         if trial.trained:
@@ -202,23 +206,27 @@ class SearchLoop:
             self._timing_errors.pop(trial.graph, None)
             self._measuring.submit(self._graphs.graph(trial))
 
-    def _start_trainings(self) -> None:
-        while self._queued and self._trainings.free > 0:
-            trial = self._ledger[self._queued[0]]
+    def _start_trainings(self, is_exhausted: bool) -> None:
+        for number in list(filter(self._is_ready, self._queued)):
+            trial = self._ledger[number]
             error = self._timing_errors.get(trial.graph)
-            if self._times_first and not (trial.measurement or error or self._measuring.away):
-                return
-            self._queued.popleft()
+            needs_limit = trial.role != "baseline" and trial.stage is not Stage.INHERITED
+            is_too_slow = needs_limit and not self.view.likely_within_limit(trial)
+            if not (error or is_too_slow or self._trainings.free > 0):
+                continue
+            self._queued.remove(number)
             if error:
                 self._fail(trial, error)
-            elif trial.sampled and not self.view.likely_within_limit(trial):
+            elif is_too_slow:
                 self._end_trial(trial.rejected(self._clock.study_s))
             else:
-                self._start_training(trial)
+                is_alone = is_exhausted and not (self._queued or self._trainings.running)
+                self._start_training(trial, is_alone)
 
-    def _start_training(self, trial: Trial) -> None:
+    def _start_training(self, trial: Trial, is_alone: bool) -> None:
+        end = min(self._ends.pop(trial.trial, math.inf), self._end)
         try:
-            self._trainings.start(trial, self.view, self._end)
+            self._trainings.start(trial, self.view, end, is_alone=is_alone)
         except NasxError as error:
             self._fail(trial, str(error), awaits_weights=isinstance(error, NoWeights))
         else:

@@ -17,12 +17,11 @@ from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_FILES
 from nasx.spec.descent import NO_PARENT, Parent, can_be_cut
 from nasx.spec.provenance import provenance_as_json
-from nasx.spec.recipe import Recipe
-from nasx.spec.recipes import FINETUNE, REFINE
+from nasx.spec.recipes import FINETUNE
 from nasx.spec.space import Space
 from nasx.study.folder import Study
 from nasx.study.settings import StudySettings
-from nasx.study.trial import Promoted, Trial
+from nasx.study.trial import Trial
 from nasx.training.start import as_child
 
 
@@ -86,8 +85,10 @@ def weights_to_start_from(trial: Trial, study: Study, space: Space) -> TrainedMo
     """The trained detector that a trial's training starts from, held in memory for its worker."""
     model = None
     parent = space.parent(trial.params)
-    if isinstance(trial.origin, Promoted):
-        model = study.trial_folder(trial.origin.parent).weights()
+    if trial.parent is not None:
+        model = study.trial_folder(trial.parent).weights()
+        if not model:
+            raise NasxError(f"The weights of trial {trial.parent}, which it starts from, are gone.")
     if not model and parent and parent.content:
         model = TrainedModel.read(study.parent_folder(parent.content))
     if model:
@@ -109,20 +110,20 @@ def _read_parent(name: str, models: UserModels) -> tuple[Parent, dict[str, bytes
         )
     weights, seen = trained.weights_bytes(), models.seen_by(model)
     knows_data = not ClassPairs.shared(classes, trained.classes).missing(classes)
-    spec = _spec_of_descendants(trained, classes, REFINE if knows_data else FINETUNE)
+    spec = _spec_of_descendants(trained, classes)
     facts = trained.facts | {"weights_from": provenance_as_json(trained.provenance), "init": None}
     files = {LAST: weights, SEEN: seen.as_file()}
     parent = Parent(spec=spec, baseline=name, content=digest(weights), knows_data=knows_data)
     return parent, files | model_files(spec, trained.classes, **facts)
 
 
-def _spec_of_descendants(trained: TrainedModel, classes: list[str], recipe: Recipe) -> Candidate:
+def _spec_of_descendants(trained: TrainedModel, classes: list[str]) -> Candidate:
     spec = as_child(trained.candidate, trained, classes)
     if "class_width" in spec.head.part.uses and can_be_cut(spec):
         # Left open, the class towers would change their width with the classes and the scales.
         width = spec.class_tower_width(spec.channels[-len(spec.neck_strides)], len(trained.classes))
         spec = spec.changed({"head.class_width": width})
-    recipe = recipe.changed({"nms_iou": spec.recipe.nms_iou})
+    recipe = FINETUNE.changed({"nms_iou": spec.recipe.nms_iou})
     return spec.model_copy(update={"recipe": recipe})
 
 

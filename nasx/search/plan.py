@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import duration
-from nasx.search.budget import MARGIN, OVERHEAD_S, finalists_share, longest_trial_s
+from nasx.search.budget import OVERHEAD_S
 from nasx.study.settings import Budget, StudySettings
 
 
@@ -23,7 +23,7 @@ class Plan:
     finished_trials: int
     expected_trials: int
     expected_seconds: float
-    affordable_share: float  # of the candidates, those that train fast enough for the budget
+    affordable_share: float  # of the candidates, those whose first training fits into the budget
     flips: str | None = None  # what becomes of flips, where a mirror changes a class
 
 
@@ -46,17 +46,18 @@ def expectation(
     """From each candidate's estimated training time. A budget that fits none is refused."""
     left_s = (budget.seconds or math.inf) - budget.spent_s - spent_s
     build_s = settings.device.engine_build_s
-    quickest_s = max(estimates.min() * MARGIN + OVERHEAD_S, build_s)
+    quickest_s = max(estimates.min() + OVERHEAD_S, build_s)
     if most_trials and quickest_s > left_s - OVERHEAD_S:
         if not budget.spent_s:
             raise _too_little_time(settings, budget, quickest_s, spent_s)
         # It is only the rest of an earlier run's time, in which paused trials may still end.
         most_trials = 0
-    affordable = estimates[estimates <= longest_trial_s(settings, budget, estimates, 0)]
-    usual_s = affordable.mean() if settings.space.models else np.quantile(affordable, 0.4)
+    affordable = estimates[estimates <= max(left_s, estimates.min())]
+    # The scheduler favours quick trainings, and carries them on for about as long again.
+    usual_s = affordable.mean() if settings.space.models else np.quantile(affordable, 0.25)
     each_s = max(float(usual_s) / workers + OVERHEAD_S, build_s)
-    searching_s = left_s - finalists_share(settings) * (budget.seconds or 0)
-    trials = int(min(most_trials, max(searching_s / each_s, 1)))
+    each_s *= 1 if settings.finalists_wanted == 0 else 2
+    trials = int(min(most_trials, max(left_s / each_s, 1)))
     seconds = spent_s + (trials * each_s if trials == most_trials else left_s)
     return Expectation(trials, seconds, len(affordable) / len(estimates))
 

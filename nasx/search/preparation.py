@@ -21,20 +21,18 @@ from nasx.search.connections import Connections
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.parents import Family, family_of, missing_weights
 from nasx.search.plan import Plan, expectation
-from nasx.search.sampling.opening import Openings
+from nasx.search.sampling.chooser import Chooser
 from nasx.search.sampling.pool import Pool
-from nasx.search.sampling.pruner import FrontPruner
+from nasx.search.scheduling.scheduler import Scheduler
 from nasx.search.settings import settle
 from nasx.search.sources.base import NewTrial
 from nasx.search.sources.baselines import GivenBaseline, new_baselines
-from nasx.search.sources.inherited import InheritedSource
-from nasx.search.sources.promotions import PromotionSource
-from nasx.search.sources.sampled import SampledSource
 from nasx.search.tasks.study_data import CheckData, StudyData
 from nasx.search.tasks.training import TimeStep
 from nasx.search.user_models import UserModels
 from nasx.spec.space import Space
 from nasx.study.folder import Study
+from nasx.study.settings import StudySettings
 from nasx.study.trial import Trial
 
 
@@ -48,10 +46,7 @@ class Preparation:
     given_baselines: list[NewTrial]  # They are scored already.
     untrained_baselines: list[NewTrial]
     family: Family
-    inherited: InheritedSource
-    sampled: SampledSource
-    promotions: PromotionSource
-    pruner: FrontPruner
+    scheduler: Scheduler
 
 
 def prepare(connections: Connections, progress: Progress) -> Preparation:
@@ -86,12 +81,8 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     costs = CostEstimates(pool, dataset, since_s=budget.study_s)
     costs.calibrate(lambda candidate: executor.call(TimeStep(candidate, data)))
     first_number = max(study.trial_numbers(), default=-1) + 1
-    openings = Openings(study, settings, pool, costs)
-    promotions = PromotionSource(study, budget, costs.training_seconds, executor.slots)
-    kept_back_s = promotions.kept_back_s
-    sampled = SampledSource(
-        settings, budget, pool, costs, openings, first_number, kept_back_s, connections.sampler
-    )
+    chooser = Chooser(settings, pool, costs, first_number, connections.sampler)
+    _check_size_limits(settings, costs)
 
     finished = sum(trial.counts and not (trial.in_progress or trial.resumable) for trial in trials)
     most_trials = int(max(min(budget.trials or math.inf, len(pool)) - finished, 0))
@@ -107,10 +98,7 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
         scored,
         [baseline.request(settings) for baseline in untrained],
         family,
-        InheritedSource(budget, pool, costs, openings),
-        sampled,
-        promotions,
-        FrontPruner(pool, costs),
+        Scheduler(settings, budget, pool, costs, chooser),
     )
 
 
@@ -124,6 +112,23 @@ def _check_stored_baselines(study: Study, trials: list[Trial], loaded: Dataset) 
                 f"This study scores on images that {trial.name} may have trained on, since nasx "
                 "drew its split or the training split has copies of them. If that model has "
                 "trained on none of this data, add --unseen. Otherwise start a new study."
+            )
+
+
+def _check_size_limits(settings: StudySettings, costs: CostEstimates) -> None:
+    """Refuse a limit that not even the smallest candidates meet."""
+    for name, limit, flag, scale, unit in (
+        ("parameters", settings.max_parameters, "--max-params", 1e-6, "million parameters"),
+        ("macs", settings.max_macs, "--max-flops", 2e-9, "GFLOPs"),
+    ):
+        if not limit:
+            continue
+        rows = getattr(costs.of_pool(), name).argsort()[:8].tolist()
+        smallest = getattr(costs.of_rows(rows), name).min()
+        if smallest > limit:
+            raise NasxError(
+                f"No candidate is within {flag}: the smallest found has "
+                f"{smallest * scale:.3g} {unit}."
             )
 
 

@@ -1,4 +1,4 @@
-"""Which model to ship, what counts as a large loss, and when a search has settled."""
+"""Which model to ship, whether it meets the goal, and what counts as a large loss."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from nasx.metrics.misreads import LEAST_SCORE
-from nasx.metrics.pareto import hypervolume_curve, knee
+from nasx.metrics.pareto import knee
+from nasx.search.goal import Goal
 from nasx.study.folder import Study
 from nasx.study.noise import Noise
 from nasx.study.results import Results
@@ -15,7 +16,6 @@ from nasx.study.view import COSTS, METRICS
 from nasx.study.words import model_name
 
 _LARGE_LOSS = 0.15  # of the score of the user's model
-_SETTLED = 0.98  # of the front's hypervolume, reached before the last third of the search
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Adviser:
     def __init__(self, results: Results, noise: Noise | None = None) -> None:
         """Advisers for several budgets can share one `noise`, which reads files."""
         self.results, self.metric = results, METRICS[results.settings.metric]
+        self.goal = Goal.of(results)
         self.noise = noise or Noise(Study(results.study), results)
         self._cheaper, self._cheapest = COSTS[results.x].less, COSTS[results.x].least
 
@@ -57,11 +58,18 @@ class Adviser:
 
     @cached_property
     def choices(self) -> list[Trial]:
-        """The front to choose from, of the search, its finalists and the baselines together."""
-        results = self.results
-        # A baseline comes first, so that it wins a draw.
-        trials = [*results.baselines, *results.finalists, *results.front]
-        return results.front_of(list(filter(self.has_learnt, trials)))
+        """The front within the limit, as far as it detects anything."""
+        return list(filter(self.has_learnt, self.results.choices))
+
+    @property
+    def goal_met(self) -> bool | None:
+        """None without a goal."""
+        results, advice = self.results, self.recommendation
+        if results.is_own_device and results.awaits_baseline:
+            return False
+        if not (results.max_latency_ms or self.goal.least_score):
+            return None
+        return advice is not None and self.goal.accepts(results.score(advice.trial))
 
     @cached_property
     def recommendation(self) -> Recommendation | None:
@@ -87,18 +95,10 @@ class Adviser:
             reason += f"{self._cheaper}."
         return Recommendation(advice.trial, reason)
 
-    def cheapest_equal(self, best: Trial) -> Trial:
-        """The cheapest of the choices that cannot be told from this one, and are as ready."""
-        results = self.results
-        least = min(results.settings.min_ap or 0, results.score(best))
-        fit = [t for t in self.choices if results.score(t) >= least and (t.ready or not best.ready)]
-        return next(trial for trial in fit if self._as_good(trial, best))
-
     @cached_property
     def fastest(self) -> Trial | None:
         """Of the models that have learnt anything, whatever the limit."""
-        choices = Adviser(self.results.unlimited().against("latency"), self.noise).choices
-        return choices[0] if choices else None
+        return next(filter(self.has_learnt, self.results.against("latency").front), None)
 
     def is_large_loss(self, trial: Trial) -> bool:
         """Whether it is far, and beyond doubt, below the user's model."""
@@ -108,50 +108,25 @@ class Adviser:
         return score(trial) < (1 - _LARGE_LOSS) * score(yours)
 
     def _from_front(self) -> Recommendation:
+        """Its reason names no limit, so that it holds for every budget with the same choices."""
         results, choices = self.results, self.choices
-        if results.max_latency_ms:
-            return self._within_limit()
-        if results.settings.min_ap:
-            return self._with_least_score(results.settings.min_ap)
-        # A knee means something only among models that were trained alike.
-        in_full = [trial for trial in choices if trial.ready]
-        alike = in_full if results.finalists and in_full else choices
-        trial = alike[knee([(math.log(results.cost(t) or 1), results.score(t)) for t in alike])]
-        if trial is not alike[-1]:
-            gain = results.score(alike[-1]) - results.score(trial)
-            price = (results.cost(alike[-1]) or 1) / (results.cost(trial) or 1)
-            return Recommendation(
-                trial,
-                f"It is the best bargain. The most accurate model gains {gain:.3f} {self.metric}, "
-                f"for {price:.1f} times the {COSTS[results.x].name}",
-            )
-        if len(alike) == 1 and len(choices) > 1:
-            return Recommendation(trial, "Of the best models, it alone had a long training")
-        if len(alike) == 1:
+        trial = self.goal.answer(results, choices)
+        if trial and results.max_latency_ms:
+            return Recommendation(trial, "It is the most accurate of those tried within the budget")
+        if trial and self.goal.accepts(results.score(trial)):
+            least = f"{self.metric} {self.goal.least_score:g}"
+            return Recommendation(trial, f"It is the {self._cheapest} with {least}")
+        if trial:
+            return Recommendation(trial, "It is the most accurate")
+        trial = choices[knee([(math.log(results.cost(t) or 1), results.score(t)) for t in choices])]
+        if trial is not choices[-1]:
+            return Recommendation(trial, "It is the best bargain")
+        if len(choices) == 1:
             reason = f"It is the most accurate, and no {self._cheaper} model detects anything"
             return Recommendation(trial, reason)
-        loss = results.score(trial) - results.score(alike[-2])
+        loss = results.score(trial) - results.score(choices[-2])
         reason = f"The next {self._cheaper} model loses {loss:.3f} {self.metric}"
         return Recommendation(trial, f"It is the most accurate. {reason}")
-
-    def _within_limit(self) -> Recommendation:
-        """Its reason names no figure, so that it holds for every budget with the same choices."""
-        best, limit = self.choices[-1], "within the budget"
-        pick = self.cheapest_equal(best)
-        if pick is best:
-            return Recommendation(best, f"No model {limit} has a better {self.metric}")
-        return Recommendation(
-            pick,
-            f"It is the {self._cheapest} that the validation images cannot tell from "
-            f"{self.title(best)}, which has the best {self.metric} {limit}",
-        )
-
-    def _with_least_score(self, least: float) -> Recommendation:
-        enough = [trial for trial in self.choices if self.results.score(trial) >= least]
-        if enough:
-            reason = f"It is the {self._cheapest} with {self.metric} {least:g}"
-            return Recommendation(enough[0], reason)
-        return Recommendation(self.choices[-1], "It is the most accurate")
 
     def _best_given(self) -> Trial | None:
         results = self.results
@@ -161,24 +136,3 @@ class Adviser:
     def _as_good(self, trial: Trial, other: Trial) -> bool:
         score = self.results.score
         return score(trial) >= score(other) or self.noise.tied(trial, other)
-
-
-def search_progress(results: Results, fewest_trials: int) -> tuple[float, bool]:
-    """The minutes of searching, and whether the front had stopped growing by the last third."""
-    clock_s, steps = 0.0, []
-    for trial in results.trials:
-        clock_s += trial.seconds or 0
-        cost = results.cost(trial)
-        if trial.sampled and trial.complete and cost:
-            steps.append((trial.ended_s or clock_s, math.log(cost), results.score(trial)))
-    minutes = max([clock_s, *(trial.ended_s or 0 for trial in results.trials)]) / 60
-    # Descendants that were only scored say nothing of what more trainings would find.
-    if min(len(steps), len(results.searched)) < fewest_trials:
-        return minutes, False
-    steps.sort()
-    reference = max(step[1] for step in steps) + math.log(2), 0.0
-    areas = hypervolume_curve([step[1:] for step in steps], reference)
-    early = [
-        area for step, area in zip(steps, areas, strict=True) if step[0] <= steps[-1][0] * 2 / 3
-    ]
-    return minutes, max(early, default=0) > _SETTLED * areas[-1]

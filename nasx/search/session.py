@@ -28,8 +28,6 @@ from nasx.study.optuna_mirror import OptunaMirror
 from nasx.study.view import StudyView
 from nasx.training.hardware.compute import one_thread
 
-_CLOSING_S = 1.5  # that the last timing and the test scores need beyond their estimates
-
 
 class Session:
     """Making one checks everything and writes nothing. `run` then does the search."""
@@ -87,8 +85,7 @@ class Session:
             closing(MeasuringQueue(connections.device, connections.timing_lock)) as measuring,
         ):
             self._report_damage(mirror.damaged_files)
-            rungs = self._prepared.pruner.rungs
-            trainings = TrainingQueue(connections.executor, study, self._prepared.data, rungs)
+            trainings = TrainingQueue(connections.executor, study, self._prepared.data)
             ledger = Ledger(study, settings, mirror)
             loop = SearchLoop(ledger, trainings, measuring, self._graphs, clock, self._tell)
             try:
@@ -118,33 +115,29 @@ class Session:
             RetrySource(loop.view.entered_baselines),
             BaselineSource(prepared.untrained_baselines),
         ]
-        if clock.used_up:
-            loop.work(baselines)
-        else:
-            trials_before = len(loop.view.trials)
-            loop.work([prepared.inherited], deadline)
-            if len(loop.view.trials) > trials_before:
-                # The trainings are sized by these timings, so drift must not decide them.
-                self._time_again(loop, clock)
-            retries = RetrySource(loop.view.sampled, self.plan.budget.trials)
-            loop.work([*baselines, retries, prepared.sampled], deadline)
-            if prepared.sampled.shortage:
-                self._tell(events.CandidatesRanOut(prepared.sampled.shortage))
+        scheduler, view = prepared.scheduler, loop.view
+        loop.work([scheduler.first_answer], deadline)
+        if len(loop.view.trials) > len(view.trials):
+            # The trainings are sized by these timings, so drift must not decide them.
+            self._time_again(loop, clock)
+        unfinished = view.promoted if clock.used_up else [*view.promoted, *view.sampled]
+        retries = RetrySource(unfinished, self.plan.budget.trials)
+        loop.work([*baselines, retries, scheduler.next_request], deadline)
         if loop.view.awaits_baseline:
             raise NasxError(
                 "The model that --speedup refers to could not be timed, so the goal is not known. "
                 "Check it with `nasx profile`, and search again with --study."
             )
-
-        # The finalists are chosen by these timings, so they come first.
+        view = loop.view
         self._time_again(loop, clock)
-        graphs = {trial.graph for trial in loop.view.trials}
-        finalists: list[Source] = [RetrySource(loop.view.promoted)]
-        if self.plan.settings.method.finalists or not clock.used_up:
-            finalists.append(prepared.promotions)
-        loop.work(finalists, deadline)
-        if any(trial.graph not in graphs or trial.disturbed for trial in loop.view.promoted):
-            self._time_again(loop, clock)
+        if loop.view is not view:
+            # The new timings can move a model past the limit, or make room for another.
+            count = len(view.trials)
+            loop.work([scheduler.next_request], deadline)
+            if len(loop.view.trials) > count:
+                self._time_again(loop, clock)
+        if scheduler.shortage and (self.plan.budget.trials or not loop.view.choices):
+            self._tell(events.CandidatesRanOut(scheduler.shortage))
         last_moment = clock.deadline - OVERHEAD_S / 2
         loop.apply(score_in_int8(loop.view, study, prepared.dataset, last_moment))
         loop.apply(score_on_test(loop.view, study, prepared.dataset, last_moment))
@@ -162,7 +155,6 @@ class Session:
             + final_scoring_seconds(view, self._prepared.dataset)
             + int8_scoring_seconds(view, self._prepared.dataset)
             + OVERHEAD_S
-            + _CLOSING_S
         )
 
     def _report_damage(self, files: list[Path]) -> None:

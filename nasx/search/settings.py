@@ -16,16 +16,15 @@ from nasx.search.defaults import DEFAULT_DATA, defaults_for
 from nasx.search.options import SearchOptions
 from nasx.search.sampling.samplers import GRID
 from nasx.spec.base import flatten
+from nasx.spec.recipe import FIRST_STEPS
 from nasx.spec.space import MODEL, SEED, Space, load_space
 from nasx.study.settings import Budget, SearchMethod, StudySettings
 
 if TYPE_CHECKING:
     from nasx.search.connections import Connections
 
-_STEPS = 300  # a trial, in a search of up to _STEPS_BUDGET_S on a CPU
-_FINE_TUNING_STEPS = 100  # the same, where the trials start from trained detectors
-_STEPS_BUDGET_S = 1200
-_EPOCHS = 10  # what a larger set gets from that budget on, within twice the steps
+_STEPS = 300  # From random weights, fewer say little about a network.
+_LIST_BUDGET_S = 1200  # A list of models gets longer trainings from this budget on.
 
 
 def choose_data(options: SearchOptions, stored: StudySettings | None) -> str:
@@ -81,6 +80,8 @@ def choose_method(
     """The study's own method with the given options on top. Baselines add up."""
     given = options.model_dump(include={*SearchMethod.model_fields}, exclude_none=True)
     given["sampler_object"] = None if sampler is None else type(sampler).__name__
+    if options.epochs:
+        given.setdefault("stopping", False)
     if options.ray == "off":
         given["ray"] = None
     usual = SearchMethod(sampler=GRID, stopping=False) if space.models else SearchMethod()
@@ -99,27 +100,27 @@ def choose_epochs(
     fine_tunes: bool = False,
     batch_size: int | None = None,
 ) -> tuple[int | None, int | None]:
-    """The epochs of every trial, or else those of the candidates that set none of their own."""
+    """The epochs of every first training, or else those of the candidates that set none."""
     varied = {"recipe", "recipe.epochs", "recipe.base", MODEL} & space.vary.keys()
     points = [{name: value} for name in varied for value in space.vary[name].grid()] or [{}]
     recipes = [space.candidate(point).recipe.with_batch(batch_size) for point in points]
     without_epochs = [recipe for recipe in recipes if not recipe.epochs]
     if not without_epochs or "recipe.epochs" in varied:
         return None if varied else recipes[0].epochs, None
-    usual = _usual_epochs(without_epochs[0].steps_per_epoch(images), seconds, on_gpu, fine_tunes)
+    steps_per_epoch = without_epochs[0].steps_per_epoch(images)
+    if space.models:
+        usual = _listed_epochs(steps_per_epoch, seconds, on_gpu)
+    else:
+        usual = min(max(round((FIRST_STEPS if fine_tunes else _STEPS) / steps_per_epoch), 1), 100)
     return (usual, None) if len(without_epochs) == len(recipes) else (None, usual)
 
 
-def _usual_epochs(
-    steps_per_epoch: int, seconds: float | None, on_gpu: bool, fine_tunes: bool
-) -> int:
-    """Enough steps to tell candidates apart. A larger budget buys both longer and more trials."""
+def _listed_epochs(steps_per_epoch: int, seconds: float | None, on_gpu: bool) -> int:
+    """A listed model gets only one training, so that grows with the budget and the machine."""
     steps: float = _STEPS
-    if seconds and seconds >= _STEPS_BUDGET_S:
-        steps = min(max(_EPOCHS * steps_per_epoch, _STEPS), 2 * _STEPS)
-        steps *= (seconds / _STEPS_BUDGET_S) ** 0.7
-    if fine_tunes:
-        steps = _FINE_TUNING_STEPS * max((seconds or 0) / _STEPS_BUDGET_S, 1) ** 0.7
+    if seconds and seconds >= _LIST_BUDGET_S:
+        steps = min(max(10 * steps_per_epoch, _STEPS), 2 * _STEPS)
+        steps *= (seconds / _LIST_BUDGET_S) ** 0.7
     if on_gpu:
         steps *= 5
     return min(max(round(steps / steps_per_epoch), 1 if seconds else 3), 100)

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from nasx.common.errors import NasxError
@@ -14,7 +14,6 @@ from nasx.search import events
 from nasx.search.executors.base import Executor
 from nasx.search.executors.task import Done, EpochFigures, Failed, Fault, Files, Heartbeat, Lost
 from nasx.search.parents import weights_to_start_from
-from nasx.search.sampling.pruning import Rung
 from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.training import Train
 from nasx.spec.space import SEED
@@ -27,17 +26,12 @@ _log = logging.getLogger(__name__)
 # A worker can die by no fault of its candidate, and a node nearly always does.
 _WORKER_LOSSES, _NODE_LOSSES = 2, 6
 
-RungPlanner = Callable[[StudyView, Trial], list[Rung]]
-
 
 class TrainingQueue:
     """Hands trials to an executor, and gives one another chance if its worker is lost."""
 
-    def __init__(
-        self, executor: Executor, study: Study, data: StudyData, plan_rungs: RungPlanner
-    ) -> None:
+    def __init__(self, executor: Executor, study: Study, data: StudyData) -> None:
         self._executor, self._study, self._data = executor, study, data
-        self._plan_rungs = plan_rungs
         self._tasks: dict[int, Train] = {}  # by trial
         self._ends: dict[int, float] = {}  # by trial, on the clock of time.monotonic
         self._losses: Counter[tuple[int, bool]] = Counter()
@@ -54,23 +48,34 @@ class TrainingQueue:
     def running(self) -> int:
         return len(self._tasks)
 
-    def start(self, trial: Trial, view: StudyView, end: float) -> None:
-        """Train a trial, from its checkpoint if it has one. A finalist must finish by `end`."""
-        settings = view.settings
-        self._tasks[trial.trial] = Train(
-            self._study.trial_folder(trial.trial).candidate(),
+    def start(self, trial: Trial, view: StudyView, end: float, *, is_alone: bool) -> None:
+        """Train a trial, from its checkpoint if it has one.
+
+        A first training runs in full or is paused. Any other drops epochs to finish by `end`.
+        """
+        settings, study = view.settings, self._study
+        task = Train(
+            study.trial_folder(trial.trial).candidate(),
             self._data,
             int(trial.params.get(SEED, settings.seed) or 0),
             settings.metric,
-            self._plan_rungs(view, trial),
             settings.method.checkpoint_every,
             settings.antialias,
-            weights_to_start_from(trial, self._study, settings.space),
+            weights_to_start_from(trial, study, settings.space),
             untrained=trial.stage is Stage.INHERITED,
         )
-        if trial.stage is Stage.FULL and end < math.inf:
+        parent = next((each for each in view.trials if each.trial == trial.parent), None)
+        if parent and task.parent:
+            task = replace(task, candidate=task.candidate.with_anchors_of(task.parent.candidate))
+            if trial.epochs_kept is not None:
+                trunk = study.trial_folder(parent.trial).trunk()
+                task = replace(task, trunk=trunk, epochs_kept=trial.epochs_kept if trunk else 0)
+            if parent.epochs_in_all:
+                task = replace(task, most_start_ap50=parent.start_ap50)
+        self._tasks[trial.trial] = task
+        if (parent or trial.stage is Stage.FULL) and end < math.inf:
             self._ends[trial.trial] = end
-        self._submit(trial.trial)
+        self._submit(trial.trial, is_alone=is_alone)
 
     def poll(self, timeout_s: float) -> Iterator[events.Event]:
         """What has happened. A fault that is not a candidate's own is raised."""
@@ -97,12 +102,12 @@ class TrainingQueue:
         while self._tasks:
             self._executor.cancel(self._tasks.popitem()[0])
 
-    def _submit(self, number: int) -> None:
+    def _submit(self, number: int, *, is_alone: bool = False) -> None:
         checkpoint = self._study.trial_folder(number).checkpoint()
         task = replace(self._tasks[number], checkpoint=checkpoint)
         if number in self._ends:
             task = replace(task, seconds=self._ends[number] - time.monotonic())
-        self._executor.submit(number, task)
+        self._executor.submit(number, task, is_alone=is_alone)
 
     def _failed(self, number: int, failure: Failed) -> events.TrainingFailed:
         del self._tasks[number]

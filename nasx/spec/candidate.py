@@ -9,7 +9,7 @@ from nasx.common.files import digest
 from nasx.common.yamlfile import read_yaml, yaml_bytes
 from nasx.spec.base import flatten
 from nasx.spec.model import PRESETS, ModelSpec
-from nasx.spec.recipe import Recipe
+from nasx.spec.recipe import BRANCH_FINISH, Recipe
 from nasx.spec.recipes import FINETUNE, RECIPES, SHORT
 
 # Whoever sets one of these fields wants it as it is, so it turns off the rule that would change it.
@@ -81,13 +81,22 @@ class Candidate(ModelSpec):
                 changes["head.anchors"] = parent.head.anchors
         return self.changed(changes)
 
+    def with_anchors_of(self, parent: ModelSpec) -> Self:
+        """With the anchors that the parent's weights were trained for, which stay as they are."""
+        if not self.head.has_anchors:
+            return self
+        return self.changed({"head.anchors": parent.head.anchors, "recipe.fit_anchors": False})
+
     def with_batch(self, batch_size: int | None) -> Self:
         """See `Recipe.with_batch`."""
         return self.model_copy(update={"recipe": self.recipe.with_batch(batch_size)})
 
     def for_full_training(self) -> Self:
         """A trial's candidate, without the schedule and the freezing that suit only a short run."""
-        return self.changed({"recipe.epochs": None, "recipe.frozen_stride": None})
+        changes = {"recipe.epochs": None, "recipe.frozen_stride": None}
+        if self.recipe.finish == BRANCH_FINISH:
+            changes["recipe.finish"] = None
+        return self.changed(changes)
 
     def as_file(self) -> bytes:
         return yaml_bytes(self.model_dump(mode="json"))

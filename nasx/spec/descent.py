@@ -70,7 +70,7 @@ class Parent(Settings):
 
     @property
     def lower_rate(self) -> float | None:
-        """The second learning rate to try. None if it knows the data: its rate is low already."""
+        """The second learning rate to try. None if it knows the data: its rate falls by itself."""
         return None if self.knows_data else _LOWER_RATE * self.spec.recipe.learning_rate
 
     def axes(self) -> dict[str, Axis]:
@@ -106,18 +106,6 @@ class Parent(Settings):
             own |= {f"child.width_{stride}": 1.0, f"child.blocks_{stride}": repeats}
         return {name: own[name] for name in self.axes() if name in own}
 
-    def plain_cuts(self) -> list[Params]:
-        """Children that save time: at the deep end, in depth, early on, and by a scale."""
-        own = self.unchanged()
-        cuts: list[Params] = [
-            {"child.width_32": 0.5},
-            {"child.width_16": 0.75, "child.width_32": 0.5},
-            {name: 1 for name in own if name.startswith("child.blocks")},
-            {"child.width_4": 0.75, "child.width_8": 0.75},
-            {"child.scales": self.spec.head.scales - 1},
-        ]
-        return [cut for cut in cuts if cut and cut.keys() <= own.keys()]
-
     def child(self, params: Mapping[str, Value], source: object) -> Candidate:
         """The descendant with these values: on its axes, or of fields by their dotted paths."""
         changes: dict[str, Any] = {}
@@ -131,6 +119,9 @@ class Parent(Settings):
                 changes[f"stages.stride_{stride}.width"] = self.spec.stages.widths[stride] * value
             else:
                 changes[_FIELDS.get(name, name)] = value
+        if RATE in params:
+            # A trunk takes its usual share of either rate.
+            changes["recipe.adapt"] = self.spec.recipe.adapt
         return self.spec.changed(changes, source)
 
 

@@ -12,6 +12,8 @@ LOSSES = ["yolov5", "darknet", "aligned"]  # A head without anchors takes the la
 USUAL_FLIP = 0.5
 SEARCH_FROZEN_STRIDE = 16
 USUAL_FINISH = 0.2
+FIRST_STEPS = 100  # Trained weights need about so many to find new classes, or to heal a change.
+BRANCH_FINISH = 0.99  # A search's branch is all finish.
 
 
 class Augmentation(Settings):
@@ -64,7 +66,7 @@ class Recipe(Settings):
     weight_decay: float = Field(default=0.02, ge=0)
     schedule: Literal["linear", "cosine", "steps"] = "linear"
     # The share of the epochs in which the rate falls, after a trunk at a constant rate. With 0 it
-    # falls throughout. None is USUAL_FINISH in `nasx train`, and 0 in a search.
+    # falls throughout. None is USUAL_FINISH, or 0 for a study file's listed models.
     finish: float | None = Field(default=None, ge=0, lt=1)
     final_rate: Share = 0.0  # of the learning rate
     warmup: float = Field(default=0.1, ge=0, lt=1)  # share of the steps
@@ -118,7 +120,7 @@ class Recipe(Settings):
         return -(-images // (self.batch_size * processes))
 
     def for_trunk(self) -> Self:
-        """As `nasx train` runs it: with a trunk, unless it has a schedule of its own."""
+        """With a trunk, unless it has a schedule of its own."""
         finish = USUAL_FINISH if self.finish is None else self.finish
         optimizer = "muon" if finish and self.adapt else self.optimizer
         return self.model_copy(update={"finish": finish, "optimizer": optimizer})

@@ -8,7 +8,7 @@ from nasx.study.measurements import current_by_graph
 from nasx.study.optuna_mirror import OptunaMirror
 from nasx.study.removal import clear_trial
 from nasx.study.settings import StudySettings
-from nasx.study.trial import Status, Trial
+from nasx.study.trial import Baseline, Status, Trial
 from nasx.study.view import StudyView
 
 _log = logging.getLogger(__name__)
@@ -80,5 +80,11 @@ class Ledger:
             folder.remove_checkpoint()
             if trial.status is not Status.TRAINED:
                 folder.remove_weights()
+            elif trial.parent is not None and trial.epochs_kept is not None:
+                self._study.trial_folder(trial.parent).remove_trunk()
         self._mirror.tell(trial)
+        if isinstance(trial.origin, Baseline):
+            for other in self._trials.values():
+                if other.name == trial.name and other.trial < trial.trial:
+                    self._mirror.tell(other, replaced=True)
         return trial

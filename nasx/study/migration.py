@@ -45,6 +45,10 @@ def upgraded_trial(values: dict[str, Any], folder: TrialFolder) -> dict[str, Any
     resumable = values.pop("resumable", False)
     values |= {"status": status, "awaits_weights": resumable and status is Status.FAILED}
 
+    if status is Status.TRAINED and not values.get("epochs_done"):
+        # Format 1 kept no count of them.
+        values["epochs_done"] = len(folder.history()) or None
+
     role, name, key = values.pop("role", "search"), values.pop("name", None), values.pop("key")
     if role == "search":
         return values | {"origin": {"kind": "sampled"}, "stage": Stage.SHORT}

@@ -10,6 +10,9 @@ from nasx.study.folder import Study
 from nasx.study.trial import Trial
 from nasx.study.view import StudyView
 
+_ABOUT_AS_FAST = 1.25  # times its latency: one step of the input size
+_OUT_OF_REACH = 0.05  # A trial that far behind wins next to no resample.
+
 
 class Noise:
     """Intervals and ties, from each trial's scores on the same resamples of those images."""
@@ -47,6 +50,27 @@ class Noise:
     def ties(self, front: list[Trial]) -> dict[int, Trial]:
         """The twin of each of a front's trials that has one."""
         return {trial.trial: twin for trial in front if (twin := self.twin(trial, front))}
+
+    def luck(self, trial: Trial) -> float:
+        """How much of its score is from being the best of many on these images.
+
+        It is the bootstrap's optimism (Efron, 1983): what the best trial of a resample scores
+        there, above its own score. The trials are those that it was chosen over.
+        """
+        view, score = self._view, self._view.score(trial)
+        most_ms = _ABOUT_AS_FAST * (trial.latency_ms or 0)
+        rivals = [
+            resamples
+            for other in view.trials
+            if other.complete and not other.given and (other.latency_ms or 0) <= most_ms
+            if score - _OUT_OF_REACH <= view.score(other) <= score
+            if (resamples := self._resampled(other)) is not None
+        ]
+        if len(rivals) < 2:
+            return 0.0
+        scores = np.array(rivals)
+        surplus = scores - scores.mean(1, keepdims=True)
+        return float(np.take_along_axis(surplus, scores.argmax(0)[None], 0).mean())
 
     def without_near_copies(self, trial: Trial) -> float | None:
         """Its score on the other images. None unless the near copies are more than a few."""

@@ -36,6 +36,10 @@ _COST_NAMES = {
     "energy": "energy_mj",
 }
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_ERROR", "SQLITE_NOTADB")
+_REOPEN = (
+    "UPDATE trials SET state = 'WAITING' WHERE trial_id = :id",
+    "DELETE FROM trial_values WHERE trial_id = :id",
+)
 
 
 def optuna_state(trial: Trial, settings: StudySettings) -> TrialState:
@@ -44,10 +48,9 @@ def optuna_state(trial: Trial, settings: StudySettings) -> TrialState:
         return TrialState.RUNNING
     if trial.resumable or trial.untimed:
         return TrialState.WAITING
-    if trial.complete and trial.sampled:
+    if trial.complete:
         known = COSTS[own_cost(settings)].of(trial)
         return TrialState.COMPLETE if known else TrialState.FAIL
-    # Baselines and finalists count as pruned too, which keeps them off Optuna's front.
     return TrialState.FAIL if trial.status is Status.FAILED else TrialState.PRUNED
 
 
@@ -67,33 +70,29 @@ class OptunaMirror:
             self._storage = _storage(self._file)
             self._id = self._storage.get_study_id_from_name(_NAME)
             stored = self._storage.get_all_trials(self._id, deepcopy=False)
-            self._open = {t.number: t._trial_id for t in stored if not t.state.is_finished()}
+            self._ids = {t.number: t._trial_id for t in stored}
+            self._told = {t.number: (t.state, t.values) for t in stored}
             # A trial whose record is damaged keeps its number, and so its folder.
             self.next_number = max(len(stored), max(study.trial_numbers(), default=-1) + 1)
             known = {trial.trial: trial for trial in trials}
             for number in range(len(stored), self.next_number):
                 self._create(known[number].params if number in known else {})
-            for number in self._open.keys() - known.keys():
-                self._storage.set_trial_state_values(self._open.pop(number), TrialState.FAIL)
+            for number in self._ids.keys() - known.keys():
+                self._set(number, TrialState.FAIL, None)
 
-    def tell(self, trial: Trial) -> None:
-        """A finished Optuna trial cannot change, so later news of it is left out."""
+    def tell(self, trial: Trial, *, replaced: bool = False) -> None:
+        """A baseline whose file was `replaced` counts as pruned, which keeps it off the front."""
         with self._writing():
             if trial.trial == self.next_number:
                 self._create(trial.params)
                 self.next_number += 1
-            if trial.trial not in self._open:
-                return
-            own, state = self._open[trial.trial], optuna_state(trial, self._settings)
+            state = TrialState.PRUNED if replaced else optuna_state(trial, self._settings)
             values = None
             if state == TrialState.COMPLETE:
                 cost = COSTS[own_cost(self._settings)].of(trial) or 0
                 values = [trial.score(self._settings.metric), cost][: len(self._objectives)]
-            if state.is_finished():
-                del self._open[trial.trial]
-                if note := trial.name or trial.reason:
-                    self._storage.set_trial_user_attr(own, trial.role, note)
-            self._storage.set_trial_state_values(own, state, values)
+            note = state.is_finished() and (trial.name or trial.reason)
+            self._set(trial.trial, state, values, **{trial.role: note} if note else {})
 
     def close(self) -> None:
         self._storage.engine.dispose()
@@ -116,7 +115,24 @@ class OptunaMirror:
             distributions={name: _distribution(axes[name]) for name in params},
         )
         own = self._storage.create_new_trial(self._id, template)
-        self._open[self._storage.get_trial_number_from_id(own)] = own
+        number = self._storage.get_trial_number_from_id(own)
+        self._ids[number], self._told[number] = own, (TrialState.WAITING, None)
+
+    def _set(
+        self, number: int, state: TrialState, values: list[float] | None, **notes: str
+    ) -> None:
+        own = self._ids[number]
+        if self._told[number] == (state, values):
+            return
+        if self._told[number][0].is_finished():
+            # Optuna has no way to change a finished trial, but a model is timed again.
+            with self._storage.engine.begin() as database:
+                for statement in _REOPEN:
+                    database.execute(sqlalchemy.text(statement), {"id": own})
+        for name, note in notes.items():
+            self._storage.set_trial_user_attr(own, name, note)
+        self._storage.set_trial_state_values(own, state, values)
+        self._told[number] = state, values
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC, TRUNK
 from nasx.common.errors import NasxError
 from nasx.common.files import SCRATCH
 from nasx.study.folder import Study
@@ -23,7 +23,15 @@ _LAYOUT = {
     r"parents": (),
     r"parents/[0-9a-f]{20}": _MODEL,
     r"trials": (),
-    r"trials/(0|[1-9][0-9]*)": (*_MODEL, TRIAL, HISTORY, CHECKPOINT, DETAILS, "detections.npz"),
+    r"trials/(0|[1-9][0-9]*)": (
+        *_MODEL,
+        TRIAL,
+        HISTORY,
+        CHECKPOINT,
+        TRUNK,
+        DETAILS,
+        "detections.npz",
+    ),
 }
 
 

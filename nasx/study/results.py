@@ -1,5 +1,6 @@
 """A study's results, on each device that it was timed on."""
 
+import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,13 +23,14 @@ _LEADING_COLUMNS = (
 )
 _TRAILING_COLUMNS = (
     *("seconds", "flags", "reason", "role", "name"),
-    *("voc_ap50", "test_score", "stage", "epochs_done", "int8_score"),
+    *("voc_ap50", "test_score", "stage", "epochs_done", "int8_score", "epochs_before"),
 )
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
     """A trial as --json and the tables give it."""
     hidden = {"measurement", "graph", "timing_errors", "awaits_weights", "tested_on"}
+    hidden |= {"epochs_kept", "trunk_epochs", "start_ap50"}
     measured = trial.measurement
     return trial.model_dump(mode="json", exclude=hidden) | {
         "state": trial.state,
@@ -55,37 +57,60 @@ class Results(StudyView):
     damaged: tuple[Path, ...] = ()  # the study's files that had to be passed over
 
     @classmethod
-    def read(cls, study: Study, x: str | None = None, max_latency_ms: float | None = None) -> Self:
-        """On the study's own device, with a view for each other device that it was timed on."""
+    def read(
+        cls,
+        study: Study,
+        x: str | None = None,
+        max_latency_ms: float | None = None,
+        speedup: float | None = None,
+        min_ap: float | None = None,
+    ) -> Self:
+        """On the study's own device, with a view for each other device that it was timed on.
+
+        A reader's goal takes the place of the search's limits.
+        """
         settings = study.settings()
+        has_own_goal = bool(max_latency_ms or speedup or min_ap)
+        if speedup and not settings.method.baselines:
+            raise NasxError(
+                "--speedup needs a model to compare with. Add yours to the study with: "
+                f"nasx search --study {shlex.quote(study.name)} --baseline MODEL"
+            )
+        if speedup or min_ap:
+            goal = {"max_latency_ms": max_latency_ms, "speedup": speedup}
+            settings = settings.model_copy(update=goal | {"min_ap": min_ap or settings.min_ap})
         cost = x or own_cost(settings)
         if cost not in COSTS:
             raise NasxError(f"'{x}' is not something to trade AP against. {suggest(cost, COSTS)}")
         trials, lines = study.stored_trials(), study.measurements()
 
-        def on(device: Setup, limit_ms: float | None) -> Results:
+        def on(device: Setup) -> Results:
             current = current_by_graph(lines, device)
+            measured = [trial.measured(current.get(trial.graph or "")) for trial in trials]
+            limit_ms = max_latency_ms
+            # The search's own latency limit was for its own device.
+            if speedup or not (has_own_goal or device.key != settings.device.key):
+                limit_ms = goal_latency_ms(settings, measured)
             return Results(
                 study=study.name,
                 settings=settings,
                 device=device,
-                trials=[trial.measured(current.get(trial.graph or "")) for trial in trials],
+                trials=measured,
                 x=cost,
                 max_latency_ms=limit_ms,
             )
 
         devices = {line.device.key: line.device for line in lines}
         devices.pop(settings.device.key, None)
-        # The search's own latency limit was for its own device.
-        own = on(settings.device, None)
+        own = on(settings.device)
         return cls(
             study=study.name,
             settings=settings,
             device=own.device,
             trials=own.trials,
             x=cost,
-            max_latency_ms=max_latency_ms or goal_latency_ms(settings, own.trials),
-            other_devices=tuple(on(device, max_latency_ms) for device in devices.values()),
+            max_latency_ms=own.max_latency_ms,
+            other_devices=tuple(map(on, devices.values())),
             damaged=tuple(study.damaged_files(trials)),
         )
 

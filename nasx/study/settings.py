@@ -12,7 +12,6 @@ from nasx.spec.recipe import SEARCH_FROZEN_STRIDE
 from nasx.spec.space import Metric, Objective, Space
 
 FORMAT = 4
-USUAL_FINALISTS = 1
 _AMPLE_BOX_PX = 32
 
 
@@ -22,7 +21,7 @@ class SearchMethod(Record):
     sampler: str = "nasx"
     # The class of the sampler object that took its place in the last run. It is only ever shown.
     sampler_object: str | None = None
-    stopping: bool = True
+    stopping: bool = True  # Without it, every new candidate trains alike, from its own start.
     baselines: list[str] = Field(default_factory=list)
     finalists: int | None = None  # None leaves it to nasx
     finalist_epochs: int | None = None
@@ -34,7 +33,7 @@ class SearchMethod(Record):
     @property
     def summary(self) -> str:
         sampler = self.sampler_object or self.sampler
-        return f"sampler {sampler}, {'with' if self.stopping else 'no'} early stopping"
+        return f"sampler {sampler}" + ("" if self.stopping else ", every candidate trained alike")
 
 
 class StudySettings(Record):
@@ -47,7 +46,7 @@ class StudySettings(Record):
     fingerprint: str
     contents: str | None = None  # a digest of the images' pixels; formats 1 and 2 have none
     classes: list[str]
-    epochs: int | None  # of every trial; None where some candidates have their own
+    epochs: int | None  # of a first training; None where some candidates have their own
     default_epochs: int | None = None  # of the candidates that then have none
     batch_size: int | None = None  # of the candidates whose batch may grow, if it began on a GPU
     seed: int
@@ -89,11 +88,13 @@ class StudySettings(Record):
         return bool(self.max_latency_ms or self.speedup or self.min_ap)
 
     @property
-    def finalists_wanted(self) -> int:
-        """A list of models is only compared, so by default none of it trains on."""
+    def finalists_wanted(self) -> int | None:
+        """None leaves it to the scheduler. A list of models is only compared, so none goes on."""
         if self.method.finalists is not None:
             return self.method.finalists
-        return 0 if self.space.models else USUAL_FINALISTS
+        if self.space.models:
+            return 0
+        return 1 if self.method.finalist_epochs else None
 
     @property
     def data_name(self) -> str:
@@ -108,6 +109,8 @@ class StudySettings(Record):
     def scheduled(self, candidate: Candidate) -> Candidate:
         """The candidate with the epochs and the batch of this study, frozen as a short run is."""
         recipe = candidate.recipe.with_batch(self.batch_size)
+        if not self.space.models:
+            recipe = recipe.for_trunk()
         changes = {"epochs": self.epochs or recipe.epochs or self.default_epochs}
         if recipe.frozen_stride is None:
             changes["frozen_stride"] = SEARCH_FROZEN_STRIDE

@@ -23,7 +23,7 @@ class Status(StrEnum):
     QUEUED = "queued"  # It is being exported and timed, or waits for a worker.
     RUNNING = "running"  # A worker is training it.
     PAUSED = "paused"  # A run ended first. The next one takes it up, from its checkpoint.
-    PRUNED = "pruned"  # It was stopped early, as unlikely to add to the front.
+    PRUNED = "pruned"  # Only in formats before 4: it was stopped early, and has no weights.
     REJECTED = "rejected"  # It measured slower than the limit, and was not trained.
     FAILED = "failed"
     TRAINED = "trained"
@@ -31,7 +31,7 @@ class Status(StrEnum):
 
 TRANSITIONS: dict[Status, set[Status]] = {
     Status.QUEUED: {Status.RUNNING, Status.REJECTED, Status.FAILED, Status.PAUSED},
-    Status.RUNNING: {Status.TRAINED, Status.PRUNED, Status.FAILED, Status.PAUSED},
+    Status.RUNNING: {Status.TRAINED, Status.FAILED, Status.PAUSED},
     Status.PAUSED: {Status.QUEUED},
     Status.FAILED: {Status.QUEUED},
     Status.PRUNED: set(),
@@ -56,15 +56,17 @@ class Stage(StrEnum):
     """How much training a trial gets."""
 
     AS_GIVEN = "as_given"  # none: it is a finished model of the user's
-    INHERITED = "inherited"  # none: it is scored with the weights that its parent gave it
-    SHORT = "short"  # the search's schedule
-    FULL = "full"  # a schedule for a model that is to ship
+    INHERITED = "inherited"  # none: it is scored with its parent's weights, at another input
+    BRANCH = "branch"  # a finish of its parent's weights, at another input
+    SHORT = "short"  # the first training of a candidate that the sampler chose
+    FULL = "full"  # more of its parent's training
 
 
 class Sampled(Record):
-    """The origin of a trial that the sampler chose."""
+    """The origin of a trial that is a new point of the space."""
 
     kind: Literal["sampled"] = "sampled"
+    parent: int | None = None  # the trial whose weights it starts from
 
 
 class Baseline(Record):
@@ -103,10 +105,10 @@ class Outcome(Record):
     ap: float
     ap50: float
     voc_ap50: float
-    curve: list[float]  # the study's metric at the points where it could have been pruned
     seconds: float  # of training and validation
     epochs_done: int
-    projected: float | None = None  # its forecast for the whole schedule, if it was pruned
+    trunk_epochs: int | None = None  # from which it can go on; None if its recipe has no trunk
+    start_ap50: float = 0.0  # which its learning rate was suited to
     weights_from: Provenance = None
 
 
@@ -126,6 +128,8 @@ class Trial(Record):
     params: Params = Field(default_factory=dict)  # its values on the space's axes
     input_size: str
     epochs: int | None = None  # of its schedule
+    epochs_kept: int | None = None  # of those, which its parent's trunk had run already
+    epochs_before: int = 0  # that the weights which its schedule starts from had in this study
     from_finished: bool = False  # Its parent was already trained on the dataset's classes.
     predicted_ms: float | None = None  # by the latency model, before it was timed
 
@@ -139,11 +143,15 @@ class Trial(Record):
     ap: float | None = None
     ap50: float | None = None
     voc_ap50: float | None = None
-    curve: list[float] = Field(default_factory=list)
     seconds: float | None = None
     epochs_done: int | None = None
-    projected: float | None = None
+    trunk_epochs: int | None = None
+    start_ap50: float = 0.0
     weights_from: Provenance = None
+
+    # Only in formats before 4: its scores where it could be pruned, and its forecast if it was.
+    curve: list[float] = Field(default_factory=list)
+    projected: float | None = None
 
     int8_score: float | None = None  # on validation, with every layer in INT8 that is timed so
     test_score: float | None = None  # in the study's metric
@@ -171,11 +179,7 @@ class Trial(Record):
         return self._moved_to(Status.FAILED, **changes)
 
     def ended(self, at_s: float, outcome: Outcome) -> Self:
-        """Trained, or pruned if the outcome is only a forecast."""
-        if outcome.projected is None:
-            return self._moved_to(Status.TRAINED, ended_s=at_s, **dict(outcome))
-        reason = f"after epoch {outcome.epochs_done}, it had little chance to add to the front"
-        return self._moved_to(Status.PRUNED, ended_s=at_s, reason=reason, **dict(outcome))
+        return self._moved_to(Status.TRAINED, ended_s=at_s, **dict(outcome))
 
     def numbered(self, number: int) -> Self:
         return self._changed(trial=number)
@@ -230,18 +234,23 @@ class Trial(Record):
         return self.epochs_done or self.epochs or 0
 
     @property
+    def epochs_in_all(self) -> int:
+        """With those of the trials that its weights come from."""
+        return self.epochs_before + self.epochs_shown
+
+    @property
+    def parent(self) -> int | None:
+        """The trial whose weights or trunk it starts from."""
+        return None if isinstance(self.origin, Baseline) else self.origin.parent
+
+    @property
     def sampled(self) -> bool:
         return isinstance(self.origin, Sampled)
 
     @property
     def searched(self) -> bool:
-        """The sampler chose it for a short training."""
+        """The sampler chose it."""
         return self.sampled and self.stage is Stage.SHORT
-
-    @property
-    def ready(self) -> bool:
-        """It, or the model that it descends from, had a full training on this data."""
-        return self.trained and (self.stage is not Stage.SHORT or self.from_finished)
 
     @property
     def given(self) -> bool:

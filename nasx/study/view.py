@@ -96,7 +96,7 @@ class StudyView:
 
     @cached_property
     def searched(self) -> list[Trial]:
-        """The sampled trials that are given a training."""
+        """The trials that the sampler chose."""
         return [trial for trial in self.trials if trial.searched]
 
     @cached_property
@@ -104,11 +104,6 @@ class StudyView:
         """The first baseline, if it is a finished model that is scored and timed."""
         baseline = first_baseline(self.settings, self.trials)
         return baseline if baseline and baseline.given and baseline.complete else None
-
-    @property
-    def aim_ms(self) -> float | None:
-        """The latency that the search works within: the goal's, or else the user's model's."""
-        return self.max_latency_ms or (self.yours.latency_ms if self.yours else None)
 
     @property
     def awaits_baseline(self) -> bool:
@@ -133,13 +128,33 @@ class StudyView:
 
     @cached_property
     def front(self) -> list[Trial]:
-        """The front of the sampled trials."""
-        return self.front_of(self.sampled)
+        """The trials that no other beats, whatever the latency limit."""
+        return self.front_of(self.standing)
+
+    @cached_property
+    def choices(self) -> list[Trial]:
+        """The front of the trials within the latency limit."""
+        return self.choices_of(self.standing)
+
+    @cached_property
+    def standing(self) -> list[Trial]:
+        """All but the baselines that were replaced. Baselines come first, so they win a draw."""
+        return [*self.entered_baselines, *(t for t in self.trials if t.role != "baseline")]
 
     @cached_property
     def finalists(self) -> list[Trial]:
-        """The front of the trials that got the long schedule."""
-        return self.front_of(self.promoted)
+        """Within the limit, the front of the trials that had more than one training."""
+        carried_on: set[int | None] = set()
+        for trial in self.trials:
+            if isinstance(trial.origin, Promoted) or trial.parent in carried_on:
+                carried_on.add(trial.trial)
+        return self.choices_of([trial for trial in self.trials if trial.trial in carried_on])
+
+    @property
+    def leading(self) -> list[Trial]:
+        """The baselines and all that a user may choose, the likeliest first."""
+        best_first = [*reversed(self.choices), *reversed(self.finalists), *self.front]
+        return list({t.trial: t for t in (*self.entered_baselines, *best_first)}.values())
 
     @property
     def counted(self) -> int:
@@ -149,11 +164,14 @@ class StudyView:
     def front_of(self, trials: list[Trial]) -> list[Trial]:
         """Those that no other of `trials` beats in both score and cost, cheapest first.
 
-        Only trials that are trained, timed and within the latency limit take part.
+        Only trials that are trained and timed take part.
         """
-        eligible = [t for t in trials if t.complete and self.cost(t) and self.within_limit(t)]
+        eligible = [trial for trial in trials if trial.complete and self.cost(trial)]
         points = [(self.cost(trial) or 0, self.score(trial)) for trial in eligible]
         return [eligible[place] for place in front(points)]
+
+    def choices_of(self, trials: list[Trial]) -> list[Trial]:
+        return self.front_of(list(filter(self.within_limit, trials)))
 
     def score(self, trial: Trial) -> float:
         return trial.score(self.settings.metric)

@@ -69,11 +69,10 @@ def training_words(trial: Trial) -> str:
     if trial.given:
         return "as given"
     if trial.stage is Stage.INHERITED:
-        return "inherited"
-    epochs = count(trial.epochs_shown, "epoch")
-    if trial.stage is Stage.FULL:
-        return f"long, {epochs}"
-    return f"{epochs} more" if trial.from_finished else f"short, {epochs}"
+        return "inherited" if trial.parent is None else f"{trial.parent} resized"
+    if trial.epochs_before:
+        return f"{trial.epochs_before}+{trial.epochs_shown} epochs"
+    return count(trial.epochs_shown, "epoch")
 
 
 def _changes(params: Params) -> list[str]:

@@ -10,7 +10,7 @@ from nasx.metrics.pareto import front
 from nasx.surrogate.encoding import Floats
 
 
-def _excess(mean: Any, deviation: Any) -> Floats:
+def excess(mean: Any, deviation: Any) -> Floats:
     """The expected positive part of a normal variable."""
     z = mean / deviation
     return np.asarray(mean * ndtr(z) + deviation * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
@@ -26,5 +26,5 @@ def expected_gain(
     steps = np.array([points[i] for i in front(points)]).reshape(-1, 2)
     ends = np.append(steps[:, 0], np.inf).clip(max=reference[0])[:, None]
     heights = np.append(-np.inf, steps[:, 1]).clip(reference[1])[:, None]
-    widths = np.diff(_excess(ends - costs[0], costs[1]), axis=0, prepend=0)
-    return np.asarray((widths * _excess(qualities[0] - heights, qualities[1])).sum(0))
+    widths = np.diff(excess(ends - costs[0], costs[1]), axis=0, prepend=0)
+    return np.asarray((widths * excess(qualities[0] - heights, qualities[1])).sum(0))

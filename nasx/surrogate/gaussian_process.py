@@ -6,7 +6,7 @@ family of models shows about width or image size carries over to the others.
 """
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
@@ -63,20 +63,16 @@ class GaussianProcess:
         self._noise, self._least = noise, least_deviation
         self._log_weights, self._fitted_to = np.zeros(0), 0
 
-    def fit(self, x: Encoded, y: Floats, extra_noise: Any = 0.0) -> Self:
-        """`y` is [points], or [points, figures] to model several with the first one's weights.
-
-        `extra_noise` is a variance, in y's units, for the points that are less sure.
-        """
+    def fit(self, x: Encoded, y: Floats) -> Self:
+        """`y` is [points], or [points, figures] to model several with the first one's weights."""
         self._x, self._mean = x, y.mean(0)
         self._scale = np.maximum(y.std(0), self._least)
         scaled = (y - self._mean) / self._scale
-        extra = np.broadcast_to(extra_noise, len(x)) / np.ravel(self._scale)[0] ** 2
         if len(x) >= 1.1 * self._fitted_to or len(x) < self._fitted_to:
             rows = np.unique(np.linspace(0, len(x) - 1, _FIT_POINTS).astype(int))
-            self._tune(x[rows], scaled.reshape(len(x), -1)[rows, 0], extra[rows])
+            self._tune(x[rows], scaled.reshape(len(x), -1)[rows, 0])
             self._fitted_to = len(x)
-        noise = np.diag(np.exp(self._log_weights[-1]) + extra + 1e-6)
+        noise = (np.exp(self._log_weights[-1]) + 1e-6) * np.eye(len(x))
         self._root = np.linalg.cholesky(self._kernel(x, x) + noise)
         self._alpha = cho_solve((self._root, True), scaled, check_finite=False)
         return self
@@ -114,7 +110,7 @@ class GaussianProcess:
             total += weight * term
         return np.asarray(total)
 
-    def _tune(self, x: Encoded, y: Floats, extra: Floats) -> None:
+    def _tune(self, x: Encoded, y: Floats) -> None:
         """The most probable weights, given the data and a broad prior."""
         groups = _features(x)
         terms = np.array([*(f @ f.T for f, _ in groups), *_joint(x, x), np.eye(len(x))])
@@ -123,7 +119,7 @@ class GaussianProcess:
 
         def surprise(log_weights: Floats) -> tuple[float, Floats]:
             weights, off = np.exp(log_weights), (log_weights - prior) / _PRIOR_WIDTH
-            kernel = (weights @ terms).reshape(len(x), -1) + np.diag(extra + 1e-6)
+            kernel = (weights @ terms).reshape(len(x), -1) + 1e-6 * np.eye(len(x))
             factor = cho_factor(kernel, check_finite=False)
             inverse = cho_solve(factor, np.eye(len(x)), check_finite=False)
             alpha = inverse @ y
@@ -143,10 +139,10 @@ class ScoreProcess:
         self._by_power = {1: GaussianProcess(0.005, 0.01), 2: GaussianProcess(0.005, 0.001)}
         self._power, self._chosen_at = 1, 0
 
-    def fit(self, x: Encoded, scores: Floats, errors: Floats) -> Self:
+    def fit(self, x: Encoded, scores: Floats) -> Self:
         def likelihood(power: int) -> float:
             slopes = power * scores.clip(0.01) ** (power - 1)
-            process = self._by_power[power].fit(x, scores**power, np.square(slopes * errors))
+            process = self._by_power[power].fit(x, scores**power)
             return process.log_likelihood() + float(np.log(slopes).sum())
 
         again = len(x) <= _FIT_POINTS or len(x) > 1.1 * self._chosen_at

@@ -14,7 +14,6 @@ from nasx.artifacts.weights import tensor_bytes
 from nasx.common.files import json_bytes
 from nasx.metrics.coco import Scores
 from nasx.metrics.detections import Detections
-from nasx.spec.space import Metric
 from nasx.training.trainer import Epoch, Trainer
 
 _SPARE_EPOCHS = 0.2  # that a training with a time limit leaves unused, in case the last is slow
@@ -52,15 +51,11 @@ class KeepBest:
         return scores.ap > (kept.ap if kept else self.earlier_ap)
 
 
-@dataclass(frozen=True)
 class KeepLast:
-    """The last weights, unless the start's are better. So no trial gains from a lucky epoch."""
-
-    metric: Metric
+    """The last weights, so that no trial gains from a lucky epoch."""
 
     def prefers(self, scores: Scores, kept: Scores | None, is_last: bool) -> bool:
-        is_worse = kept and getattr(scores, self.metric) < getattr(kept, self.metric)
-        return is_last and not is_worse
+        return is_last
 
 
 class Driver:
@@ -74,9 +69,9 @@ class Driver:
         self._most_epochs = trainer.epochs
         self.kept: Scored | None = None
 
-    def keep_start(self, start: Trainer) -> Scored:
-        """Let the weights that it starts from compete. `start` has not trained yet."""
-        self.kept = _scored(start)
+    def keep_start(self) -> Scored:
+        """Before the first step, let the weights that it starts from compete."""
+        self.kept = _scored(self.trainer)
         return self.kept
 
     def steps(self) -> Iterator[EpochEnd | None]:

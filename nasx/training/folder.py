@@ -188,7 +188,7 @@ def _begin(
         best = shorter.best_row()
         facts["start_scores"] = {"ap": best["ap"], "ap50": best["ap50"]}
     elif job.start_competes():
-        scores, detections, files[BEST] = driver.keep_start(trainer)
+        scores, detections, files[BEST] = driver.keep_start()
         progress.note(f"Before training: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f}")
         facts |= _facts_of_best(trainer, detections)
         facts["start_scores"] = {"ap": scores.ap, "ap50": scores.ap50}

@@ -91,7 +91,7 @@ def test_a_model_that_beats_the_users(opened):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.click("#advice .commands button")
     page.get_by_text("Copied").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()").startswith("nasx train s:1")
+    assert page.evaluate("navigator.clipboard.readText()").startswith("nasx export s:1")
 
 
 def test_one_that_loses_and_the_budgets_field(opened):
@@ -154,11 +154,42 @@ def test_every_trial_can_be_reached_and_a_new_verdict_ends_the_selection(opened)
         and page.inner_text("#sample-title")[:12].title()[5:] in titles
     )
     page.click("#rest summary")
-    for number, words in (8, "It diverged."), (9, "over budget"):
+    for number, words in (8, "It diverged."), (9, "It was never trained."):
         page.press(f"#others [data-trial='{number}'] button", "Enter")
         assert words in page.inner_text("#trial") and "nasx" not in page.inner_text("#trial")
     page.fill("#budget", "1")
-    assert "nasx train s:0" in page.inner_text("#trial")
+    assert "nasx export s:0" in page.inner_text("#trial")
+
+
+def test_the_open_trial_is_the_one_named_and_is_marked_and_stays_open(opened):
+    write_usual_study()
+    page = opened("s")
+    for _ in range(2):
+        page.hover("#chart [data-trial='5']", position={"x": 7, "y": 7})
+        page.hover("#chart [data-trial='5']")
+        named = page.inner_text("#tip")[:7]
+        page.click("#chart [data-trial='5']")
+        assert page.inner_text("#trial h3")[:7] == named
+    page.press("#table [data-trial='2'] button", "Enter")
+    assert page.evaluate("document.activeElement.id") == "trial"
+    page.click("#trial summary")
+    page.set_viewport_size({"width": 900, "height": 700})
+    page.select_option("#axis", "flops")
+    assert page.inner_text("#trial h3").startswith("Trial 2") and page.is_visible(
+        "#trial pre >> nth=-1"
+    )
+    page.select_option("#axis", "latency")
+    assert page.get_attribute("#table .open", "data-trial") == "2"
+    assert "Open in the panel" in page.inner_text("#legend")
+
+
+def test_the_budgets_field_stays_where_it_is(opened):
+    write_usual_study()
+    page, places = opened("s"), set()
+    for budget in ("0.5", "5", "50"):
+        page.fill("#budget", budget)
+        places.add(page.evaluate("$('budget').getBoundingClientRect().top + scrollY"))
+    assert len(places) == 1
 
 
 def test_a_second_device_with_energy(opened):
@@ -187,7 +218,7 @@ def test_each_stored_format(opened, stored, pytestconfig):
     page = opened("s")
     assert headline(page) == verdict(Adviser(api.pareto("s"))).headline
     page.click("#table button")
-    assert "GFLOPs" in page.inner_text("#trial")
+    assert "GFLOPs" in page.inner_text("#trial") and " 0 epochs" not in page.inner_text("main")
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ from nasx.artifacts.trained import TrainedModel
 from nasx.common.errors import NasxError
 from nasx.data.loading import load_dataset
 from nasx.report.tables import results_json
+from nasx.search.scheduling.options import Options
+from nasx.search.scheduling.scheduler import Scheduler
 from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.training import Train
 from nasx.spec.candidate import Candidate
-from nasx.spec.recipes import REFINE
 from nasx.study.folder import Study
 from nasx.study.trial import Stage
 from nasx.study.trial_folder import TrialFolder
@@ -42,24 +43,22 @@ def test_it_scores_then_trains_then_carries_on_and_outlives_a_kill_and_its_paren
     shutil.rmtree("mine")
     results = api.search(api.SearchOptions(study="s"))
 
-    mine, whole, *cuts, short, finalist = results.trials
+    mine, whole, first, finalist = results.trials
     assert mine.given and results.max_latency_ms == pytest.approx(5 * mine.likely_ms)
-    assert whole.params == {"parent": "mine", "image_size": 96}
+    assert (whole.stage, whole.params) == (Stage.INHERITED, {"parent": "mine", "image_size": 96})
     assert whole.ap == pytest.approx(mine.ap, abs=0.002)
-    assert len(cuts) == 5 and {trial.stage for trial in (whole, *cuts)} == {Stage.INHERITED}
-    assert all(cut.macs < whole.macs and cut.epochs_done == 0 for cut in cuts)
-    assert (short.stage, finalist.stage) == (Stage.SHORT, Stage.FULL)
-    refined = TrainedModel.read(Path(f"studies/s/trials/{short.trial}")).candidate.recipe
-    assert refined.learning_rate == REFINE.learning_rate
-    assert finalist.ap >= results.trials[finalist.origin.parent].ap - 0.002
+    assert (first.stage, finalist.stage) == (Stage.SHORT, Stage.FULL)
+    # The rate follows what the model already scores, and so its training does it no harm.
+    assert first.start_ap50 == pytest.approx(mine.ap50, abs=0.01)
+    assert finalist.ap >= mine.ap - 0.05
 
     document = results_json(results)
     assert document["answer"].startswith("The goal (0.2 times the speed of mine) is met by")
     assert api.export(f"s:{document['recommended']['trial']}").path.exists()
-    assert api.evaluate(f"s:{cuts[0].trial}").scores.ap == pytest.approx(cuts[0].ap, abs=0.002)
+    assert api.evaluate(f"s:{whole.trial}").scores.ap == pytest.approx(whole.ap, abs=0.002)
     listener = Listener()
-    api.train(f"s:{cuts[0].trial}", epochs=1, progress=listener)
-    assert "fitted to those of" in listener.text and "studies/s/parents/" in listener.text
+    api.train(f"s:{whole.trial}", epochs=1, progress=listener)
+    assert "studies/s/parents/" in listener.text
 
 
 @pytest.mark.parametrize(
@@ -94,6 +93,32 @@ def test_a_finalist_drops_epochs_to_end_in_time_and_still_counts_as_finished(sha
     dataset = load_dataset(shapes)
     data = StudyData(str(shapes), dataset.fingerprint, dataset.contents)
     candidate = Candidate.read(tiny_spec).changed({"recipe.epochs": 50})
-    *_, made, done = Train(candidate, data, 0, "ap", [], 30, seconds=1e-6).run()
+    *_, made, done = Train(candidate, data, 0, "ap", 30, seconds=1e-6).run()
     TrialFolder(Path("trial")).write(made.files)
     assert done.value.epochs_done == 1 and TrainedModel.read(Path("trial")).finished
+
+
+def test_a_training_that_loses_to_its_start_ends_with_its_own_weights(shapes, trained):
+    dataset, parent = load_dataset(shapes), TrainedModel.read(trained.folder)
+    data = StudyData(str(shapes), dataset.fingerprint, dataset.contents)
+    harmful = parent.candidate.changed({"recipe.epochs": 1, "recipe.learning_rate": 0.5})
+    *_, resized = Train(harmful, data, 0, "ap", 30, parent=parent, untrained=True).run()
+    *_, wrecked = Train(harmful, data, 0, "ap", 30, parent=parent).run()
+    assert (resized.value.epochs_done, wrecked.value.epochs_done) == (0, 1)
+    assert wrecked.value.ap < resized.value.ap / 2
+
+
+@pytest.mark.usual_finalists
+def test_with_the_defaults_a_trunk_is_resized_with_its_own_anchors(shapes, monkeypatch):
+    steady_latencies(monkeypatch)
+    monkeypatch.setattr(Scheduler, "_spent", lambda _, view: (1e3 * (len(view.trials) < 3), 0))
+    monkeypatch.setattr(Options, "best_trunk", lambda _: None)
+    space = "base: yolov5-n\nset: {width: 0.125}\nvary: {image_size: [64, 96]}"
+    space = str(put(Path("s.yaml"), space + "\nstart: [{image_size: 96}]"))
+    asked = api.SearchOptions(space=space, data=str(shapes), trials=1, epochs=25, study="s")
+    trunk, *others = api.search(asked).trials
+    (resize,) = (trial for trial in others if trial.stage is Stage.INHERITED)
+    assert (resize.parent, resize.input_size, resize.epochs_in_all) == (0, "64x64", 25)
+    by_hand = api.evaluate("s:0", image_size=resize.input_size).scores.ap
+    assert resize.ap == pytest.approx(by_hand, abs=0.002) and by_hand > 0.05
+    assert api.export(f"s:{resize.trial}").path.exists()

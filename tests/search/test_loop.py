@@ -12,7 +12,7 @@ from nasx.search import events
 from nasx.search.sources.retries import RetrySource
 from nasx.study.folder import Study
 from nasx.study.trial import TRANSITIONS, Status
-from tests.support.fakes import Listed, Rig, outcome, timed, trains_well
+from tests.support.fakes import Listed, Rig, timed, trains_well
 from tests.support.waiting import STUCK_S
 
 
@@ -124,10 +124,9 @@ def test_random_events_and_kills_keep_every_trial_on_its_way(seed):
             )
         endings = [
             trains_well(number),
-            [events.TrainingEnded(number, outcome(0.05, projected=0.1))],
             [events.TrainingFailed(number, "NaN.", awaits_weights=rng.random() < 0.3)],
         ]
-        yield from rng.choices(endings, [4, 1, 1])[0]
+        yield from rng.choices(endings, [4, 1])[0]
 
     def measure(_):
         return rng.choices([None, "It failed.", timed(rng.uniform(1, 10))], [4, 1, 4])[0]

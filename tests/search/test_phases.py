@@ -56,8 +56,9 @@ def test_the_contenders_are_timed_again_together_and_several_finalists_train(opt
     assert (
         len(lines) > 3 and lines[-1].measurement.reference_ms == lines[-2].measurement.reference_ms
     )
-    assert len(results.front) >= 2 and [t.state for t in results.promoted] == ["complete"] * 2
-    assert results.front[-1].trial in {trial.origin.parent for trial in results.promoted}
+    front = results.front_of(results.sampled)
+    assert len(front) >= 2 and [t.state for t in results.promoted] == ["complete"] * 2
+    assert front[-1].trial in {trial.origin.parent for trial in results.promoted}
 
 
 def test_without_an_objective_trials_that_share_a_network_are_timed_once(options):
@@ -87,7 +88,10 @@ def test_a_finalist_that_met_a_bug_is_logged_and_tried_again(options, monkeypatc
     assert [trial.state for trial in results.trials] == ["complete", "failed"]
     log = Path("studies/s/search.log").read_text()
     assert "studies/s/search.log" in listener.text and "in broken" in log
-    assert "Schedule  1 epoch a trial" in log and "Trial 0 goes from running to trained" in log
+    assert (
+        "Schedule  1 epoch for a new candidate" in log
+        and "Trial 0 goes from running to trained" in log
+    )
     again = api.search(api.SearchOptions(study="s"))
     assert [trial.state for trial in again.trials] == ["complete"] * 2
 

@@ -18,7 +18,7 @@ from nasx.spec.descent import Parent
 from nasx.spec.space import load_space
 from nasx.study.results import Results
 from nasx.study.settings import SearchMethod
-from nasx.study.trial import Baseline, Stage
+from nasx.study.trial import Baseline
 from nasx.study.words import model_name
 from tests.support.constant_onnx import SIDE, constant_detector
 from tests.support.scenes import CLASSES, FIXED_BOXES, put
@@ -145,17 +145,8 @@ def test_a_large_loss_is_called_one_and_more_of_the_same_search_is_not_advised()
     adviser = Adviser(api.pareto("s", max_latency_ms=5.37))
     found, advice = verdict(adviser), outlook(adviser)
     assert "keeps 29% of your model's AP" in found.warning and "Recommended" not in found.headline
-    assert "loses 0.309" in found.lines[1] and "short training, of 5 epochs" in found.lines[2]
+    assert "loses 0.309" in found.lines[1] and "trained for 5 epochs" in found.lines[2]
     assert "0.309 AP behind" in advice.text and "--from mine.onnx" in advice.command
-
-
-@pytest.mark.parametrize(
-    ("stage", "words"), [(Stage.SHORT, "would not pay"), (Stage.INHERITED, "only a few trials")]
-)
-def test_only_trainings_show_that_a_search_has_settled(stage, words):
-    trials = [trial(n, 0.5 - n / 20, 1 + n, stage=stage, ended_s=60 * (n + 1)) for n in range(7)]
-    write_study("s", trials)
-    assert words in outlook(Adviser(api.pareto("s"))).text
 
 
 def test_models_have_names_that_a_person_would_use():

@@ -11,7 +11,6 @@ from nasx import api
 from nasx.metrics.pareto import hypervolume
 from nasx.search.costs.time_model import INFERENCE_MS, TimeModel
 from nasx.search.sampling.interface import Observation, Offer
-from nasx.search.sampling.pruning import Past, plan_rungs
 from nasx.search.sampling.replay_table import Table
 from nasx.search.sampling.samplers import SAMPLERS
 from nasx.spec.axis import Axis
@@ -104,16 +103,6 @@ def test_the_expected_gain_is_the_mean_gain():
     mean = np.mean([hypervolume([*points, draw], reference) for draw in draws])
     found = expected_gain(points, (np.array([2.0]), 1.5), (np.array([0.6]), 0.2), reference)
     assert found[0] == pytest.approx(mean - hypervolume(points, reference), rel=0.03)
-
-
-def test_a_trial_is_stopped_by_the_front_at_its_own_cost_only():
-    x = Encoded.of({"size": Axis(low=0, high=10)}, [{"size": size} for size in range(11)])
-    past = [Past(row, row, [row / 40, row / 20], row / 12) for row in (2, 4, 6, 10)]
-    for log_cost, stops in (7, True), (3, False), (0, False), (None, False):
-        *_, rung = plan_rungs(12, x, 3, log_cost, past, 0)
-        assert (rung.verdict(3 / 20) is not None) == stops and rung.verdict(0.7) is None
-    assert all(rung.verdict(0) is None for rung in plan_rungs(12, x, 3, 7, past[:3], 0))
-    assert plan_rungs(2, x, 3, 7, past, 0) == []
 
 
 def test_the_latency_model_learns_a_device_unlike_its_prior():

@@ -8,8 +8,6 @@ import pytest
 from nasx import api
 from nasx.search.budget import choose_budget, request_of
 from nasx.search.recommendation import Adviser
-from nasx.search.sampling import pruner
-from nasx.search.sampling.pruning import Rung
 from nasx.spec.space import load_space
 from nasx.study.folder import Study
 from nasx.study.settings import Budget
@@ -127,8 +125,11 @@ def test_baselines_finalists_test_scores_and_another_objective(
     roles = ["baseline"] * 2 + ["search"] * 2 + ["finalist"]
     assert [(t.role, t.state) for t in results.trials] == [(role, "complete") for role in roles]
     (yours, preset), (finalist,) = results.baselines, results.finalists
-    assert results.x == "params" and {t.role for t in results.front} == {"search"}
-    assert (preset.input_size, finalist.params) == ("32x32", results.front[-1].params)
+    assert results.x == "params"
+    assert (preset.input_size, finalist.params) == (
+        "32x32",
+        results.front_of(results.sampled)[-1].params,
+    )
     assert len(json.loads(Path("studies/run1/trials/4/history.json").read_text())) == 3
     assert yours.voc_ap50 == pytest.approx(api.evaluate(mine, data).scores.voc_ap50)
     assert yours.test_score == pytest.approx(api.evaluate(mine, data, split="test").scores.voc_ap50)
@@ -137,13 +138,16 @@ def test_baselines_finalists_test_scores_and_another_objective(
     assert Adviser(api.pareto(x="latency", max_latency_ms=1e9)).recommendation.trial.given
 
 
-def test_a_hopeless_trial_stops_early_and_keeps_no_weights(options, monkeypatch):
-    plans = iter([[Rung(1)], [Rung(1, least=2, offset=1)]])
-    monkeypatch.setattr(pruner, "plan_rungs", lambda *_: next(plans))
-    kept, stopped = api.search(options.changed({"epochs": 4})).trials
-    assert (kept.state, stopped.state, stopped.projected) == ("complete", "stopped", 1)
-    assert len(kept.curve) == 1 and "after epoch 1" in stopped.reason
-    assert [file.parent.name for file in Path("studies").rglob("*.safetensors")] == ["0"]
+def test_a_trunk_that_is_carried_on_ends_as_one_training_of_that_length(options, monkeypatch):
+    asked = {"trials": 1, "epochs": 30, "image_size": 64, "finalists": 1, "max_params": 0.2}
+    monkeypatch.setattr("nasx.spec.recipe.Recipe.full_epochs", lambda *_: 1)
+    first, longer = api.search(options.changed(asked)).trials
+    assert (first.trunk_epochs, longer.epochs_kept, longer.epochs_done) == (5, 5, 90)
+    folders = [Study("run1").trial_folder(number) for number in (0, 1)]
+    assert folders[0].history()[:5] == folders[1].history()[:5]
+    assert [bool(folder.trunk()) for folder in folders] == [False, True]
+    alone = trained_alone("run1", 1).folder / "last.safetensors"
+    assert alone.read_bytes() == folders[1].weights().weights_bytes()
 
 
 def test_a_backbone_without_weights_fails_once_and_is_not_started_at_random(options):

@@ -16,10 +16,8 @@ from nasx.study.trial import Network, Outcome, Sampled, Stage, Trial
 from tests.support.studies import settings_with
 
 
-def outcome(ap, projected=None):
-    return Outcome(
-        ap=ap, ap50=ap, voc_ap50=ap, curve=[], seconds=1, epochs_done=1, projected=projected
-    )
+def outcome(ap):
+    return Outcome(ap=ap, ap50=ap, voc_ap50=ap, seconds=1, epochs_done=1)
 
 
 def timed(latency_ms, **others):
@@ -35,11 +33,16 @@ def trains_well(number):
 
 
 class Mirror:
+    damaged_files = ()
+
     def __init__(self, study):
         self.next_number = max(study.trial_numbers(), default=-1) + 1
 
-    def tell(self, trial):
+    def tell(self, trial, *, replaced=False):
         self.next_number = max(self.next_number, trial.trial + 1)
+
+    def close(self):
+        pass
 
 
 class Trainings:
@@ -52,7 +55,7 @@ class Trainings:
     running = property(lambda self: len(self._streams))
     free = property(lambda self: self.workers - self.running)
 
-    def start(self, trial, view, end):
+    def start(self, trial, view, end, *, is_alone):
         assert self.free > 0
         self.started.append(trial.trial)
         self._streams[trial.trial] = iter(self._script(trial.trial))
@@ -110,7 +113,7 @@ class Listed:
     def __init__(self, networks):
         self._networks = list(networks)
 
-    def next_request(self, view, opening):
+    def __call__(self, view, slot):
         if len(view.sampled) == len(self._networks):
             return None
         params = {"network": self._networks[len(view.sampled)]}

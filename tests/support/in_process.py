@@ -7,7 +7,7 @@ from nasx.search.executors.task import Done, Failed, Machine, perform
 
 
 class InProcessExecutor(Executor):
-    machine, threads = Machine("CPU", False, 0, 1), 1
+    machine, threads, cores = Machine("CPU", False, 0, 1), 1, 1
 
     def __init__(self, workers, timing_lock, hang_after_s):
         super().__init__(timing_lock, hang_after_s)
@@ -19,8 +19,8 @@ class InProcessExecutor(Executor):
     def close(self):
         self._streams.clear()
 
-    def _launch(self, key, task):
-        self._streams[key] = perform(task, self.threads, self._timing_lock)
+    def _launch(self, key, task, threads):
+        self._streams[key] = perform(task, threads, self._timing_lock)
 
     def _receive(self, timeout_s):
         if not self._streams:

@@ -16,7 +16,7 @@ def trainer_for(data, preset="yolov5-n", **changes):
 
 
 def trained_alone(study, number):
-    """A trial's training again, by `nasx train` with the search's schedule."""
+    """A trial's training again, by `nasx train`."""
     trial, spec = resolve(f"{study}:{number}"), Path(f"alone-{number}.yaml")
-    spec.write_bytes(trial.candidate.changed({"recipe.finish": 0}).as_file())
+    spec.write_bytes(trial.candidate.as_file())
     return api.train(spec, trial.data)

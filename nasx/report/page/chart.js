@@ -7,7 +7,7 @@ const SHAPES = {
   small: "M-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
   cross: "M-4-4L4 4M-4 4L4-4",
   square: "M-5-5H5V5H-5Z",
-  diamond: "M0-7L7 0L0 7L-7 0Z",
+  frame: "M-9-9H9V9H-9Z",
   ring: "M-11 0a11 11 0 1 0 22 0a11 11 0 1 0-22 0",
 };
 
@@ -30,7 +30,7 @@ const rounded = (value) => String(Number(value.toPrecision(3)));
 function marker({ shape, colour, hollow }, x, y) {
   return el("path", {
     d: SHAPES[shape], transform: `translate(${x} ${y})`, stroke: colour, "stroke-width": 1.6,
-    fill: shape === "ring" ? "none" : hollow ? "white" : colour,
+    fill: ["ring", "frame"].includes(shape) ? "none" : hollow ? "white" : colour,
   });
 }
 

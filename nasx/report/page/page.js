@@ -29,13 +29,13 @@ function showAdvice(verdict) {
 }
 
 function showSelected() {
+  showFront(trial(recommended), trial(selected), limitMs());
   showTrial(trial(selected ?? recommended));
   showSamples(trial(selected ?? recommended));
 }
 
 function show() {
   const verdict = currentVerdict(), steps = view().steps;
-  if (verdict.trial !== recommended) selected = null;
   recommended = verdict.trial;
   for (const option of $("axis").options) option.disabled = option.value === "energy" && !view().fronts.energy.length;
   // The slider has a stop for each model that can be chosen. Its far end means no budget.
@@ -44,15 +44,15 @@ function show() {
     $("slider").value = limitMs() === null ? steps.length : Math.max(stepWithin(limitMs()), 0);
   }
   showAdvice(verdict);
-  showFront(trial(recommended), limitMs());
   showSelected();
   showOperations();
   fill("mattered", view().mattered);
   if ($("verdicts")) fill("verdicts", view().verdicts.map((text) => el("li", {}, text)));
 }
 
-function changed() {
-  selected = null;
+function changed(event) {
+  const isSameQuestion = event.target === $("axis");
+  if (!isSameQuestion) selected = null;
   history.replaceState(CONTROLS.map((id) => $(id).value), "");
   show();
 }
@@ -66,20 +66,27 @@ function trialsUnder(event) {
     .sort((a, b) => distance(a) - distance(b)).map((point) => Number(point.dataset.trial));
 }
 
+const nextOf = (numbers) => numbers[(numbers.indexOf(selected) + 1) % numbers.length];
+
 function select(event) {
   const numbers = trialsUnder(event);
   if (!numbers.length) return;
-  selected = numbers[(numbers.indexOf(selected) + 1) % numbers.length];
+  selected = nextOf(numbers);
   showSelected();
+  $("tip").hidden = true;
+  // A key gives no click count. Its focus must go where the page does.
+  if (!event.detail) $("trial").focus({ preventScroll: true });
   $("trial").scrollIntoView({ block: "nearest" });
 }
 
 function showTip(event) {
   const isOnChart = event.pointerType === "mouse" && event.target.closest("svg"), tip = $("tip");
-  const [first, ...others] = isOnChart ? trialsUnder(event).map(trial) : [];
-  tip.hidden = !first;
-  if (!first) return;
-  const more = others.length && `${others.length} more here; click again for the next`;
+  const numbers = isOnChart ? trialsUnder(event) : [];
+  tip.hidden = !numbers.length;
+  if (tip.hidden) return;
+  // It names the trial that a click would open.
+  const first = trial(nextOf(numbers));
+  const more = numbers.length > 1 && `${numbers.length - 1} more here; click again for the next`;
   tip.textContent = [heading(first), summary(first), more].filter(Boolean).join("\n");
   tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - 290), 0)}px`;
   tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight)}px`;
@@ -93,12 +100,12 @@ $("devices").hidden = data.views.length < 2;
 (history.state || ["0", data.x, ownBudget(), data.overhead_ms || ""])
   .forEach((value, place) => { $(CONTROLS[place]).value = value; });
 for (const id of CONTROLS) $(id).addEventListener("input", changed);
-$("slider").addEventListener("input", () => {
+$("slider").addEventListener("input", (event) => {
   const step = view().steps[$("slider").value];
   $("budget").value = step ? Number((Number(step[1]) + Number($("overhead").value)).toFixed(6)) : "";
-  changed();
+  changed(event);
 });
-$("rest").addEventListener("toggle", () => showFront(trial(recommended), limitMs()));
+$("rest").addEventListener("toggle", showSelected);
 document.addEventListener("click", select);
 document.addEventListener("pointermove", showTip);
 addEventListener("scroll", () => { $("tip").hidden = true; });

@@ -15,9 +15,9 @@ const STYLES = {
   stopped: { name: "Stopped early, at its score then", shape: "cross", colour: GREY },
   front: { name: "Front", shape: "dot", colour: BLUE },
   tied: { name: "Front, within noise of a cheaper one", shape: "dot", colour: BLUE, hollow: true },
-  finalist: { name: "Given a long training", shape: "diamond", colour: GREEN },
   baseline: { name: "Baseline", shape: "square", colour: ORANGE },
   chosen: { name: "Recommended", shape: "ring", colour: INK },
+  open: { name: "Open in the panel", shape: "frame", colour: GREEN },
 };
 
 const view = () => data.views[$("device").value];
@@ -56,7 +56,7 @@ function commandBox(commands) {
 }
 
 // A column is [heading, cell, class]. Those of the class "wide" are left out on a phone.
-function tableRows(listed, { ties = {}, chosen = null, axis = $("axis").value } = {}) {
+function tableRows(listed, { ties = {}, chosen = null, open = null, axis = $("axis").value } = {}) {
   const has = (key) => listed.some((t) => t[key] !== null);
   const costs = [...new Set([axis, "latency", "params", "flops", "size"])];
   const columns = [
@@ -68,23 +68,23 @@ function tableRows(listed, { ties = {}, chosen = null, axis = $("axis").value } 
     ...costs.map((x, place) => [AXES[x].unit, (t) => costText(t, x), place ? "wide" : ""]),
     ["Training", (t) => t.effort, "wide"],
   ].filter(Boolean);
-  const row = (t) => el("tr", { "data-trial": t.trial, class: t.trial === chosen?.trial ? "chosen" : "" },
+  const marks = (t) => [t.trial === chosen?.trial && "chosen", t.trial === open?.trial && "open"];
+  const row = (t) => el("tr", { "data-trial": t.trial, class: marks(t).filter(Boolean).join(" ") },
     columns.map(([, cell, kind]) => el("td", { class: kind || "" }, cell(t))));
   const top = el("tr", {}, columns.map(([name, , kind]) => el("th", { class: kind || "" }, name)));
   return listed.length ? [top, ...listed.map(row)] : [];
 }
 
-function showFront(chosen, limit) {
+function showFront(chosen, open, limit) {
   const axis = AXES[$("axis").value], cost = costKey($("axis").value), of = axis.of || Number;
-  const front = view().fronts[cost], finalists = view().fronts[`finalists ${cost}`];
-  const ties = { ...view().ties[cost], ...view().ties[`finalists ${cost}`] };
-  const kind = (t) => (t.state === "stopped" ? "stopped" : t.role !== "search" ? t.role
+  const front = view().fronts[cost], ties = view().ties[cost];
+  const kind = (t) => (t.state === "stopped" ? "stopped" : t.role === "baseline" ? t.role
     : t.trial in ties ? "tied" : front.includes(t.trial) ? "front" : "other");
   const isMain = (t) => t.state === "complete" && kind(t) !== "other";
   const point = (t, style = STYLES[kind(t)]) => {
-    const main = isMain(t) && style !== STYLES.chosen;
+    const isMark = [STYLES.chosen, STYLES.open].includes(style), main = isMain(t) && !isMark;
     return {
-      x: of(t[cost]), y: t.score, style, trial: style === STYLES.chosen ? undefined : t.trial,
+      x: of(t[cost]), y: t.score, style, trial: isMark ? undefined : t.trial,
       ys: main && t.interval,
       label: main && (t.trial === view().yours ? "yours" : t.role === "baseline" ? t.name.slice(-24) : String(t.trial)),
     };
@@ -92,9 +92,9 @@ function showFront(chosen, limit) {
   const order = Object.values(STYLES);
   const points = trials().filter((t) => t[cost] && t.score !== null).map((t) => point(t))
     .concat(chosen?.[cost] ? [point(chosen, STYLES.chosen)] : [])
+    .concat(open?.[cost] && open.score !== null ? [point(open, STYLES.open)] : [])
     .sort((a, b) => order.indexOf(a.style) - order.indexOf(b.style));
-  const lines = [[front, BLUE], [finalists, GREEN]].map(([numbers, colour]) =>
-    ({ points: numbers.map((n) => point(trial(n))), colour, step: true }));
+  const lines = [{ points: front.map((n) => point(trial(n))), colour: BLUE, step: true }];
   const width = $("chart").clientWidth, mark = cost === "latency" && limit > 0 ? of(limit) : NaN;
   fill("chart", chart(width, Math.min(Math.max(width * 0.62, 320), 470),
     { points, lines, x: axis.label, y: `Validation ${data.metric}`, logX: true, mark }));
@@ -103,10 +103,10 @@ function showFront(chosen, limit) {
 
   const listed = trials().filter((t) => isMain(t) || t.trial === chosen?.trial).sort((a, b) => a[cost] - b[cost]);
   const others = trials().filter((t) => !listed.some((each) => each.trial === t.trial));
-  fill("table", tableRows(listed, { ties, chosen }));
+  fill("table", tableRows(listed, { ties, chosen, open }));
   $("rest").hidden = !others.length;
   $("rest").firstChild.textContent = others.length === 1 ? "1 other trial" : `${others.length} other trials`;
-  fill("others", $("rest").open && tableRows(others));
+  fill("others", $("rest").open && tableRows(others, { open }));
 }
 
 function showTrial(t) {
@@ -117,7 +117,7 @@ function showTrial(t) {
     return points.length > 1 && chart(Math.min($("trial").clientWidth, 420), 130, shown);
   };
   const what = t.given ? "A finished model of yours, scored and timed as you gave it. The search did not train it."
-    : t.role === "baseline" && "A baseline, given the same short training as the search's own trials.";
+    : t.role === "baseline" && "A baseline, trained as long as a new candidate of the search.";
   const facts = [
     [data.metric, t.score !== null && three(t.score) + (t.interval ? ` (${t.interval.map(three).join(" to ")})` : "")],
     ["on test", three(t.test_score)],
@@ -128,11 +128,12 @@ function showTrial(t) {
   ];
   const list = (pairs) => el("dl", {}, pairs.filter(([, value]) => value)
     .flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  const unfolded = $("trial").querySelector("details")?.open ? { open: "" } : {};
   fill("trial", el("h3", {}, heading(t) + (t.state === "complete" ? "" : `: ${t.state.replace("_", " ")}`)),
     [what, t.reason && capital(t.reason), t.training].map((text) => text && el("p", {}, text)), list(facts),
     t.commands.length && commandBox(t.commands),
     t.weights && el("p", { class: "quiet" }, `Its weights come ${t.weights}.`),
-    t.spec && el("details", {}, el("summary", {}, "Its settings and its training"), list(t.values),
+    t.spec && el("details", unfolded, el("summary", {}, "Its settings and its training"), list(t.values),
       curve(t.losses.map((loss, i) => [i + 1, loss]), "Training loss", ORANGE),
       curve(t.scores, data.metric, BLUE), el("pre", {}, t.spec)));
 }

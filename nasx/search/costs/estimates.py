@@ -1,24 +1,31 @@
 """What each candidate of a pool will cost: to train here, and to run on the device."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from nasx.common.errors import NasxError
 from nasx.data.dataset import Dataset
+from nasx.search.budget import OVERHEAD_S
 from nasx.search.costs.figures import Figures
 from nasx.search.costs.operations import Operations
 from nasx.search.costs.time_model import INFERENCE_MS, TRAINING_S, TimeModel
 from nasx.search.sampling.pool import Pool
 from nasx.spec.candidate import Candidate
 from nasx.spec.custom import is_custom, registered
+from nasx.study.trial import Trial
 from nasx.study.view import StudyView
+from nasx.surrogate.encoding import Floats
 from nasx.surrogate.gaussian_process import GaussianProcess
 
 _FIRST_COUNTED = 24  # candidates that are counted at the start
 _BASIS = 150  # counted candidates that the estimates rest on, at most
 _PROBE_LIMIT_S = 0.12  # No larger candidate is timed once a step takes this long.
 _PROBE_WEIGHT = 0.3  # A few steps say less than a whole training.
+_START_STEPS, _REFIT_STEPS = 15, 60  # What loading weights takes, and fitting a cut to its parent.
+# The latency model's relative error: at best, before it has a record, and before any timing.
+_LEAST_DOUBT, _FIRST_DOUBT, _BLIND_DOUBT = 0.05, 0.15, 0.5
 
 
 class CostEstimates:
@@ -61,9 +68,9 @@ class CostEstimates:
                 return
 
     def learn(self, view: StudyView) -> None:
-        """Fit the time models to what the sampled trials have shown since the last call."""
+        """Fit the time models to what the trials have shown since the last call."""
         self._learn_from_parents(view)
-        for trial in view.sampled:
+        for trial in [*view.sampled, *view.promoted]:
             row = self._pool.row_of(trial)
             latency_ms = trial.likely_ms
             if latency_ms and latency_ms != self._known_ms.get(trial.graph):
@@ -77,28 +84,57 @@ class CostEstimates:
                 and trial.trial not in self._known_trainings
             ):
                 self._known_trainings.add(trial.trial)
-                steps = self._steps(self._pool.candidates[row], trial.epochs_done)
+                steps = self._steps(self._pool.candidates[row], self._epochs_run(trial))
                 self._training.observe(row, self.count(row).training, trial.seconds / steps)
 
     def count(self, row: int) -> Operations:
         """Build the row's candidate, unless it has been, and count its operations."""
         if row not in self._counted:
-            self._counted[row] = self._operations(self._pool.candidates[row])
+            self._counted[row] = self.operations(self._pool.candidates[row])
         return self._counted[row]
+
+    def operations(self, candidate: Candidate) -> Operations:
+        return Operations.of(candidate, len(self._dataset.classes))
 
     def predicted_ms(self, row: int) -> float | None:
         return float(self._latency.time(self.count(row).inference)) if self.knows_device else None
 
+    def latency_doubt(self, view: StudyView) -> float:
+        """By what share a predicted latency may be off."""
+        record = view.latency_error()
+        if record:
+            return max(record[0], _LEAST_DOUBT)
+        return _FIRST_DOUBT if self.knows_device else _BLIND_DOUBT
+
     def training_seconds(self, candidate: Candidate) -> float:
-        step_s = self._training.time(self._operations(candidate).training)
+        step_s = self._training.time(self.operations(candidate).training)
         return float(step_s * self._steps(candidate))
+
+    def overhead_s(self, step_s: Floats, refits: Any) -> Floats:
+        """What a job takes beside its steps and its timing. It is scored on val and on test."""
+        splits = [self._dataset.splits.get(name, ()) for name in ("val", "test")]
+        scoring_steps = sum(map(len, splits)) / self._pool.candidates[0].recipe.batch_size / 2
+        return np.asarray(
+            OVERHEAD_S + step_s * (scoring_steps + np.where(refits, _REFIT_STEPS, _START_STEPS))
+        )
+
+    def trial_seconds(self, trial: Trial, view: StudyView) -> float:
+        """What a trial has taken or will take, with an engine build if it needs one."""
+        row = self._pool.row_of(trial)
+        step_s = self._training.time(self.count(row).training)
+        steps = self._epochs_run(trial) * self._pool.array("steps_per_epoch")[row]
+        training_s = trial.seconds or step_s * steps * trial.in_progress
+        build_s = view.settings.device.engine_build_s * trial.sampled
+        return float(training_s + self.overhead_s(step_s, False) + build_s)
 
     def of_rows(self, rows: list[int]) -> Figures:
         """From the rows' own counts."""
         counted = [self.count(row) for row in rows]
         steps = [self._steps(self._pool.candidates[row]) for row in rows]
+        step_s = self._training.time(np.array([each.training for each in counted]))
         return Figures(
-            seconds=self._training.time(np.array([each.training for each in counted])) * steps,
+            seconds=step_s * steps,
+            step_s=step_s,
             latency_ms=self._latency.time(np.array([each.inference for each in counted])),
             parameters=np.array([each.parameters for each in counted], float),
             macs=np.array([each.macs for each in counted], float),
@@ -124,10 +160,11 @@ class CostEstimates:
             if trial.name in specs and latency_ms != self._known_ms.get(trial.graph):
                 self._known_ms[trial.graph] = latency_ms
                 timed = specs[trial.name].changed({"image_size": trial.input_size})
-                self._latency.observe(trial.graph, self._operations(timed).inference, latency_ms)
+                self._latency.observe(trial.graph, self.operations(timed).inference, latency_ms)
 
-    def _operations(self, candidate: Candidate) -> Operations:
-        return Operations.of(candidate, len(self._dataset.classes))
+    @staticmethod
+    def _epochs_run(trial: Trial) -> int:
+        return trial.epochs_shown - (trial.epochs_kept or 0)
 
     def _steps(self, candidate: Candidate, epochs: int | None = None) -> int:
         """A batch of a validation costs about as much as a step, with NMS and AP."""

@@ -11,7 +11,8 @@ from nasx.surrogate.encoding import Floats
 class Figures(NamedTuple):
     """Each array has an entry for each candidate that was asked about."""
 
-    seconds: Floats  # to train
+    seconds: Floats  # of its first training
+    step_s: Floats
     latency_ms: Floats
     parameters: Floats
     macs: Floats

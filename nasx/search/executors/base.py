@@ -16,7 +16,8 @@ CORES_A_WORKER = 4  # a small model's step gains little from more
 class Executor(ABC):
     """Runs tasks elsewhere, each under a key, and reports their events."""
 
-    machine: Machine  # these three are known after `start`
+    machine: Machine  # these four are known after `start`
+    cores: int  # of a machine
     slots: int
     threads: int
 
@@ -36,9 +37,11 @@ class Executor(ABC):
     def free(self) -> int:
         return self.slots - len(self._heard)
 
-    def submit(self, key: int, task: Task) -> None:
+    def submit(self, key: int, task: Task, *, is_alone: bool = False) -> None:
+        """A task that `is_alone` gets all the cores of its machine."""
         self._heard[key] = None
-        self._launch(key, WithCustomParts(task) if REGISTERED else task)
+        threads = self.cores if is_alone else self.threads
+        self._launch(key, WithCustomParts(task) if REGISTERED else task, threads)
 
     def poll(self, timeout_s: float) -> list[tuple[int, Event]]:
         """What the tasks have reported. Done, Failed and Lost each end one."""
@@ -86,7 +89,7 @@ class Executor(ABC):
         """End every worker."""
 
     @abstractmethod
-    def _launch(self, key: int, task: Task) -> None: ...
+    def _launch(self, key: int, task: Task, threads: int) -> None: ...
 
     @abstractmethod
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]: ...

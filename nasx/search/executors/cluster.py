@@ -85,7 +85,7 @@ class RayExecutor(Executor):
         self._share(nodes, cores)
         for key, node in enumerate(nodes):
             self._heard[key] = None
-            self._launch(key, check, {"ray.io/node-id": node["NodeID"]})
+            self._launch(key, check, self.threads, {"ray.io/node-id": node["NodeID"]})
         self._values()
         self.machine = self.call(Describe())
         if self._gpus and self.machine.gpus:
@@ -103,6 +103,7 @@ class RayExecutor(Executor):
 
     def _share(self, nodes: list[dict[str, Any]], cores: int) -> None:
         self._count(nodes)
+        self.cores = cores
         self.threads = max(cores // -(-self.slots // len(nodes)), 1)
 
     def _count(self, nodes: list[dict[str, Any]]) -> None:
@@ -112,13 +113,14 @@ class RayExecutor(Executor):
             room = sum(max(int(node["Resources"]["CPU"]) // CORES_A_WORKER, 1) for node in nodes)
         self.slots, self._counted = self._wanted or max(room, 1), time.monotonic()
 
-    def _launch(self, key: int, task: Task, node: dict[str, str] | None = None) -> None:
+    def _launch(
+        self, key: int, task: Task, threads: int, node: dict[str, str] | None = None
+    ) -> None:
+        # A lone task reserves no more than any other, so that it never waits for a whole node.
         # A check of one node takes no resources, so that another job there cannot hold it up.
         needs = {"num_cpus": self.threads, "num_gpus": self._gpus}
         remote = self._remote.options(**{"num_cpus": 0, "label_selector": node} if node else needs)
-        self._streams[key] = remote.remote(
-            task, self.threads, self._timing_lock, cpu_flag_is_given()
-        )
+        self._streams[key] = remote.remote(task, threads, self._timing_lock, cpu_flag_is_given())
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:
         if time.monotonic() - self._counted > _RECOUNT_S:

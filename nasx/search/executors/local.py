@@ -54,7 +54,7 @@ class LocalExecutor(Executor):
     ) -> None:
         super().__init__(timing_lock, hang_after_s)
         self._wanted = workers
-        self.slots, self.threads, self._gpus = 1, 0, 1
+        self.slots, self.threads, self.cores, self._gpus = 1, 0, 0, 1
         self._workers = {0: _Worker(0)}  # by slot
         self._slot_of: dict[int, int] = {}  # by task
         self.submit(-1, Describe())  # it imports torch while the search reads its data
@@ -65,19 +65,19 @@ class LocalExecutor(Executor):
         if machine.gpus:
             usual = machine.gpus * machine.trainings_a_gpu
         self.slots, self._gpus = self._wanted or usual, machine.gpus or 1
-        self.threads = max(machine.cores // self.slots, 1)
+        self.cores, self.threads = machine.cores, max(machine.cores // self.slots, 1)
 
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].end()
 
-    def _launch(self, key: int, task: Task) -> None:
+    def _launch(self, key: int, task: Task, threads: int) -> None:
         slot = self._slot_of[key] = min(set(range(self.slots)) - set(self._slot_of.values()))
         if slot not in self._workers:
             self._workers[slot] = _Worker(slot % self._gpus)
         with suppress(OSError):  # a dead worker is found when it is listened to
             self._workers[slot].connection.send(
-                (Packed(pickle.dumps(task)), self.threads, self._timing_lock)
+                (Packed(pickle.dumps(task)), threads, self._timing_lock)
             )
 
     def _receive(self, timeout_s: float) -> list[tuple[int, Event]]:

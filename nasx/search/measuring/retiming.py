@@ -29,7 +29,7 @@ def contenders(view: StudyView) -> list[Trial]:
         return []
     timed = [trial for trial in view.trials if trial.complete]
     disturbed = [trial for trial in timed if trial.disturbed]
-    front = view.unlimited().against("latency").front
+    front = view.against("latency").front
     latencies = [trial.latency_ms or 0 for trial in front]
 
     def lead(trial: Trial) -> float:
@@ -41,7 +41,7 @@ def contenders(view: StudyView) -> list[Trial]:
     ranked = sorted(disturbed, key=lead, reverse=True)
     if not view.settings.device.remote:
         near = sorted((trial for trial in timed if lead(trial) > 0), key=lead, reverse=True)
-        ranked = [*view.baselines, *front, *near, *ranked]
+        ranked = [*view.baselines, *reversed(view.choices), *front, *near, *ranked]
     distinct = list({trial.graph: trial for trial in ranked}.values())
     return distinct[:MOST_TOGETHER] if len(distinct) > 1 or disturbed else []
 

@@ -1,4 +1,4 @@
-"""nasx's own samplers. The default takes the candidate that should add the most to its aim."""
+"""nasx's own samplers. The default takes the candidate that should add the most to the goal."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -13,7 +13,6 @@ from nasx.surrogate.gaussian_process import GaussianProcess, ScoreProcess
 
 _OPENING = 4  # trials before there is enough to predict from
 _OPENING_WITH_LIMIT = 2  # Points that are far apart mostly miss a cost limit.
-_PROJECTION_ERROR = 0.03  # of a pruned trial's forecast
 _SHORTLIST = 400
 _PAIRS = 1_000_000  # candidates times trials, at most, for one suggestion
 _UNTRIED = 5  # the factor on the gain of a choice's first trial, which also informs later ones
@@ -41,7 +40,7 @@ class _Tried(NamedTuple):
         costs = [each.cost if traded else 1.0 for each in history]
         return cls(
             np.array([each.row for each in history], int),
-            np.array([each.score for each in history], float),
+            np.array([each.outlook or each.score for each in history], float),
             np.log(np.array(costs, float)),
             np.array([each.state == TrialState.COMPLETE for each in history], bool),
             np.array([not each.state.is_finished() for each in history], bool),
@@ -93,13 +92,13 @@ class HypervolumeSampler:
         on_record = tried.finished | tried.running
         points = list(zip(log_costs[tried.rows][on_record], believed[on_record], strict=True))
         expected = self._score_model.mean(encoded[rows])
-        worst_log_cost = log_costs[[*rows, *tried.rows]].max() + 0.1
-        reference = worst_log_cost, max(min(expected.min(), believed.min()), 0)
+        known = log_costs[[*rows, *tried.rows]]
+        bounds = (known.min() - 1, known.max() + 0.1), max(min(expected.min(), believed.min()), 0)
         effort = np.ones(len(encoded)) if offer.seconds is None else np.sqrt(offer.seconds)
 
         # A deviation is dear to compute, so a rough one for all picks those that get their own.
         rough_scores = expected, 0.2 * believed.std() + 1e-6
-        rough_gains = offer.aim.gains(points, (log_costs[rows], 0.1), rough_scores, reference)
+        rough_gains = offer.goal.gains(points, (log_costs[rows], 0.1), rough_scores, *bounds)
         order = np.argsort(-(rough_gains / effort[rows]))
         size = max(_SHORTLIST, 300_000 // len(tried.rows))
         shortlist, rest = rows[order[:size]], rows[order[size:]]
@@ -109,7 +108,7 @@ class HypervolumeSampler:
         cost_doubt = self._cost_model.predict(encoded[shortlist])[1] if self._traded else 1e-6
         means, deviations = self._score_model.predict(encoded[shortlist])
         costs = log_costs[shortlist], widening * cost_doubt
-        gains = offer.aim.gains(points, costs, (means, widening * deviations), reference)
+        gains = offer.goal.gains(points, costs, (means, widening * deviations), *bounds)
         gains /= effort[shortlist]
         if tried.scored.sum() >= 2 * _opening_trials(offer):
             choices = encoded.levels[:, encoded.unordered]
@@ -124,13 +123,12 @@ class HypervolumeSampler:
         close off its part of the front. A running one is assumed to end as predicted.
         """
         encoded, scored = offer.encoded[tried.rows], tried.scored
-        errors = np.where(scored & ~tried.finished, _PROJECTION_ERROR, 0)
-        self._score_model.fit(encoded[scored], tried.scores[scored], errors[scored])
+        self._score_model.fit(encoded[scored], tried.scores[scored])
         believed = self._score_model.mean(encoded)
         if tried.running.any():
             assumed = scored | tried.running
             scores = np.where(scored, tried.scores, believed)
-            self._score_model.fit(encoded[assumed], scores[assumed], errors[assumed])
+            self._score_model.fit(encoded[assumed], scores[assumed])
         return believed
 
     def _log_costs(self, offer: Offer, tried: _Tried, wanted: Rows) -> Floats:
@@ -146,4 +144,4 @@ class HypervolumeSampler:
 
 
 def _opening_trials(offer: Offer) -> int:
-    return _OPENING_WITH_LIMIT if offer.aim.most_cost else _OPENING
+    return _OPENING_WITH_LIMIT if offer.goal.most_cost else _OPENING

@@ -2,17 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import TrialState
 
-from nasx.search.sampling.aim import Aim
+from nasx.search.goal import Goal
 from nasx.spec.axis import Params
 from nasx.surrogate.encoding import Encoded, Floats
 
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+class Shortage(Enum):
+    """Why there is no new candidate."""
+
+    ALL_TRIED = auto()
+    NO_TIME = auto()
+    TOO_SLOW = auto()
+    SAMPLER_DONE = auto()
+    SAMPLER_STUCK = auto()
 
 
 @dataclass(frozen=True)
@@ -20,10 +32,10 @@ class Offer:
     """Every candidate that is known, tried or not. Each array has a row for each."""
 
     encoded: Encoded
-    allowed: NDArray[np.bool_]  # It is untried and, as far as is known, within every limit.
+    allowed: Mask  # It is untried, within every limit as far as is known, and worth its time.
     seconds: Floats | None = None  # to train
     log_costs: Floats | None = None  # as expected without a trial
-    aim: Aim = field(default_factory=Aim)
+    goal: Goal = field(default_factory=Goal)
     first: Sequence[int] = ()  # rows to open with
 
 
@@ -34,8 +46,9 @@ class Observation:
     row: int
     params: Params
     state: TrialState
-    score: float | None = None  # For a pruned trial it is the forecast.
+    score: float | None = None  # of its first training
     cost: float | None = None
+    outlook: float | None = None  # its score, if it had trained as long as the longest trunk
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from optuna.trial import TrialState
 
 from nasx.metrics.pareto import hypervolume, hypervolume_curve
-from nasx.search.sampling.aim import Aim
+from nasx.search.goal import Goal
 from nasx.search.sampling.interface import Observation, Offer
 from nasx.search.sampling.replay_table import Table
 from nasx.search.sampling.samplers import sampler_kind
@@ -30,7 +30,7 @@ def replay_table(
     table: Table, sampler: str, trials: int, seed: int, max_latency_ms: float | None = None
 ) -> Run:
     """Let the sampler of this name choose up to `trials` rows."""
-    rows = _chosen_rows(table, sampler, trials, seed, Aim(most_cost=max_latency_ms))
+    rows = _chosen_rows(table, sampler, trials, seed, Goal(most_cost=max_latency_ms))
     points = list(zip(map(math.log, table.latencies_ms), table.aps, strict=True))
     reference = max(cost for cost, _ in points), min(table.aps)
     whole = hypervolume(points, reference)
@@ -43,7 +43,7 @@ def replay_table(
     return Run(seed, rows, shares, shortfall.tolist())
 
 
-def _chosen_rows(table: Table, name: str, trials: int, seed: int, aim: Aim) -> list[int]:
+def _chosen_rows(table: Table, name: str, trials: int, seed: int, goal: Goal) -> list[int]:
     sampler = sampler_kind(name).make(table.axes, seed, True)
     # The sampler sees the rows shuffled, so that the table's order can give nothing away.
     order = np.random.default_rng(seed).permutation(len(table.params)).tolist()
@@ -53,7 +53,7 @@ def _chosen_rows(table: Table, name: str, trials: int, seed: int, aim: Aim) -> l
     untried = np.ones(len(order), bool)
     history: list[Observation] = []
     while len(history) < trials and untried.any():
-        preference = sampler.prefer(Offer(encoded, untried, aim=aim), history)
+        preference = sampler.prefer(Offer(encoded, untried, goal=goal), history)
         # A point that was tried before costs its sampler a trial. A hole gives the nearest row.
         point = tuple((preference.point or {}).values())
         place = places.get(point, int(preference.rows[0]))

@@ -1,7 +1,8 @@
 """What a source of trials is, and the requests that it can make."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 from nasx.study.trial import Trial
 from nasx.study.view import StudyView
@@ -11,8 +12,10 @@ from nasx.study.view import StudyView
 class FreeSlot:
     """The room that the loop has for one more trial."""
 
-    seconds: float  # in which it must have trained, once it is timed
-    waits_for_worker: bool = False  # It cannot start until a running training has ended.
+    seconds: float  # in which it must have ended
+    timing_s: float = 0.0  # that a network takes which has not been timed, with its engine build
+    can_time: bool = True  # Otherwise the device is busy, and only a timed network can start.
+    workers: int = 1
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class NewTrial:
 
     trial: Trial
     files: dict[str, bytes]
+    seconds: float = math.inf  # within which it must end, so that other jobs still fit
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,6 @@ class Retry:
 Request = NewTrial | Retry
 
 
-class Source(Protocol):
-    """Decides what to try next. It reads the study, and leaves the writing to the loop."""
-
-    def next_request(self, view: StudyView, slot: FreeSlot) -> Request | None:
-        """None if it has nothing for now. It is asked again once the study has changed."""
+# A source decides what to try next. It reads the study, and leaves the writing to the loop. If it
+# has nothing for now, it gives None, and is asked again once the study has changed.
+Source = Callable[[StudyView, FreeSlot], Request | None]

@@ -34,7 +34,7 @@ class BaselineSource:
     def __init__(self, requests: Iterable[NewTrial]) -> None:
         self._requests = iter(requests)
 
-    def next_request(self, view: StudyView, slot: FreeSlot) -> NewTrial | None:
+    def __call__(self, view: StudyView, slot: FreeSlot) -> NewTrial | None:
         return next(self._requests, None)
 
 

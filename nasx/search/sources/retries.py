@@ -13,7 +13,7 @@ class RetrySource:
         self._waiting = [trial.trial for trial in trials if _deserves_retry(trial)]
         self._most_trials = most_trials
 
-    def next_request(self, view: StudyView, slot: FreeSlot) -> Retry | None:
+    def __call__(self, view: StudyView, slot: FreeSlot) -> Retry | None:
         is_full = self._most_trials is not None and view.counted >= self._most_trials
         over_budget = {t.trial for t in view.sampled if t.awaits_weights} if is_full else set()
         number = next((number for number in self._waiting if number not in over_budget), None)

@@ -2,17 +2,15 @@
 
 import math
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, TrainedModel
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, TRUNK, TrainedModel
 from nasx.data.images import BadImage
-from nasx.metrics.coco import Scores
 from nasx.search.executors.task import Done, EpochFigures, Event, Files, Heartbeat
-from nasx.search.sampling.pruning import Rung
 from nasx.search.tasks.study_data import StudyData
 from nasx.search.tasks.validation_files import validation_files
 from nasx.spec.candidate import Candidate
@@ -21,6 +19,7 @@ from nasx.study.trial import Outcome
 
 if TYPE_CHECKING:
     from nasx.training.driver import Driver
+    from nasx.training.job import TrainingJob
     from nasx.training.trainer import Trainer
 
 _PROBE_IMAGES = 8
@@ -65,13 +64,16 @@ class Train:
     data: StudyData
     seed: int
     metric: Metric
-    rungs: list[Rung]
     checkpoint_every_s: float
     antialias: bool = False  # The validation images are resized with antialiasing.
     parent: TrainedModel | None = None  # It holds its weights, so a worker needs no shared disk.
     untrained: bool = False  # Only score the weights that it inherits.
     seconds: float | None = None  # within which it must end, with fewer epochs if need be
     checkpoint: bytes | None = None
+    trunk: bytes | None = None  # its parent's, which it carries on
+    epochs_kept: int = 0  # that the trunk has
+    # The weights of a trial keep the pace of their first training, however well they score now.
+    most_start_ap50: float = 1.0
 
     def run(self) -> Iterator[Event | None]:
         try:
@@ -95,67 +97,69 @@ class Train:
         for file in job.image_files():
             for status in file.filling():
                 yield Heartbeat(decoding=status)
-        trainer = job.trainer(self.checkpoint)
-        at_rungs = {rung.epoch for rung in self.rungs}
-        driver = Driver(trainer, KeepLast(self.metric), at_rungs.__contains__, end)
-        if self.untrained or job.start_competes():
-            driver.keep_start(job.trainer() if self.checkpoint else trainer)
+        trainer = self._trainer(job)
+        driver = Driver(trainer, KeepLast(), lambda _: False, end)
         if self.untrained:
+            driver.keep_start()
             trainer.end_after(0)
-        pruned = yield from self._epochs(driver)
-        files, projected = {HISTORY: history_file(trainer)}, None
-        if pruned:
-            scores, projected = pruned
         else:
-            assert driver.kept
-            scores, detections, files[LAST] = driver.kept
-            judged = trainer.judge(detections)
-            confidence = judged.best_confidence()
-            files |= validation_files(detections, scores, judged, confidence, self.metric)
-            files |= job.description(trainer, data=self.data.path, confidence=confidence)
-        yield Files(files)
-        outcome = self._outcome(trainer, scores, projected)
-        weights_from = provenance_of(job.start, self.candidate)
-        yield Done(outcome.model_copy(update={"weights_from": weights_from}))
+            yield from self._epochs(driver)
+        assert driver.kept
+        files = {HISTORY: history_file(trainer)}
+        scores, detections, files[LAST] = driver.kept
+        judged = trainer.judge(detections)
+        confidence = judged.best_confidence()
+        files |= validation_files(detections, scores, judged, confidence, self.metric)
+        yield Files(files | job.description(trainer, data=self.data.path, confidence=confidence))
+        has_trunk = trainer.recipe.finish and not self.untrained
+        yield Done(
+            Outcome(
+                ap=scores.ap,
+                ap50=scores.ap50,
+                voc_ap50=scores.voc_ap50,
+                seconds=sum(epoch.seconds for epoch in trainer.history[self.epochs_kept :]),
+                epochs_done=len(trainer.history),
+                trunk_epochs=max(trainer.trunk_epochs, self.epochs_kept) if has_trunk else None,
+                start_ap50=trainer.schedule.start_ap50,
+                weights_from=provenance_of(job.start, self.candidate),
+            )
+        )
 
-    def _epochs(
-        self, driver: "Driver"
-    ) -> Generator[Event | None, None, tuple[Scores, float] | None]:
-        """Train to the end, or until a rung prunes it. Then give its scores and its forecast."""
+    def _trainer(self, job: "TrainingJob") -> "Trainer":
+        import torch
+
+        if self.checkpoint:
+            return job.trainer(self.checkpoint)
+        threads = torch.get_num_threads()
+        trainer = job.trainer(self.trunk)
+        # A trunk goes on with this job's threads, and not with those that it began on.
+        torch.set_num_threads(threads)
+        is_new_trunk = trainer.recipe.finish and not (self.trunk or self.untrained)
+        if is_new_trunk and self.most_start_ap50 and job.start_competes():
+            trainer.suit_start(min(trainer.validate()[0].ap50, self.most_start_ap50))
+        return trainer
+
+    def _epochs(self, driver: "Driver") -> Iterator[Event | None]:
         from nasx.training.checkpoint import checkpoint_bytes
 
-        trainer, rungs = driver.trainer, {rung.epoch: rung for rung in self.rungs}
-        saved = time.monotonic()
-        if trainer.epochs:
-            yield Heartbeat(epoch=len(trainer.history) + 1)
+        trainer, saved = driver.trainer, time.monotonic()
+        if trainer.recipe.finish and len(trainer.history) == trainer.trunk_epochs:
+            yield Files({TRUNK: checkpoint_bytes(trainer)})
+        yield Heartbeat(epoch=len(trainer.history) + 1)
+        # A time limit can move the trunk's end, even to before the present epoch.
+        is_on_trunk = len(trainer.history) < trainer.trunk_epochs
         for end in driver.steps():
             if not end:
                 yield None
                 continue
             number = end.epoch.epoch
             yield EpochFigures(number, end.epoch.figures)
-            if end.scored and number in rungs:
-                projected = rungs[number].verdict(getattr(end.scored.scores, self.metric))
-                if projected is not None:
-                    return end.scored.scores, projected
+            if is_on_trunk and number >= trainer.trunk_epochs:
+                yield Files({TRUNK: checkpoint_bytes(trainer)})
+            is_on_trunk = number < trainer.trunk_epochs
             if number == trainer.epochs:
                 break
             if time.monotonic() - saved >= self.checkpoint_every_s:
                 yield Files({CHECKPOINT: checkpoint_bytes(trainer)})
                 saved = time.monotonic()
             yield Heartbeat(epoch=number + 1)
-        return None
-
-    def _outcome(self, trainer: "Trainer", scores: Scores, projected: float | None) -> Outcome:
-        at_rungs = {rung.epoch for rung in self.rungs}
-        curve = [getattr(each, self.metric) for each in trainer.history if each.epoch in at_rungs]
-        return Outcome(
-            ap=scores.ap,
-            ap50=scores.ap50,
-            voc_ap50=scores.voc_ap50,
-            # A training that began without pruning was not scored at the earlier rungs.
-            curve=[] if None in curve else curve,
-            seconds=sum(epoch.seconds for epoch in trainer.history),
-            epochs_done=len(trainer.history),
-            projected=projected,
-        )

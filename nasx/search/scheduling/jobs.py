@@ -1,0 +1,72 @@
+"""A job as the request for a trial. Each ends as a finished model."""
+
+from dataclasses import dataclass
+
+from nasx.artifacts.trained import SPEC
+from nasx.search.costs.estimates import CostEstimates
+from nasx.search.sampling.pool import Pool
+from nasx.search.sources.base import NewTrial
+from nasx.spec.axis import Params
+from nasx.spec.candidate import Candidate
+from nasx.spec.recipe import BRANCH_FINISH
+from nasx.study.settings import StudySettings
+from nasx.study.trial import Promoted, Sampled, Stage, Trial
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Makes the requests."""
+
+    settings: StudySettings
+    pool: Pool
+    costs: CostEstimates
+
+    def new(
+        self, row: int, stage: Stage, epochs: int, parent: Trial | None, point: Params | None = None
+    ) -> NewTrial:
+        """A row's candidate, or an equal `point`'s, from its own start or a parent's weights."""
+        candidate, params = self.pool.candidates[row], point or self.pool.params[row]
+        if parent:
+            candidate = candidate.for_full_training()
+        if parent and candidate.recipe.finish:
+            candidate = candidate.changed({"recipe.finish": BRANCH_FINISH})
+        candidate = candidate.changed({"recipe.epochs": epochs or 1})
+        origin = self.settings.space.parent(params)
+        trial = Trial(
+            origin=Sampled(parent=parent.trial if parent else None),
+            stage=stage,
+            params=self.settings.space.essentials(params),
+            input_size=str(candidate.image_size),
+            epochs=epochs,
+            epochs_before=parent.epochs_in_all if parent else 0,
+            from_finished=bool(origin and origin.knows_data),
+            predicted_ms=self.costs.predicted_ms(row),
+        )
+        return NewTrial(trial, {SPEC: candidate.as_file()})
+
+    def carried_on(self, parent: Trial, epochs: int, *, anew: bool = False) -> NewTrial:
+        """The parent's trunk, to so many epochs in all.
+
+        If it has none, or `anew`, they all come after its finished weights.
+        """
+        kept = None if anew else self.epochs_kept(parent)
+        candidate = self._candidate(parent).for_full_training().changed({"recipe.epochs": epochs})
+        trial = Trial(
+            origin=Promoted(parent=parent.trial),
+            stage=Stage.FULL,
+            epochs=epochs,
+            epochs_kept=kept,
+            epochs_before=parent.epochs_in_all if kept is None else parent.epochs_before,
+            input_size=str(candidate.image_size),
+            **parent.model_dump(include={"params", "from_finished"}),
+        )
+        return NewTrial(trial, {SPEC: candidate.as_file()})
+
+    def epochs_kept(self, trial: Trial) -> int | None:
+        """The epochs of its trunk, if that can go on."""
+        # Only a first training keeps ImageNet's weights frozen, and its optimiser lacks them.
+        is_frozen = self._candidate(trial).backbone.pretrained and not trial.epochs_before
+        return None if is_frozen and trial.stage is Stage.SHORT else trial.trunk_epochs
+
+    def _candidate(self, trial: Trial) -> Candidate:
+        return self.pool.candidates[self.pool.row_of(trial)]
