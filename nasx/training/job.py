@@ -31,7 +31,7 @@ from nasx.training.start import Start, needs_imagenet, parent_of, provenance_of,
 from nasx.training.trainer import Trainer
 
 _SAMPLE_IMAGES, _SAMPLE_BATCH = 64, 8
-_SAMPLE_PIXELS = 64 * 416 * 416  # Larger inputs get fewer images, which bounds the memory.
+_SAMPLE_PIXELS = 64 * 256 * 256  # Larger inputs get fewer images, which bounds the memory.
 
 
 @dataclass(frozen=True)

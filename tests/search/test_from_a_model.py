@@ -116,7 +116,7 @@ def test_with_the_defaults_a_trunk_is_resized_with_its_own_anchors(shapes, monke
     space = "base: yolov5-n\nset: {width: 0.125}\nvary: {image_size: [64, 96]}"
     space = str(put(Path("s.yaml"), space + "\nstart: [{image_size: 96}]"))
     asked = api.SearchOptions(space=space, data=str(shapes), trials=1, epochs=25, study="s")
-    trunk, *others = api.search(asked).trials
+    _, *others = api.search(asked).trials
     (resize,) = (trial for trial in others if trial.stage is Stage.INHERITED)
     assert (resize.parent, resize.input_size, resize.epochs_in_all) == (0, "64x64", 25)
     by_hand = api.evaluate("s:0", image_size=resize.input_size).scores.ap

@@ -31,7 +31,7 @@ POINTS, EXTENT = [(math.log(1), 0.02), (math.log(8), 0.4)], (math.log(0.05), mat
     [(Goal(), 3), (Goal(most_cost=10), 2), (Goal(least_score=0.3), 1), (Goal(your_cost=10), 1)],
 )
 def test_each_goal_prefers_its_own_part_of_the_front(goal, wanted):
-    costs, scores = np.log([0.1, 6, 9.5, 20]), np.array([0.1, 0.35, 0.52, 0.7])
+    costs, scores = np.log([0.1, 6, 9.5, 20]), np.array([0.05, 0.35, 0.52, 0.7])
     assert goal.gains(POINTS, (costs, 0.01), (scores, 0.01), EXTENT, 0).argmax() == wanted
 
 

@@ -7,19 +7,19 @@ import pytest
 
 from nasx import api
 from nasx.search.sampling.samplers import SAMPLERS
+from nasx.spec.recipe import Recipe
 from nasx.study.trial import Stage
 from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
 from tests.support.simulation import Simulation, World
 
 pytestmark = pytest.mark.usual_finalists
-IMAGES = 400
 NANO = "base: yolox-nano\nvary: {image_size: {low: 64, high: 640}}"
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    splits = scenes.splits(train=IMAGES, val=40)
+    splits = scenes.splits(train=400, val=40)
     return str(scenes.write_yolo(tmp_path_factory.mktemp("many"), splits))
 
 
@@ -32,7 +32,7 @@ def search(data, monkeypatch):
             monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 100)
         if space and "\n" in space:
             space = str(scenes.put(Path("space.yaml"), space))
-        run.simulation = Simulation(world or World(), IMAGES)
+        run.simulation = Simulation(world or World())
         asked = api.SearchOptions(data=data, study="s", space=space, **options)
         return run.simulation.run(asked, progress)
 
@@ -112,7 +112,8 @@ def test_finalists_by_number_also_on_a_finished_study_and_a_lone_one_gets_all_co
     assert not search(world, space="yoga_scaling", trials=8, finalists=0).promoted
     (only,) = search(world, finalists=1).promoted
     best = max(api.pareto("s").sampled, key=lambda trial: trial.ap)
-    assert (only.parent, only.epochs_done) == (best.trial, 50)
+    usual = Recipe().full_epochs(api.pareto("s").settings.images["train"])
+    assert (only.parent, only.epochs_done) == (best.trial, usual)
     assert search.simulation.alone == [only.trial]
     _, *others = search(world, finalists=2, finalist_epochs=7).promoted
     assert [trial.epochs_done for trial in others] == [7, 7] and not search.simulation.alone

@@ -68,8 +68,8 @@ class Simulation:
 
     away = False
 
-    def __init__(self, world, images):
-        self.world, self.images, self.now = world, images, 0.0
+    def __init__(self, world):
+        self.world, self.now = world, 0.0
         self.slots = self.workers = world.workers
         self.machine = Machine("a simulation", world.speed > 1, 0, 1)
         self.is_here, self.usual_seconds = not world.is_remote, 0.0
@@ -136,7 +136,7 @@ class Simulation:
 
     def start(self, trial, view, end, *, is_alone):
         world, candidate = self.world, self._candidate(trial)
-        per_epoch = candidate.recipe.steps_per_epoch(self.images)
+        per_epoch = candidate.recipe.steps_per_epoch(view.settings.images["train"])
         epoch_s = per_epoch * world.step_s(trial.params, candidate)
         epochs, kept = trial.epochs, trial.epochs_kept or 0
         if trial.parent is not None and end < math.inf:

@@ -24,8 +24,8 @@ _BASIS = 150  # counted candidates that the estimates rest on, at most
 _PROBE_LIMIT_S = 0.12  # No larger candidate is timed once a step takes this long.
 _PROBE_WEIGHT = 0.3  # A few steps say less than a whole training.
 _START_STEPS, _REFIT_STEPS = 15, 60  # What loading weights takes, and fitting a cut to its parent.
-# The latency model's relative error: at best, before it has a record, and before any timing.
-_LEAST_DOUBT, _FIRST_DOUBT, _BLIND_DOUBT = 0.05, 0.15, 0.5
+# The latency model's relative error: at best, on a new network, and before any timing.
+_LEAST_DOUBT, NEW_DOUBT, _BLIND_DOUBT = 0.05, 0.15, 0.5
 
 
 class CostEstimates:
@@ -104,7 +104,7 @@ class CostEstimates:
         record = view.latency_error()
         if record:
             return max(record[0], _LEAST_DOUBT)
-        return _FIRST_DOUBT if self.knows_device else _BLIND_DOUBT
+        return NEW_DOUBT if self.knows_device else _BLIND_DOUBT
 
     def training_seconds(self, candidate: Candidate) -> float:
         step_s = self._training.time(self.operations(candidate).training)

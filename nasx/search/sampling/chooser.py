@@ -6,7 +6,7 @@ import numpy as np
 from optuna.samplers import BaseSampler
 from optuna.trial import TrialState
 
-from nasx.search.costs.estimates import CostEstimates
+from nasx.search.costs.estimates import NEW_DOUBT, CostEstimates
 from nasx.search.goal import Goal
 from nasx.search.sampling.interface import Mask, Observation, Offer, Shortage
 from nasx.search.sampling.pool import Pool
@@ -122,7 +122,7 @@ class Chooser:
         counted = self._costs.of_rows([row])
         if view.max_latency_ms and self._costs.knows_device:
             expected_ms = options.figures.latency_ms[row] if row < len(possible) else 0
-            most_ms = max(view.max_latency_ms, expected_ms) * (1 + self._costs.latency_doubt(view))
+            most_ms = max(view.max_latency_ms, expected_ms) * (1 + NEW_DOUBT)
             if counted.latency_ms[0] > most_ms:
                 return False
         is_small = counted.within(settings.max_parameters, settings.max_macs)[0]

@@ -16,7 +16,11 @@ from scipy.linalg import solve_triangular
 from nasx.spec.recipe import FIRST_STEPS
 from nasx.surrogate.encoding import Floats
 
-_NOISE = 0.007  # of that root, from the seed and the validation images
+# Of that root: from the seed and the validation images, and more while there is much to learn.
+_NOISE, _EARLY_NOISE = 0.007, 0.05
+# Each pass over the same images teaches less (Muennighoff et al., 2023). All of them together teach
+# as much as this many of the first, and YOLO's trainers stop at 100 to 300.
+_USEFUL_EPOCHS = 150
 _USUAL_SIZE = 8.0  # the log MACs a pixel of the nano models
 
 
@@ -33,9 +37,9 @@ class _Prior(NamedTuple):
 # crops, and each gives way to a study's own trials.
 _PRIORS = np.array(
     [
-        _Prior(0.7, 0.2, 0.03, 0.015),  # the level
-        _Prior(-0.3, 0.1, 0.04, 0.02),  # what is still to learn
-        _Prior(-0.05, 0.12, 0.06, 0.04),  # its square: a slow or a quick beginning
+        _Prior(0.7, 0.2, 0.03, 0.02),  # the level
+        _Prior(-0.25, 0.05, 0.03, 0.02),  # what is still to learn
+        _Prior(-0.15, 0.25, 0.15, 0.12),  # its fourth power: a slow or a quick beginning
         _Prior(0.0, 0.015, 0.005, 0.004),  # the pixels
         _Prior(-0.022, 0.007, 0.002, 0.0),  # the square of those that the objects lack
         _Prior(0.03, 0.02, 0.015, 0.0),  # the network's size
@@ -55,6 +59,7 @@ class Models:
     slowness: Any  # the steps that its start needs for one of theirs
     size: Any  # log MACs a pixel
     side: Any  # the longer of its input
+    steps_per_epoch: Any
     own_steps: Any  # of its own training
     earlier_steps: Any  # that its first weights had, in this study
     stretch: Any  # the squared log ratio of its pixels to those of its first weights
@@ -70,6 +75,23 @@ class Models:
     @property
     def steps(self) -> Any:
         return self.earlier_steps + self.own_steps
+
+    @property
+    def unlearnt(self) -> Any:
+        """The share of its learning curve that lies ahead."""
+        most = _USEFUL_EPOCHS * self.steps_per_epoch
+        useful_steps = most * (1 - np.exp(-self.steps / most))
+        return (1 + useful_steps / (FIRST_STEPS * self.slowness)) ** -0.5
+
+    @property
+    def most_own_steps(self) -> Any:
+        """Past these, it has under 2% of the useful steps ahead."""
+        return 4 * _USEFUL_EPOCHS * self.steps_per_epoch - self.earlier_steps
+
+    @property
+    def noise(self) -> Any:
+        """The deviation of its score's root."""
+        return _NOISE + _EARLY_NOISE * self.novelty * self.unlearnt**2
 
     @property
     def unhealed(self) -> Any:
@@ -108,7 +130,7 @@ class Forecast:
         order = np.argsort(np.isnan(scores), kind="stable")
         models, scored = models[order], scores[~np.isnan(scores)]
         design = self._design(models).toarray()
-        root = np.linalg.cholesky(design @ design.T + _NOISE**2 * np.eye(len(design)))
+        root = np.linalg.cholesky(design @ design.T + np.diag(models.noise**2))
         self._explained = solve_triangular(root, design, lower=True)
         count = len(scored)
         surprises = np.sqrt(scored) - self._terms(models[:count]) @ _PRIORS[:, 0]
@@ -123,15 +145,15 @@ class Forecast:
         return np.square(self._root(models))
 
     def deviation(self, models: Models) -> Floats:
-        """Of the scores that they would get."""
-        design = self._design(models)
-        deviations = np.sqrt(self._covariance(design, design) + _NOISE**2)
+        """Of their scores. A training's noise is left out, since trying for luck gains nothing."""
+        design, noise = self._design(models), models.noise * (models.own_steps == 0)
+        deviations = np.sqrt(self._covariance(design, design) + noise**2)
         return np.asarray((2 * self._root(models) + deviations) * deviations)
 
     def news(self, scored: Models, models: Models, rivals: Models) -> Floats:
         """How far a score of each of `scored` should move its model's lead over its rival."""
         seen, leads = self._design(scored), self._design(models) - self._design(rivals)
-        variances = self._covariance(seen, seen) + _NOISE**2
+        variances = self._covariance(seen, seen) + scored.noise**2
         moves = np.abs(self._covariance(leads, seen)) / np.sqrt(variances)
         return np.asarray(2 * self._root(models) * moves)
 
@@ -140,12 +162,12 @@ class Forecast:
         return np.asarray(np.einsum("...k,...k->...", self._terms(models), coefficients).clip(0, 1))
 
     def _terms(self, models: Models) -> Floats:
-        unlearnt = (1 + models.steps / (FIRST_STEPS * models.slowness)) ** -0.5
+        unlearnt = models.unlearnt
         pixels = 2 * np.log(models.side / self._ample_side)
         terms = (
             np.ones(1),
             models.novelty * unlearnt,
-            models.novelty * unlearnt**2,
+            models.novelty * unlearnt**4,
             pixels,
             np.minimum(pixels, 0) ** 2,
             models.size - _USUAL_SIZE,

@@ -20,8 +20,8 @@ from nasx.surrogate.encoding import Floats
 _PACES = {
     "finished": (0, 0.15, 1),
     "detector": (0, 1, 1),
-    "imagenet": (-0.15, 1, 3),
-    "nothing": (-0.2, 1, 6),
+    "imagenet": (-0.12, 1.3, 3),
+    "nothing": (-0.15, 1.5, 6),
 }
 _USUAL_SIDE = 416  # Even large objects gain a little from pixels up to here.
 
@@ -67,7 +67,7 @@ class Lineage:
         size = np.log(macs / pool.array("pixels")[rows])
         models = Models(
             *(pool.array("start")[rows], pool.array("network")[rows], novelty, slowness),
-            *(size, side, zeros, zeros, zeros, zeros),
+            *(size, side, pool.array("steps_per_epoch")[rows], zeros, zeros, zeros, zeros),
         )
         start_size, start_side = own_start
         is_cut = pool.array("is_cut")[rows]
@@ -123,7 +123,7 @@ class Lineage:
         macs = np.array([self._costs.count(row).macs for row in rows.tolist()], float)
         epochs = np.array([trial.epochs_shown for trial in self.trials], float)
         models = self.untrained(rows, macs)
-        models = models.trained_for(epochs * self._pool.array("steps_per_epoch")[rows])
+        models = models.trained_for(epochs * models.steps_per_epoch)
         table = [column.copy() for column in models.columns]
         # A parent always comes before its child.
         for place, trial in enumerate(self.trials):

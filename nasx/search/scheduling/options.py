@@ -7,9 +7,9 @@ from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import stdtr
 
-from nasx.search.costs.estimates import CostEstimates
+from nasx.search.costs.estimates import NEW_DOUBT, CostEstimates
 from nasx.search.costs.figures import Figures
 from nasx.search.goal import Goal, Marks
 from nasx.search.sampling.interface import Mask, Rows
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 _LEAST_GROWTH = 1.25  # A trunk that cannot grow by its finish's length is not worth another finish.
 _CUT_SHORT = 0.1  # the chance that a run ends before its trunks do, so that an early branch counts
+_TAILS = (
+    3  # Student's degrees of freedom. A runtime can be oddly quick or slow on one kind of layer.
+)
 _COSTS_OF_PIXELS = ("latency", "flops", "energy")
 
 
@@ -110,7 +113,7 @@ class Options:
         jobs = self._trainings(rows, parents, epochs)
         seconds, hope = jobs.seconds(jobs.models.own_steps), self._hope
         steps = jobs.models.own_steps
-        jobs = replace(jobs, most_steps=jobs.most_steps.clip(steps, steps * most_growth))
+        jobs = replace(jobs, most_steps=np.clip(jobs.most_steps, steps, steps * most_growth))
         if Goal.of(self.view).most_cost:
             # If it trains at all, it is within the limit.
             within = jobs.log_costs.clip(max=math.log(self.view.max_latency_ms or 0))
@@ -164,13 +167,16 @@ class Options:
     def _doubts(self) -> Floats:
         """By row: the deviation of its log latency."""
         doubts = np.full(len(self.pool), self.costs.latency_doubt(self.view))
+        networks = self.pool.array("network")
+        is_new = ~np.isin(networks, networks[list(self._timed)])
+        doubts[is_new] = doubts[is_new].clip(NEW_DOUBT)
         doubts[list(self._timed)] = 1e-12
         return doubts
 
     @cached_property
     def _hope(self) -> Floats:
         room = np.log((self.view.max_latency_ms or math.inf) / self._latencies_ms) + 1e-10
-        return np.asarray(ndtr(room / self._doubts))
+        return np.asarray(stdtr(_TAILS, room / self._doubts))
 
     @cached_property
     def _marks(self) -> Marks:
@@ -201,7 +207,7 @@ class Options:
         places = lineage.places(lineage.trunks)
         rows, models = lineage.rows[places], lineage.models[places]
         kept = [self.jobs.epochs_kept(trunk) for trunk in lineage.trunks]
-        kept_steps = np.array(kept, float) * self.pool.array("steps_per_epoch")[rows]
+        kept_steps = np.array(kept, float) * models.steps_per_epoch
         kept_steps = np.where(np.isnan(kept_steps), models.own_steps, kept_steps)
         trunks = self._with_times(rows, models, kept_steps, refits=np.zeros(len(rows), bool))
         can_grow = trunks.most_steps >= _LEAST_GROWTH * models.own_steps
@@ -215,7 +221,7 @@ class Options:
         lineage, trunks = self.lineage, self._prospects.trunks
         if not lineage.trunks:
             return Worth(np.zeros(0), np.zeros(0), np.zeros(0, bool)), np.zeros(0, int)
-        per_epoch = self.pool.array("steps_per_epoch")[lineage.rows[lineage.places(lineage.trunks)]]
+        per_epoch = trunks.models.steps_per_epoch
         done, most = trunks.models.own_steps / per_epoch, np.floor(trunks.most_steps / per_epoch)
         # The last stretch takes all that would be too little for another.
         epochs = np.where(most < _LEAST_GROWTH**2 * GROWTH * done, most, GROWTH * done)
@@ -258,7 +264,7 @@ class Options:
         models = self.lineage.untrained(rows, self.figures.macs[rows], parents)
         networks = np.append(self.lineage.models.network, -1)[parents]
         refits = np.where(parents < 0, self.pool.array("is_cut")[rows], networks != models.network)
-        models = models.trained_for(epochs * self.pool.array("steps_per_epoch")[rows])
+        models = models.trained_for(epochs * models.steps_per_epoch)
         return self._with_times(rows, models, np.zeros(len(rows)), refits)
 
     def _with_times(
@@ -275,7 +281,8 @@ class Options:
         resizes_s = np.minimum(below.sum(1) * resize_s, self.left_s / GROWTH)
         fixed_s = fixed_s - kept_steps * step_s
         spare_s = self.left_s - fixed_s - resizes_s - branches_s * models.earlier_steps
-        return Trainings(models, log_costs, step_s, fixed_s, spare_s / (step_s + branches_s))
+        most_steps = np.minimum(spare_s / (step_s + branches_s), models.most_own_steps)
+        return Trainings(models, log_costs, step_s, fixed_s, most_steps)
 
     def _timing_s(self, rows: Rows) -> Floats:
         return np.asarray(self.slot.timing_s * ~np.isin(rows, list(self._timed)))

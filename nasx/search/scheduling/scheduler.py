@@ -8,6 +8,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from nasx.search.budget import OVERHEAD_S
 from nasx.search.costs.estimates import CostEstimates
 from nasx.search.sampling.chooser import Chooser
 from nasx.search.sampling.interface import Mask, Shortage
@@ -25,7 +26,7 @@ from nasx.study.view import StudyView
 # So many trials in a row may measure too slow, before only those that are expected to fit are
 # timed. After as many again, the latency model is no use, and none is.
 _LONG_SHOTS = 3
-_LEAST_HOPE = 0.25  # that a candidate is fast enough, for it to be timed
+_WASTE = 0.01  # of the time left, which timings that prove too slow may take for one that does not
 _SAMPLERS_LEEWAY = 0.5  # It knows the axes, so it may choose what has this share of the best gain.
 
 
@@ -107,7 +108,8 @@ class Scheduler:
             return None
         rates, gains, matters = newcomers.worth
         due = possible & self._worth_opening(options, newcomers)
-        if least_rate is not None:
+        has_answer = any(map(view.likely_within_limit, options.lineage.trials))
+        if least_rate is not None and has_answer:
             due &= matters & (rates > least_rate)
             if not due.any():
                 return None
@@ -149,7 +151,10 @@ class Scheduler:
             return Shortage.NO_TIME
         ended = [trial for trial in reversed(self._chooser.this_run(view)) if not trial.in_progress]
         rejected = len(list(takewhile(lambda trial: trial.status is Status.REJECTED, ended)))
-        least_hope = _LEAST_HOPE if rejected < _LONG_SHOTS else 0.5
+        least_hope = 0.5
+        if rejected < _LONG_SHOTS and self._budget.seconds:
+            timing_s = options.slot.timing_s + OVERHEAD_S
+            least_hope = min(timing_s / (timing_s + _WASTE * options.slot.seconds), 0.5)
         hopeful = possible & (newcomers.hope >= least_hope)
         if hopeful.any() and rejected < 2 * _LONG_SHOTS:
             return hopeful

@@ -23,7 +23,7 @@ from nasx.surrogate.expected_gain import excess
 
 GROWTH = 3  # of a trunk's length, from one score to the next: successive halving's usual factor
 BRANCH_SHARE = 0.2  # of its trunk's steps, as for any finish
-_LEAST_GAIN = 0.002  # at some mark. Less than that is far within a score's noise.
+_LEAST_GAIN = 0.0005  # at some mark. Less would not show in a score's three digits.
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,17 @@ class Prospects:
     def of_trunks(self, next_steps: Floats) -> Worth:
         """Of carrying each trunk on to so many steps."""
         jobs = replace(self.trunks, models=self.trunks.models.trained_for(next_steps))
-        count = len(next_steps)
-        order = np.argsort(-self._endings, axis=0)
-        rivals = np.where(order[0] == np.arange(count)[:, None], order[1], order[0])
-        return self._worth(jobs, rivals, np.ones(1))
+        # No trunk is its own rival, so the leader's is the runner-up.
+        rivals = np.argsort(-self._endings, axis=0)[:2]
+        is_leader = rivals[0] == np.arange(len(next_steps))[:, None]
+        runners_up = rivals[1] if len(rivals) > 1 else -1
+        return self._worth(jobs, np.where(is_leader, runners_up, rivals[0]), np.ones(1))
 
     def of_newcomers(self, jobs: Trainings) -> Worth:
         """Of first trainings. For a lesser mark, one would get only a share of the time left."""
         shape, weights = (len(jobs.log_costs), len(self.measured)), self.marks.weights
-        rivals = np.broadcast_to(self._endings.argmax(0), shape)
-        return self._worth(jobs, rivals, weights / weights.max())
+        leaders = self._endings.argmax(0) if len(self._endings) else -1
+        return self._worth(jobs, np.broadcast_to(leaders, shape), weights / weights.max())
 
     def of_points(self, jobs: Trainings, doubts: Floats, rivals: Floats) -> Worth:
         """Of jobs that only add their own point to a front with the `rivals`' scores by mark."""
@@ -84,7 +85,7 @@ class Prospects:
 
     def promised(self, going_on: Mask) -> Floats:
         """By mark: the best score if these trunks get the time that is left."""
-        return np.asarray(self._endings[np.append(going_on, True)].max(0))
+        return np.asarray(np.vstack([self._endings[going_on], self.measured]).max(0))
 
     @cached_property
     def present(self) -> Floats:
@@ -93,19 +94,17 @@ class Prospects:
 
     @cached_property
     def _endings(self) -> Floats:
-        """As `present`, with all the time that is left. The last row is the measured front."""
+        """As `present`, with all the time that is left."""
         trunks = self.trunks
-        curves = self._curves(
-            trunks.models.trained_for(trunks.most_steps)[:, None], trunks.log_costs
-        )
-        return np.vstack([curves, self.measured])
+        return self._curves(trunks.models.trained_for(trunks.most_steps)[:, None], trunks.log_costs)
 
     def _worth(self, jobs: Trainings, rivals: Rows, shares: Floats) -> Worth:
-        """`rivals` are rows of `_endings`, by job and mark. `shares` of the time are by mark."""
+        """`rivals` are trunks by job and mark, or -1. `shares` of the time are by mark."""
         ended, by_mark = jobs.models.trained_for(jobs.most_steps), jobs.models[:, None]
         most_steps = by_mark.own_steps + (jobs.most_steps[:, None] - by_mark.own_steps) * shares
         leads = self._curves(by_mark.trained_for(most_steps), jobs.log_costs)
-        leads -= np.take_along_axis(self._endings, rivals, axis=0)
+        endings = np.vstack([self._endings, self.measured])
+        leads -= np.maximum(np.take_along_axis(endings, rivals, axis=0), self.measured)
         now = np.vstack([self.present, self.measured]).max(0)
         rival_models, has_rival = self._rivals_at_own_cost(jobs, rivals)
         rates, most = np.zeros((2, len(leads)))
@@ -126,11 +125,11 @@ class Prospects:
         trunks, marks = self.trunks, self.marks.log_costs
         mark = np.searchsorted(marks, jobs.log_costs).clip(max=len(marks) - 1)
         rival = rivals[np.arange(len(mark)), mark]
-        is_trunk = rival < len(trunks.log_costs)
+        is_trunk = rival >= 0
         if not is_trunk.any():
             return jobs.models, is_trunk
         ended = trunks.models.trained_for(trunks.most_steps)[:, None]
-        return self._at_marks(ended, trunks.log_costs)[0][rival * is_trunk, mark], is_trunk
+        return self._at_marks(ended, trunks.log_costs)[0][rival, mark], is_trunk
 
     def _curves(self, models: Models, log_costs: Floats) -> Floats:
         at_marks, fits = self._at_marks(models, log_costs)
