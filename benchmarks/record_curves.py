@@ -1,4 +1,4 @@
-"""Records learning curves for early_stopping.py: 30 random architectures on BCCD, two seeds.
+"""Records learning curves for night.py: 30 random architectures on BCCD, two seeds.
 
 They come from `yoga_scaling`, capped so that all of them train within an hour on one core. Times
 are processor seconds on one thread. A run that is cut short carries on where it was.

@@ -1,7 +1,6 @@
-"""Twice the speed of a fine-tuned YOLO, on aquarium: a search of 30 minutes against resizing it.
+"""Twice the speed of a real user's YOLOv5n, on crops: a search of 30 minutes against resizing it.
 
-The checkpoint is the one that finetune_vs_peer.py leaves in FOLDER/peer-default/run/weights. Any
-further arguments go to `nasx search`, as in --only-descendants.
+Any further arguments go to `nasx search`, as in --only-descendants.
 """
 
 import argparse
@@ -15,7 +14,7 @@ from shared import NASX, data_folder, dataset, timed_together
 
 from nasx import api
 
-SMALLER_INPUTS = ("288x352", "256x320", "224x288", "288x288", "256x256")
+SMALLER_INPUTS = ("224x224", "192x192")
 
 
 def search(flags):
@@ -35,10 +34,9 @@ def search(flags):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoint", type=Path)
     parser.add_argument("folder", type=Path)
     args, flags = parser.parse_known_args()
-    checkpoint, data = args.checkpoint.resolve(), dataset("aquarium")
+    checkpoint, data = data_folder("parents") / "crops_yolov5n.pt", dataset("crops")
     os.environ["NASX_WEIGHTS"] = str(data_folder("parents"))
     args.folder.mkdir()
     os.chdir(args.folder)

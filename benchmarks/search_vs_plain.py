@@ -1,7 +1,7 @@
-"""A search against the obvious alternative, on one core and 20 minutes each.
+"""One search against three trainings, on one core and 20 minutes each.
 
-The alternative is yolox-nano at the largest input that is within the limit, trained for the whole
-time. Run `plain` and `search` side by side, each pinned to a core with taskset, and then `compare`.
+Each training is yolox-nano at the largest input that fits: the search's limit, half of it, or a
+quarter. Run `plain` and `search`, in any order, and then `compare`.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import time
+from itertools import permutations
 from pathlib import Path
 from unittest import mock
 
@@ -23,7 +24,8 @@ from nasx.study.trial_folder import TrialFolder
 from nasx.training.hardware.compute import one_thread
 
 SECONDS = 1200
-CASES = [f"{name}-{limit_ms}" for name in ("raccoon", "aquarium", "bccd") for limit_ms in (6, 22)]
+CASES = ["aquarium-12", "bccd-12", "crops-12"]
+PARTS = (1, 2, 4)
 
 
 def largest_within(limit_ms, data):
@@ -43,18 +45,24 @@ def largest_within(limit_ms, data):
 
 
 def plain(path, limit_ms):
-    """A finalist's task, since that fits its schedule to the time that it has."""
+    for part in PARTS:
+        train_within(path, limit_ms / part, Path(f"plain-{part}"))
+
+
+def train_within(path, limit_ms, folder):
+    """A search's task, since that fits its schedule to the time that it has."""
     data = load_dataset(path)
     candidate = largest_within(limit_ms, data)
+    candidate = candidate.model_copy(update={"recipe": candidate.recipe.for_trunk()})
     study_data = StudyData(str(path), data.fingerprint, data.contents)
     # Its clock is its own CPU time, so other work on the machine takes nothing from it.
     with one_thread(), mock.patch("time.monotonic", time.process_time):
         first_epoch = candidate.changed({"recipe.epochs": 1})
-        *_, done = Train(first_epoch, study_data, 0, "ap", [], SECONDS).run()
+        *_, done = Train(first_epoch, study_data, 0, "ap", SECONDS).run()
         # That epoch only sets the schedule's greatest length, so its time is not charged.
         full = candidate.changed({"recipe.epochs": round(1.6 * SECONDS / done.value.seconds)})
-        *_, made, done = Train(full, study_data, 0, "ap", [], SECONDS, seconds=SECONDS).run()
-    TrialFolder(Path("plain")).write(made.files)
+        *_, made, done = Train(full, study_data, 0, "ap", SECONDS, seconds=SECONDS).run()
+    TrialFolder(folder).write(made.files)
     outcome = done.value
     print(f"{full.image_size}: {outcome.epochs_done} epochs in {outcome.seconds:.0f} s of CPU time")
 
@@ -67,13 +75,21 @@ def search(path, limit_ms):
 
 
 def compare(path, limit_ms):
-    trial = json.loads(Path("result.json").read_text())["recommended"]["trial"]
-    splits = [name for name in ("val", "test") if name in load_dataset(path).splits]
-    for model, latency_ms in timed_together(["plain", f"run1:{trial}"]).items():
-        scores = [
-            f"{name} AP {api.evaluate(model, path, split=name).scores.ap:.3f}" for name in splits
-        ]
-        print(f"{model}: {', '.join(scores)}, {latency_ms:.2f} ms of {limit_ms}")
+    for part in PARTS:
+        trial = api.pareto("run1", max_latency_ms=limit_ms / part).recommended.trial
+        for model, latency_ms in timed_together([f"plain-{part}", f"run1:{trial}"]).items():
+            val, test = (api.evaluate(model, path, split=s).scores.ap for s in ("val", "test"))
+            print(
+                f"{model}: AP {val:.3f}, test {test:.3f}, {latency_ms:.2f} of {limit_ms / part} ms"
+            )
+    front = [trial for trial in api.pareto("run1").front if not trial.given]
+    leads = [
+        api.evaluate(f"run1:{other.trial}", image_size=trial.input_size).scores.ap - trial.ap
+        for trial, other in permutations(front, 2)
+        # Only the same network is sure to be as fast at that input.
+        if other.epochs and other.params | {"image_size": 0} == trial.params | {"image_size": 0}
+    ]
+    print(f"Resizing another point beats one of the front by at most {max(leads, default=0):.3f}")
 
 
 def main():
@@ -87,12 +103,10 @@ def main():
     root = args.folder.resolve()
     for case in args.cases:
         name, limit_ms = case.split("-")
-        # By its CSV files, raccoon would have only 32 images to validate on.
-        path = f"voc:{dataset(name)}" if name == "raccoon" else dataset(name)
         (root / case).mkdir(parents=True, exist_ok=True)
         os.chdir(root / case)
         print(case, flush=True)
-        steps[args.step](path, float(limit_ms))
+        steps[args.step](dataset(name), float(limit_ms))
 
 
 if __name__ == "__main__":

@@ -55,11 +55,7 @@ def effects(results: Results) -> Effects:
     scores = np.array(list(map(results.score, trials)))
     on_score = _supported(changes | _training(trials), scores)
     found = {effect.axis for effect in (*on_score, *on_latency)}
-    tested = {
-        change.axis
-        for change, column in changes.items()
-        if min((column < 0.5).sum(), (column >= 0.5).sum()) >= _FEWEST_A_SIDE
-    }
+    tested = {each.axis for each in changes if _lesser_side(changes[each]) >= _FEWEST_A_SIDE}
     rest = [name for name in space.vary if name not in found]
     cleared = [name for name in rest if name in tested]
     return Effects(on_score, on_latency, cleared, [name for name in rest if name not in tested])
@@ -78,7 +74,7 @@ def what_mattered(results: Results) -> str:
     ]
     sentences = [f"Taking {', and '.join(parts)}." for parts in (gains, costs) if parts]
     if found.cleared:
-        sentences.append(f"No effect stands out from the noise for: {_names(found.cleared)}.")
+        sentences.append(f"These show no effect beyond the noise: {_names(found.cleared)}.")
     if found.untested:
         sentences.append(f"Not tested enough to tell: {_names(found.untested)}.")
     return " ".join(sentences)
@@ -124,7 +120,12 @@ def _changes(name: str, axis: Axis, points: list[Params]) -> dict[Effect, Floats
             )
             for other, _ in others
         }
-    return found
+    # A single trial differs from the rest in too many ways to blame one.
+    return {change: column for change, column in found.items() if _lesser_side(column) > 1}
+
+
+def _lesser_side(column: Floats) -> int:
+    return int(min((column < 0.5).sum(), (column >= 0.5).sum()))
 
 
 def _supported(changes: dict[Effect, Floats], outcome: Floats) -> list[Effect]:

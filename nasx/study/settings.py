@@ -84,10 +84,6 @@ class StudySettings(Record):
         return self.data == DEMO
 
     @property
-    def has_goal(self) -> bool:
-        return bool(self.max_latency_ms or self.speedup or self.min_ap)
-
-    @property
     def finalists_wanted(self) -> int | None:
         """None leaves it to the scheduler. A list of models is only compared, so none goes on."""
         if self.method.finalists is not None:

@@ -44,7 +44,7 @@ def check_that_a_parent_travels(executor, data, folder):
     shutil.rmtree(copy)
     dataset = load_dataset(data)
     study_data = StudyData(data, dataset.fingerprint, dataset.contents)
-    task = Train(parent.candidate, study_data, 0, "ap", [], 30, parent=parent, untrained=True)
+    task = Train(parent.candidate, study_data, 0, "ap", 30, parent=parent, untrained=True)
     assert expected_ap > 0.1
     assert executor.call(task).ap == pytest.approx(expected_ap, abs=0.002)
 

@@ -120,7 +120,7 @@ def kill_a_search_from_a_model(options, kills, most_statuses, seed=0):
     landed, resumed = _kill_repeatedly(options, kills, most_statuses, seed)
     mine, *trials = api.pareto(FOLDER.name).trials
     assert mine.given and all(trial.complete for trial in (mine, *trials))
-    assert len({(trial.stage, str(trial.params)) for trial in trials}) == len(trials)
+    assert len({(trial.stage, trial.parent, str(trial.params)) for trial in trials}) == len(trials)
     stages = [trial.stage for trial in trials]
     assert stages[0] is Stage.INHERITED and stages[-1] is Stage.FULL
     assert (stages.count(Stage.SHORT), stages.count(Stage.FULL)) == (options["trials"], 1)
