@@ -1,6 +1,7 @@
 import csv
 import math
 import random
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -83,7 +84,7 @@ def test_effects_go_to_the_axis_that_has_them():
         for n, (size, ghost) in enumerate((s, g) for s in (64, 128, 256, 512) for g in (1, 2))
     ]
     write_study("s", trials)
-    (size,), on_latency = effects(api.pareto("s"))
+    (size,), on_latency, *_ = effects(api.pareto("s"))
     assert (size.axis, size.size) == ("image_size", pytest.approx(0.448, rel=0.1))
     assert [(each.axis, round(math.exp(each.size))) for each in on_latency] == [
         ("image_size", 8),
@@ -101,7 +102,19 @@ def test_noise_and_single_trials_are_no_effects():
         trial(n, rng.gauss(0.3, 0.03), rng.uniform(4, 5), params=p) for n, p in enumerate(points)
     ]
     write_study("s", [*trials, trial(20, 0.9, 4.5, params=PARAMS | {"neck.fusion": "iaff"})])
-    assert "no effect" in what_mattered(api.pareto("s"))
+    text = what_mattered(api.pareto("s"))
+    assert text.startswith("These show no effect") and text.endswith("enough to tell: fusion.")
+
+
+def test_resizes_and_long_trainings_count_for_what_mattered():
+    trials = [
+        make(n, size / 1000 + gain, size / 64, params=PARAMS | {"image_size": size})
+        for make, gain, first in ((partial(trial, stage="inherited"), 0, 0), (finalist, 0.1, 4))
+        for n, size in enumerate((128, 192, 256, 320), first)
+    ]
+    write_study("s", trials)
+    text = what_mattered(api.pareto("s"))
+    assert "input size from 128 to 320 changed AP by +0.19" in text and "epochs from 1 to 9" in text
 
 
 def test_the_figure_shows_the_budget_and_the_front_beyond_it():

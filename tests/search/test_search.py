@@ -6,6 +6,7 @@ import optuna
 import pytest
 
 from nasx import api
+from nasx.common.files import digest
 from nasx.search.budget import choose_budget, request_of
 from nasx.search.recommendation import Adviser
 from nasx.spec.space import load_space
@@ -139,7 +140,9 @@ def test_baselines_finalists_test_scores_and_another_objective(
 
 
 def test_a_trunk_that_is_carried_on_ends_as_one_training_of_that_length(options, monkeypatch):
-    asked = {"trials": 1, "epochs": 30, "image_size": 64, "finalists": 1, "max_params": 0.2}
+    # Left to itself, so short a training would also have a shorter warm-up.
+    space = "base: yolov5-n\nset: {width: 0.06, recipe.warmup_steps: 50}\nvary: {image_size: [32]}"
+    asked = {"space": str(scenes.put(Path("s.yaml"), space)), "epochs": 30, "finalists": 1}
     monkeypatch.setattr("nasx.spec.recipe.Recipe.full_epochs", lambda *_: 1)
     first, longer = api.search(options.changed(asked)).trials
     assert (first.trunk_epochs, longer.epochs_kept, longer.epochs_done) == (5, 5, 90)
@@ -147,7 +150,7 @@ def test_a_trunk_that_is_carried_on_ends_as_one_training_of_that_length(options,
     assert folders[0].history()[:5] == folders[1].history()[:5]
     assert [bool(folder.trunk()) for folder in folders] == [False, True]
     alone = trained_alone("run1", 1).folder / "last.safetensors"
-    assert alone.read_bytes() == folders[1].weights().weights_bytes()
+    assert digest(alone.read_bytes()) == digest(folders[1].weights().weights_bytes())
 
 
 def test_a_backbone_without_weights_fails_once_and_is_not_started_at_random(options):

@@ -10,13 +10,12 @@ from optuna import samplers
 from nasx import api
 from nasx.data.loading import load_dataset
 from nasx.search.costs.estimates import CostEstimates
-from nasx.search.sampling.limits import Shortage
-from nasx.search.sampling.opening import Openings
+from nasx.search.sampling.chooser import Chooser
+from nasx.search.sampling.interface import Shortage
 from nasx.search.sampling.pool import Pool
+from nasx.search.scheduling.scheduler import Scheduler
 from nasx.search.sources.base import FreeSlot
-from nasx.search.sources.sampled import SampledSource
 from nasx.spec.space import Space
-from nasx.study.folder import Study
 from nasx.study.settings import Budget, SearchMethod
 from nasx.study.view import StudyView
 from tests.support.listener import Listener
@@ -59,10 +58,8 @@ def run(shapes):
         settings = settings_with(space=space, method=method, **changes)
         pool = Pool(settings, 4 / 3)
         costs = CostEstimates(pool, load_dataset(shapes))
-        openings = Openings(Study("s"), settings, pool, costs)
-        source = SampledSource(
-            settings, Budget(trials=most), pool, costs, openings, sampler=sampler
-        )
+        chooser = Chooser(settings, pool, costs, sampler=sampler)
+        source = Scheduler(settings, Budget(trials=most), pool, costs, chooser)
         trials = [trial(n, 0.2, 1, params=params) for n, params in enumerate(earlier)]
         slot = FreeSlot(math.inf)
         while request := source.next_request(StudyView.of_search(settings, trials), slot):

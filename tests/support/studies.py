@@ -49,7 +49,8 @@ def finalist(number, ap, latency_ms, **others):
 def settings_with(**changes):
     return StudySettings(
         space_name="yoga_scaling", space=load_space("yoga_scaling"), data="/data/$\\frac$",
-        fingerprint="", classes=["a"], epochs=1, seed=0, device_options=DeviceOptions(),
+        fingerprint="", classes=["a"], epochs=1, seed=0, images={"train": 400, "val": 100},
+        device_options=DeviceOptions(),
         device=SETUP,
     ).model_copy(update=changes)  # fmt: skip
 
