@@ -150,7 +150,8 @@ def _figures(trial: Trial, adviser: Adviser) -> str:
 
 def _comparison(trial: Trial, adviser: Adviser) -> list[str]:
     results = adviser.results
-    other = adviser.yours or results.front[-1]
+    # Without a goal, the recommendation's own reason names the most accurate.
+    other = adviser.yours or (trial if adviser.goal_met is None else results.front[-1])
     sentences = [] if other.trial == trial.trial else [_against(trial, other, adviser)]
     luck = adviser.noise.luck(trial)
     if luck >= _LEAST_LUCK:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -53,7 +54,8 @@ def effects(results: Results) -> Effects:
         changes |= _changes(name, axis, points)
     on_latency = _supported(changes, np.log([trial.latency_ms or 1 for trial in trials]))
     scores = np.array(list(map(results.score, trials)))
-    on_score = _supported(changes | _training(trials), scores)
+    training = _training(trials)
+    on_score = _supported(changes | training, scores, list(training))
     found = {effect.axis for effect in (*on_score, *on_latency)}
     tested = {each.axis for each in changes if _lesser_side(changes[each]) >= _FEWEST_A_SIDE}
     rest = [name for name in space.vary if name not in found]
@@ -128,8 +130,10 @@ def _lesser_side(column: Floats) -> int:
     return int(min((column < 0.5).sum(), (column >= 0.5).sum()))
 
 
-def _supported(changes: dict[Effect, Floats], outcome: Floats) -> list[Effect]:
-    """Add the clearest change to a regression for as long as one is clear.
+def _supported(
+    changes: dict[Effect, Floats], outcome: Floats, first: Sequence[Effect] = ()
+) -> list[Effect]:
+    """Add the clearest change to a regression on the `first`, for as long as one is clear.
 
     One is then dropped if any other could explain it, since a search varies axes together.
     """
@@ -142,7 +146,7 @@ def _supported(changes: dict[Effect, Floats], outcome: Floats) -> list[Effect]:
         variance = np.square(outcome - columns @ sizes).sum() / (len(outcome) - len(sizes))
         return sizes[1:], np.abs(sizes / np.sqrt((variance + 1e-8) * inverse.diagonal()))[1:]
 
-    chosen: list[Effect] = []
+    chosen = list(first)
     while len(outcome) - len(chosen) >= FEWEST:
         clearness = {each: fit([*chosen, each])[1][-1] for each in changes if each not in chosen}
         if max(clearness.values(), default=0) < _LEAST_T:

@@ -120,7 +120,13 @@ class Adviser:
             return Recommendation(trial, "It is the most accurate")
         trial = choices[knee([(math.log(results.cost(t) or 1), results.score(t)) for t in choices])]
         if trial is not choices[-1]:
-            return Recommendation(trial, "It is the best bargain")
+            gain = results.score(choices[-1]) - results.score(trial)
+            price = (results.cost(choices[-1]) or 1) / (results.cost(trial) or 1)
+            return Recommendation(
+                trial,
+                f"It is the best bargain. The most accurate model gains {gain:.3f} {self.metric}, "
+                f"for {price:.1f} times the {COSTS[results.x].name}",
+            )
         if len(choices) == 1:
             reason = f"It is the most accurate, and no {self._cheaper} model detects anything"
             return Recommendation(trial, reason)

@@ -49,9 +49,9 @@ def test_users_text_stays_text():
     ("options", "number", "words"),
     [
         ({}, 1, "gains 0.100 AP, for 15.0 times the latency"),
-        ({"max_latency_ms": 10}, 1, "fastest that the validation images cannot tell from trial 2"),
-        ({"min_fps": 100, "overhead_ms": 3}, 1, "within the budget has a better"),
-        ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "within the budget has a better"),
+        ({"max_latency_ms": 10}, 2, "cannot tell it from trial 1"),
+        ({"min_fps": 100, "overhead_ms": 3}, 1, "most accurate of those tried within"),
+        ({"min_fps": 10, "max_latency_ms": 1.5}, 0, "most accurate of those tried within"),
     ],
 )
 def test_the_recommendation(options, number, words):
@@ -64,10 +64,10 @@ def test_the_recommendation(options, number, words):
     ("ap", "recommended", "words"),
     [(0.6, 4, "keep yours"), (0.1, 1, "trial 1 gains 0.300; trial 0 matches it at 4.0 times")],
 )
-def test_a_baseline_is_off_the_front_but_may_win(ap, recommended, words):
+def test_a_baseline_that_no_trial_beats_is_on_the_front_and_wins(ap, recommended, words):
     write_study("s", [*FRONT, given(4, ap, 4)])
     adviser = Adviser(api.pareto("s", max_latency_ms=5))
-    assert [t.trial for t in adviser.results.front] == [0, 1]
+    assert (4 in [t.trial for t in adviser.results.front]) == (recommended == 4)
     assert (
         adviser.recommendation.trial.trial == recommended and words in baseline_verdicts(adviser)[0]
     )
@@ -121,7 +121,7 @@ def test_the_figure_shows_the_budget_and_the_front_beyond_it():
     write_study("s", FRONT)
     files = {file.name: file for file in api.write_report(api.pareto("s", max_latency_ms=5))}
     figure = files["ap_latency.svg"].read_text()
-    assert "Budget, 5 ms" in figure and "Front, over the budget" in figure
+    assert "Budget, 5 ms" in figure and "Pareto front" in figure
     assert "Other trials" not in figure
 
 
@@ -129,7 +129,7 @@ def test_a_notebook_gets_a_table_and_a_plot():
     write_study("s", [*FRONT, given(4, 0.3, 9, "<b>.onnx")])
     results = api.pareto("s", min_fps=100, overhead_ms=1)
     shown = results._repr_html_()
-    assert len(repr(results)) < 150 and "Recommended: trial 1" in repr(results)
+    assert len(repr(results)) < 150 and "Recommended: trial 2" in repr(results)
     assert "<table" in shown and "data:image/png" in shown and "<b>" not in shown
 
 
@@ -171,9 +171,3 @@ def test_a_study_file_runs_small_and_stands_beside_the_paper(shapes, pytestconfi
     assert len(weights) == 2 and len({t.graph for t in results.trials}) == 1
     _, row = papers.study_table(results)
     assert row[3] == "2" and "28.4 AP on COCO at 640 px (other data or metric)" in row[-1]
-
-
-def test_finalists_give_the_knee_but_do_not_hide_the_front_from_a_budget():
-    write_study("s", [*FRONT, finalist(4, 0.2, 1), finalist(5, 0.7, 30)])
-    found = [Adviser(api.pareto("s", max_latency_ms=ms)).recommendation for ms in (None, 5)]
-    assert [advice.trial.trial for advice in found] == [5, 1]

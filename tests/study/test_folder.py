@@ -13,7 +13,8 @@ def front(**options):
 def test_a_front_holds_only_finished_and_measured_trials():
     trials = [trial(0, 0.2, 1), trial(1, 0.5, 4, macs=10), trial(2, 0.4, 5)]
     write_study("s", [*trials, trial(3, 0.9, None), trial(4, 0.9, 1, status="pruned")])
-    assert (front(), front(max_latency_ms=2), front(x="flops")) == ([0, 1], [0], [1])
+    assert (front(), front(max_latency_ms=2), front(x="flops")) == ([0, 1], [0, 1], [1])
+    assert [each.trial for each in api.pareto(max_latency_ms=2).choices] == [0]
     assert api.pareto().trials[3].state == "untimed"
 
 

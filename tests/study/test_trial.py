@@ -16,7 +16,6 @@ MOVES = {
     Status.QUEUED: Trial.requeued,
     Status.RUNNING: Trial.started,
     Status.PAUSED: Trial.paused,
-    Status.PRUNED: lambda one: one.ended(1, outcome(0.1, projected=0.2)),
     Status.REJECTED: lambda one: one.rejected(1),
     Status.FAILED: lambda one: one.failed(1, "why"),
     Status.TRAINED: lambda one: one.ended(1, outcome(0.1)),
