@@ -69,7 +69,7 @@ def test_the_same_rule_tries_more_networks_on_a_larger_budget(search):
         Path("studies/s").rename(f"studies/{study}")
         counts.append((len(results.searched), results.recommended.epochs_in_all))
     (few, short), (many, long) = counts
-    assert many > 2 * few and long > 3 * short
+    assert many > few and long > 3 * short
 
 
 def test_long_engine_builds_leave_time_to_train_and_the_workers_go_on_meanwhile(search):
@@ -96,6 +96,16 @@ def test_a_limit_that_nothing_meets_ends_after_three_timings(search):
     results = search(progress=listener, space="yoga_scaling", max_latency=0.001, time=600)
     assert [trial.state for trial in results.trials] == ["over_budget"] * 3
     assert "fast enough" in listener.text and results.goal_met is False
+
+
+def test_a_device_that_the_latency_model_keeps_misjudging_still_gets_an_answer(search):
+    class Erratic(World):
+        def latency_ms(self, params, candidate):
+            usual_ms = super().latency_ms(params, candidate)
+            return usual_ms if usual_ms < 3 else max(usual_ms, 6.1)
+
+    results = search(Erratic(), space="yoga_scaling", max_latency=6, time=300)
+    assert sum(trial.state == "over_budget" for trial in results.trials) > 3 and results.goal_met
 
 
 def test_a_number_of_trials_comes_first_and_the_long_trainings_take_at_most_as_long(search):

@@ -2,7 +2,7 @@
 
 const CONTROLS = ["device", "axis", "budget", "overhead"];
 const NEAR_PX = 10;  // Points this close together take turns under a click.
-let selected = null, recommended = null;
+let selected = null, recommended = null, named = null;  // `named` is the tooltip's trial.
 
 // The field shows the search's own budget rounded, and stands for the exact one until it is edited.
 const ownBudget = () => (view().budget_ms ? String(Number(view().budget_ms.toFixed(2))) : "");
@@ -71,7 +71,8 @@ const nextOf = (numbers) => numbers[(numbers.indexOf(selected) + 1) % numbers.le
 function select(event) {
   const numbers = trialsUnder(event);
   if (!numbers.length) return;
-  selected = nextOf(numbers);
+  // A click's position is rounded, so it may be nearer to another point than the pointer was.
+  selected = !$("tip").hidden && numbers.includes(named) ? named : nextOf(numbers);
   showSelected();
   $("tip").hidden = true;
   // A key gives no click count. Its focus must go where the page does.
@@ -84,8 +85,8 @@ function showTip(event) {
   const numbers = isOnChart ? trialsUnder(event) : [];
   tip.hidden = !numbers.length;
   if (tip.hidden) return;
-  // It names the trial that a click would open.
-  const first = trial(nextOf(numbers));
+  named = nextOf(numbers);
+  const first = trial(named);
   const more = numbers.length > 1 && `${numbers.length - 1} more here; click again for the next`;
   tip.textContent = [heading(first), summary(first), more].filter(Boolean).join("\n");
   tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - 290), 0)}px`;

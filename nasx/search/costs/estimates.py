@@ -49,6 +49,11 @@ class CostEstimates:
         """Until something has been timed, a predicted latency is only good for ranking."""
         return bool(self._known_ms)
 
+    @property
+    def counted(self) -> int:
+        """How many rows have their own counts."""
+        return len(self._counted)
+
     def calibrate(self, time_step: Callable[[Candidate], float]) -> None:
         """Time a few training steps of ever larger candidates, for a first idea of the machine."""
         prior_s = {row: float(each.training @ TRAINING_S) for row, each in self._counted.items()}

@@ -55,7 +55,7 @@ class Chooser:
         return self._kind.exhaustive or self._user_sampler is not None
 
     def this_run(self, view: StudyView) -> list[Trial]:
-        return [trial for trial in view.searched if trial.trial >= self._first_number]
+        return [trial for trial in view.trials if trial.trial >= self._first_number]
 
     def surround(self, front: list[Trial]) -> None:
         """Add neighbours of these trials to the pool, if the sampler has a use for them."""

@@ -43,8 +43,8 @@ _PRIORS = np.array(
         _Prior(0.0, 0.015, 0.005, 0.004),  # the pixels
         _Prior(-0.022, 0.007, 0.002, 0.0),  # the square of those that the objects lack
         _Prior(0.03, 0.02, 0.015, 0.0),  # the network's size
-        _Prior(-0.02, 0.012, 0.005, 0.0),  # the change of input that has not healed
-        _Prior(-0.15, 0.05, 0.0, 0.12),  # the cut that has not healed
+        _Prior(-0.027, 0.01, 0.005, 0.0),  # the change of input that has not healed
+        _Prior(-0.3, 0.08, 0.0, 0.1),  # the cut that has not healed
     ]
 )
 
@@ -95,7 +95,7 @@ class Models:
 
     @property
     def unhealed(self) -> Any:
-        """The share of its changes that its own training has not made up for."""
+        """The share of a cut that training has not made up for. For an input it is the square."""
         return (1 + self.own_steps / FIRST_STEPS) ** -0.5
 
     def trained_for(self, steps: Any) -> Self:
@@ -109,7 +109,7 @@ class Models:
         return replace(
             self,
             earlier_steps=parent.steps,
-            stretch=stretch + parent.stretch * parent.unhealed,
+            stretch=stretch + parent.stretch * parent.unhealed**2,
             cut=cut + parent.cut * parent.unhealed,
         )
 
@@ -171,7 +171,7 @@ class Forecast:
             pixels,
             np.minimum(pixels, 0) ** 2,
             models.size - _USUAL_SIZE,
-            models.stretch * models.unhealed,
+            models.stretch * models.unhealed**2,
             models.cut * models.unhealed,
         )
         return np.stack(np.broadcast_arrays(*terms), axis=-1)

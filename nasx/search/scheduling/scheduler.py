@@ -23,9 +23,7 @@ from nasx.study.settings import Budget, StudySettings
 from nasx.study.trial import Stage, Status
 from nasx.study.view import StudyView
 
-# So many trials in a row may measure too slow, before only those that are expected to fit are
-# timed. After as many again, the latency model is no use, and none is.
-_LONG_SHOTS = 3
+_LONG_SHOTS = 3  # trials in a row that may measure too slow, before the search plays safer
 _WASTE = 0.01  # of the time left, which timings that prove too slow may take for one that does not
 _SAMPLERS_LEEWAY = 0.5  # It knows the axes, so it may choose what has this share of the best gain.
 
@@ -122,7 +120,11 @@ class Scheduler:
         is_known = parent and networks[best] == networks[self._pool.row_of(parent)]
         is_first = not options.lineage.trunks
         first = [best] if is_known or is_first or best in self._pool.plain_rows else []
+        counted = self._costs.counted
         choice = chooser.choose(options, possible, possible & enough, first)
+        if choice is Shortage.NO_TIME and self._costs.counted > counted:
+            # Their own counts show that the estimates were too low, and have improved them.
+            return self._sampled(self._options(view, options.slot, options.left_s), least_rate)
         if isinstance(choice, Shortage):
             self.shortage = choice
             return None
@@ -151,12 +153,13 @@ class Scheduler:
             return Shortage.NO_TIME
         ended = [trial for trial in reversed(self._chooser.this_run(view)) if not trial.in_progress]
         rejected = len(list(takewhile(lambda trial: trial.status is Status.REJECTED, ended)))
-        least_hope = 0.5
-        if rejected < _LONG_SHOTS and self._budget.seconds:
+        # Each further one that is too slow halves the risk that the next may have.
+        least_hope = 1 - 0.5 ** max(rejected + 1 - _LONG_SHOTS, 1)
+        if rejected < _LONG_SHOTS and self._budget.seconds and options.lineage.trunks:
             timing_s = options.slot.timing_s + OVERHEAD_S
-            least_hope = min(timing_s / (timing_s + _WASTE * options.slot.seconds), 0.5)
+            least_hope = min(timing_s / (timing_s + _WASTE * options.slot.seconds), least_hope)
         hopeful = possible & (newcomers.hope >= least_hope)
-        if hopeful.any() and rejected < 2 * _LONG_SHOTS:
+        if hopeful.any():
             return hopeful
         if rejected >= _LONG_SHOTS or any(map(view.within_limit, options.lineage.trials)):
             return Shortage.TOO_SLOW
