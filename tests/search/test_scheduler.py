@@ -29,7 +29,7 @@ def search(data, monkeypatch):
 
     def run(world=None, progress=None, space=None, **options):
         if space:
-            monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 100)
+            monkeypatch.setattr("nasx.search.sampling.pool.DRAWS", 600)
         if space and "\n" in space:
             space = str(scenes.put(Path("space.yaml"), space))
         run.simulation = Simulation(world or World())
@@ -56,10 +56,11 @@ def test_more_time_carries_the_trunk_on_and_a_kill_leaves_an_answer(search):
     with pytest.raises(KeyboardInterrupt):
         search(progress=interrupt_at("Trial 3: AP"), space=NANO, max_latency=12, time=600)
     assert api.pareto("s").goal_met
-    before = search().recommended
-    after = search(time=3000).recommended
-    kept = [trial.epochs_kept for trial in api.pareto("s").promoted if trial.trial > before.trial]
-    assert after.epochs_in_all > 3 * before.epochs_in_all and max(kept) > before.epochs_in_all / 2
+    before = search().promoted[-1]
+    longer = next(t for t in search(time=3000).promoted if t.parent == before.trial)
+    assert (
+        longer.epochs_done >= 3 * before.epochs_done and longer.epochs_kept == before.trunk_epochs
+    )
 
 
 def test_the_same_rule_tries_more_networks_on_a_larger_budget(search):
