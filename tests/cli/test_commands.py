@@ -179,7 +179,7 @@ def test_the_front_fits_80_columns_and_its_commands_are_quoted(nasx):
     write_study("a b", [trial(100, 0.3, 123.456, parameters=33_000_000, macs=35 * 10**9)])
     _, out, _ = nasx("pareto")
     assert max(map(len, out.splitlines())) <= 80
-    assert "nasx train 'a b:100'" in out
+    assert "nasx export 'a b:100'" in out
     assert "fastest is trial 100" in " ".join(nasx("pareto", "--max-latency", 5)[1].split())
 
 

@@ -105,7 +105,7 @@ def test_a_device_that_the_latency_model_keeps_misjudging_still_gets_an_answer(s
             usual_ms = super().latency_ms(params, candidate)
             return usual_ms if usual_ms < 3 else max(usual_ms, 6.1)
 
-    results = search(Erratic(), space="yoga_scaling", max_latency=6, time=300)
+    results = search(Erratic(speed=10), space="yoga_scaling", max_latency=6, time=300)
     assert sum(trial.state == "over_budget" for trial in results.trials) > 3 and results.goal_met
 
 

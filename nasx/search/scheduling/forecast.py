@@ -79,14 +79,19 @@ class Models:
     @property
     def unlearnt(self) -> Any:
         """The share of its learning curve that lies ahead."""
-        most = _USEFUL_EPOCHS * self.steps_per_epoch
+        most = self._most_useful_steps
         useful_steps = most * (1 - np.exp(-self.steps / most))
         return (1 + useful_steps / (FIRST_STEPS * self.slowness)) ** -0.5
 
     @property
     def most_own_steps(self) -> Any:
         """Past these, it has under 2% of the useful steps ahead."""
-        return 4 * _USEFUL_EPOCHS * self.steps_per_epoch - self.earlier_steps
+        return 4 * self._most_useful_steps - self.earlier_steps
+
+    @property
+    def _most_useful_steps(self) -> Any:
+        """Random weights gain from some hundreds of epochs more than trained ones."""
+        return _USEFUL_EPOCHS * np.sqrt(self.slowness) * self.steps_per_epoch
 
     @property
     def noise(self) -> Any:

@@ -90,7 +90,8 @@ class Scheduler:
     def _most_worthwhile(self, options: Options, *, sample: bool) -> NewTrial | None:
         known = filter(None, [options.best_trunk(), options.best_point()])
         best = max(known, key=lambda option: option.rate, default=None)
-        request = self._sampled(options, best.rate if best else 0.0) if sample else None
+        # With nothing else to do, even an unpromising candidate is tried: forecasts can be wrong.
+        request = self._sampled(options, best.rate if best else None) if sample else None
         return request or (best.request() if best else None)
 
     def _sampled(self, options: Options, least_rate: float | None) -> NewTrial | None:
