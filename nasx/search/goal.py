@@ -17,6 +17,7 @@ _OCTAVES = 3  # The front reaches down to an eighth of the user's cost.
 _MARK = _OCTAVE / 4  # about what one step of the input size changes a cost by
 # Beside the goal itself, which has weight 1: the octave below it, and all of the front's reach.
 _NEAR_WEIGHT, _WHOLE_WEIGHT = 0.1, 0.3
+_NOT_BY_BRANCHES = 0.05  # the share of those two that falls to new candidates
 
 Estimate = tuple[Floats, Floats | float]  # means and deviations
 
@@ -102,12 +103,14 @@ class Goal:
         extent: tuple[float, float],
         worst_score: float,
     ) -> Floats:
-        """The worth that each candidate should add to the front of `points`."""
+        """The worth that each new candidate should add to the front of `points`."""
         from nasx.surrogate.expected_gain import expected_gain
 
         def area(log_cost: float) -> Floats:
             return expected_gain(points, log_costs, scores, (log_cost, worst_score))
 
-        spans = self.spans(points, extent)
-        parts = [weight * (area(high) - area(low)) / (high - low) for low, high, weight in spans]
-        return np.asarray(np.sum(parts, axis=0))
+        goal, *others = (
+            weight * (area(high) - area(low)) / (high - low)
+            for low, high, weight in self.spans(points, extent)
+        )
+        return np.asarray(goal + _NOT_BY_BRANCHES * sum(others))

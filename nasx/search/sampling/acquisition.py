@@ -93,7 +93,7 @@ class HypervolumeSampler:
         points = list(zip(log_costs[tried.rows][on_record], believed[on_record], strict=True))
         expected = self._score_model.mean(encoded[rows])
         known = log_costs[[*rows, *tried.rows]]
-        bounds = (known.min() - 1, known.max() + 0.1), max(min(expected.min(), believed.min()), 0)
+        bounds = (known.min() - 10, known.max() + 0.1), max(min(expected.min(), believed.min()), 0)
         effort = np.ones(len(encoded)) if offer.seconds is None else np.sqrt(offer.seconds)
 
         # A deviation is dear to compute, so a rough one for all picks those that get their own.
