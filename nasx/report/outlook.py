@@ -11,6 +11,7 @@ from nasx.study.trial import Promoted, Trial
 from nasx.study.view import goal_latency_ms
 
 _LEAST_MINUTES = 20
+_LEAST_GROWTH = 1.5  # of a training's epochs, for its gain to stand out from the noise
 _WORTH_WAITING = 0.005  # of the score
 
 
@@ -49,7 +50,7 @@ def outlook(adviser: Adviser) -> Outlook:
     stretch = _last_stretch(best, results)
     if not stretch:
         return Outlook(
-            f"Trial {best.trial} has not been carried on yet, which should pay.", command
+            f"Trial {best.trial} has not been carried on far, so more time should pay.", command
         )
     shorter, trunk = stretch
     gain = results.score(trunk) - results.score(shorter)
@@ -68,7 +69,8 @@ def _last_stretch(trial: Trial, results: Results) -> tuple[Trial, Trial] | None:
     trials = {each.trial: each for each in results.trials}
     while trial.parent in trials:
         parent = trials[trial.parent]
-        if isinstance(trial.origin, Promoted) and trial.epochs_in_all > parent.epochs_in_all > 0:
+        has_grown = trial.epochs_in_all >= _LEAST_GROWTH * parent.epochs_in_all > 0
+        if isinstance(trial.origin, Promoted) and has_grown:
             return parent, trial
         trial = parent
     return None

@@ -28,6 +28,10 @@ class Jobs:
         candidate, params = self.pool.candidates[row], point or self.pool.params[row]
         if parent:
             candidate = candidate.for_full_training()
+            if row in self.pool.ladder(self.pool.row_of(parent)):
+                # Several points can round to one network, which should keep its name.
+                size = {name: params[name] for name in params.keys() & {"image_size"}}
+                params = self.settings.space.completed(parent.params | size)
         if parent and candidate.recipe.finish:
             candidate = candidate.changed({"recipe.finish": BRANCH_FINISH})
         candidate = candidate.changed({"recipe.epochs": epochs or 1})
