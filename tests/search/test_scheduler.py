@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from nasx import api
+from nasx.devices.records import Measurement
 from nasx.search.sampling.samplers import SAMPLERS
 from nasx.spec.recipe import Recipe
 from nasx.study.trial import Stage
@@ -107,6 +108,17 @@ def test_a_device_that_the_latency_model_keeps_misjudging_still_gets_an_answer(s
 
     results = search(Erratic(speed=10), space="yoga_scaling", max_latency=6, time=300)
     assert sum(trial.state == "over_budget" for trial in results.trials) > 3 and results.goal_met
+
+
+def test_no_long_training_is_staked_on_a_disturbed_timing(search, monkeypatch):
+    def disturbed_if_slow(latency_ms, **others):
+        doubts = {"flags": ("disturbed",), "slowdown": latency_ms / 11} if latency_ms > 12 else {}
+        return Measurement(latency_ms=latency_ms, **others, **doubts)
+
+    monkeypatch.setattr("tests.support.simulation.Measurement", disturbed_if_slow)
+    results = search(space=NANO, max_latency=12, time=3000)
+    assert any(trial.disturbed and trial.epochs_done for trial in results.trials)
+    assert results.promoted and not any(trial.disturbed for trial in results.promoted)
 
 
 def test_a_number_of_trials_comes_first_and_the_long_trainings_take_at_most_as_long(search):

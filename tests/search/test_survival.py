@@ -62,7 +62,7 @@ def test_a_requeued_job_a_full_disk_and_a_candidate_that_kills_its_worker(shapes
     assert results.study == "run1" and "Trial 0: epoch 11 of 12" not in statuses
     assert [trial.state for trial in results.trials] == ["complete", "failed"]
     assert "killed" in results.trials[1].reason and not workers()
-    assert [file.parent.name for file in Path("studies").rglob("*.safetensors")] == ["0"]
+    assert {file.parent.name for file in Path("studies").rglob("*.safetensors")} == {"0"}
 
 
 def test_the_same_failure_again_and_again_stops_the_search(shapes):

@@ -74,9 +74,9 @@ def main(data, space, parent_folder):
 
     node_is_gone = Path("node is gone").resolve()
 
-    def submit_held(executor, key, task, submit=RayExecutor.submit):
+    def submit_held(executor, key, task, submit=RayExecutor.submit, **options):
         """Neither training can end before the other has begun."""
-        submit(executor, key, Held(task, 2, node_is_gone))
+        submit(executor, key, Held(task, 2, node_is_gone), **options)
 
     def kill_a_node_once_both_train(status):
         print(status, flush=True)

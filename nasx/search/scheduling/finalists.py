@@ -23,20 +23,26 @@ def next_finalist(view: StudyView, slot: FreeSlot, jobs: Jobs) -> NewTrial | Non
     missing = (settings.finalists_wanted or 0) - len(taken)
     if missing <= 0 or any(trial.in_progress for trial in view.sampled):
         return None
-    waiting = [trial for trial in _leaders(view) if pool.row_of(trial) not in taken][:missing]
+    leaders = [trial for trial in _leaders(view) if pool.row_of(trial) not in taken][:missing]
+    waiting = list(filter(None, (_to_carry_on(leader, view, jobs) for leader in leaders)))
     if not waiting:
         return None
-    row = pool.row_of(waiting[0])
-    same = [t for t in view.promoted if t.trained and pool.row_of(t) == row]
-    parent = max([waiting[0], *same], key=lambda trial: trial.epochs_in_all)
+    parent, epochs = waiting[0]
     seconds = slot.seconds / math.ceil(len(waiting) / slot.workers)
-    if asked:
-        return replace(jobs.carried_on(parent, asked, anew=True), seconds=seconds)
-    usual = pool.candidates[row].recipe.full_epochs(settings.images["train"])
-    if same and parent.epochs_in_all >= usual:
+    return replace(jobs.carried_on(parent, epochs, anew=bool(asked)), seconds=seconds)
+
+
+def _to_carry_on(leader: Trial, view: StudyView, jobs: Jobs) -> tuple[Trial, int] | None:
+    """Its longest training so far, and the epochs for the next. None if it has had them."""
+    settings, row = view.settings, jobs.pool.row_of(leader)
+    earlier = [t for t in view.promoted if t.trained and jobs.pool.row_of(t) == row]
+    parent = max([leader, *earlier], key=lambda trial: trial.epochs_in_all)
+    if asked := settings.method.finalist_epochs:
+        return None if any(trial.epochs == asked for trial in earlier) else (parent, asked)
+    usual = jobs.pool.candidates[row].recipe.full_epochs(settings.images["train"])
+    if earlier and parent.epochs_in_all >= usual:
         return None
-    epochs = max(usual, GROWTH * parent.epochs_shown)
-    return replace(jobs.carried_on(parent, epochs), seconds=seconds)
+    return parent, max(usual, GROWTH * parent.epochs_shown)
 
 
 def _leaders(view: StudyView) -> list[Trial]:

@@ -28,9 +28,7 @@ if TYPE_CHECKING:
 
 _LEAST_GROWTH = 1.25  # A trunk that cannot grow by its finish's length is not worth another finish.
 _CUT_SHORT = 0.1  # the chance that a run ends before its trunks do, so that an early branch counts
-_TAILS = (
-    3  # Student's degrees of freedom. A runtime can be oddly quick or slow on one kind of layer.
-)
+_TAILS = 3  # Student's degrees of freedom, since a runtime can be oddly quick or slow on a layer
 _COSTS_OF_PIXELS = ("latency", "flops", "energy")
 
 
@@ -212,6 +210,10 @@ class Options:
         trunks = self._with_times(rows, models, kept_steps, refits=np.zeros(len(rows), bool))
         can_grow = trunks.most_steps >= _LEAST_GROWTH * models.own_steps
         can_grow &= self._hope[rows] > 0.5
+        is_sure = np.array([view.within_limit(trunk) for trunk in lineage.trunks], bool)
+        if is_sure.any():
+            # A long training is not staked on a disturbed timing that is only likely to fit.
+            can_grow &= is_sure
         trunks = replace(trunks, most_steps=np.where(can_grow, trunks.most_steps, models.own_steps))
         return Prospects(forecast, marks, self._sides, measured, trunks)
 
