@@ -96,5 +96,5 @@ def test_a_checkpoint_and_a_coco_preset_are_baselines(parents, tiny_space, tmp_p
     assert (mine.given, mine.input_size, preset.given) == (True, "96x96", False)
     assert "GPL" in mine.weights_from[0].licence and preset.weights_from[0].licence == "Apache-2.0"
     recipe = api.inspect(f"run1:{preset.trial}").spec.recipe
-    assert recipe == FINETUNE.changed({"epochs": 1, "frozen_stride": 16})
+    assert recipe == FINETUNE.changed({"epochs": 1, "frozen_stride": 16}).for_trunk()
     assert "licence: Apache-2.0" in api.write_report(results)[-1].read_text()
