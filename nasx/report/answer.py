@@ -297,7 +297,7 @@ def _baseline_verdict(baseline: Trial, adviser: Adviser) -> str:
     cause = (
         "Check that it is for this data, and that it takes RGB in 0..1, letterboxed."
         if baseline.given
-        else "It learnt nothing in the search's short training."
+        else "It learnt nothing in its short training."
     )
     return f"{start} That is about 0, so nothing is compared with it. {cause}"
 
