@@ -212,6 +212,8 @@ class SearchLoop:
             error = self._timing_errors.get(trial.graph)
             needs_limit = trial.role != "baseline" and trial.stage is not Stage.INHERITED
             is_too_slow = needs_limit and not self.view.likely_within_limit(trial)
+            # Rejecting a training that has begun would throw its checkpoint away.
+            is_too_slow = is_too_slow and not self._ledger.has_checkpoint(number)
             if not (error or is_too_slow or self._trainings.free > 0):
                 continue
             self._queued.remove(number)

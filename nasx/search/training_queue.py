@@ -51,7 +51,7 @@ class TrainingQueue:
     def start(self, trial: Trial, view: StudyView, end: float, *, is_alone: bool) -> None:
         """Train a trial, from its checkpoint if it has one.
 
-        A first training runs in full or is paused. Any other drops epochs to finish by `end`.
+        One that starts from another trial drops epochs to finish by `end`. Any other is paused.
         """
         settings, study = view.settings, self._study
         task = Train(

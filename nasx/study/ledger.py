@@ -2,6 +2,7 @@
 
 import logging
 
+from nasx.artifacts.trained import CHECKPOINT
 from nasx.devices.records import Measurement
 from nasx.study.folder import Study
 from nasx.study.measurements import current_by_graph
@@ -56,6 +57,9 @@ class Ledger:
             _log.info("Trial %d goes from %s to %s", trial.trial, before.status, trial.status)
         self._study.save_trial(trial)
         return self._keep(trial)
+
+    def has_checkpoint(self, number: int) -> bool:
+        return (self._study.trial_folder(number).path / CHECKPOINT).exists()
 
     def write_files(self, number: int, files: dict[str, bytes]) -> None:
         self._study.trial_folder(number).write(files)

@@ -81,9 +81,10 @@ def test_the_deadline_pauses_a_trial_with_its_checkpoint(monkeypatch):
     rig.loop.work([Listed("ab")], lambda view: deadline)
     checkpoint = Study("s").trial_folder(0).path / "checkpoint.safetensors"
     assert rig.statuses == ["paused"] and checkpoint.exists()
-    again = Rig()
+    # Under a tighter limit, only the training that has not begun is given up.
+    again = Rig(max_latency_ms=0.5)
     again.loop.work([RetrySource(again.loop.view.trials), Listed("ab")])
-    assert again.statuses == ["trained"] * 2 and not checkpoint.exists()
+    assert again.statuses == ["trained", "rejected"] and not checkpoint.exists()
 
 
 class Killed(BaseException):
