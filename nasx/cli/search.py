@@ -73,7 +73,7 @@ def search(
     ] = None,
     sampler: o.Sampler = None,
     stopping: Annotated[
-        bool | None, Option(help="Off trains every new candidate alike, from its own start.")
+        bool | None, Option(help="With --no-stopping, all new candidates get the same training.")
     ] = None,
     baseline: Annotated[
         list[str] | None,
@@ -82,7 +82,8 @@ def search(
         ),
     ] = None,
     finalists: Annotated[
-        int | None, Option(metavar="K", help="So many go on to a long training. Default: as pays.")
+        int | None,
+        Option(metavar="K", help="Train K of the best for longer. Default: nasx decides."),
     ] = None,
     finalist_epochs: Annotated[
         int | None, Option(metavar="N", help="Default: as for `nasx train`, if there is time.")

@@ -306,7 +306,7 @@ def _search_against(baseline: Trial, adviser: Adviser) -> str:
     results, ms, score = adviser.results, baseline.latency_ms or 0, adviser.results.score(baseline)
     # A preset had only a first training, so it is held against the others that had no more.
     alike = [trial for trial in results.searched if trial.parent is None]
-    found = [*results.sampled, *results.promoted] if baseline.given else alike
+    found = results.found if baseline.given else alike
     rivals = results.against("latency").front_of(found)
     if not rivals:
         return "The search has nothing to compare yet."

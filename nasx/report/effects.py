@@ -44,7 +44,7 @@ class Effects(NamedTuple):
 def effects(results: Results) -> Effects:
     """Over all of the search's trials, allowing for how long each has trained."""
     space = results.settings.space
-    trials = [trial for trial in (*results.sampled, *results.promoted) if trial.complete]
+    trials = [trial for trial in results.found if trial.complete]
     trials = trials[:: len(trials) // _MOST + 1]
     if len(trials) < FEWEST:
         return Effects([], [], [], list(space.vary))

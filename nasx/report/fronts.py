@@ -62,8 +62,7 @@ def _panel(group: list[Results], x: str, alone: bool) -> Panel:
 def _whole_study(adviser: Adviser) -> list[Series]:
     results = adviser.results
     on_front = {trial.trial for trial in results.front}
-    found = [*results.sampled, *results.promoted]
-    rest = [trial for trial in found if results.cost(trial) and trial.trial not in on_front]
+    rest = [trial for trial in results.found if results.cost(trial) and trial.trial not in on_front]
     complete = [trial for trial in rest if trial.complete]
     pruned = [trial for trial in rest if trial.status is Status.PRUNED]
     baselines = [trial for trial in results.baselines if results.cost(trial)]

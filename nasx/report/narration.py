@@ -227,7 +227,7 @@ def _ending(trial: Trial, view: StudyView) -> str:
 
 def _best(view: StudyView) -> Trial | None:
     """The most accurate that the search has found within its goal."""
-    return max(view.choices_of([*view.sampled, *view.promoted]), key=view.score, default=None)
+    return max(view.choices_of(view.found), key=view.score, default=None)
 
 
 def _best_so_far(trial: Trial, view: StudyView) -> str:

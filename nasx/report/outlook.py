@@ -34,7 +34,7 @@ def outlook(adviser: Adviser) -> Outlook:
     limit_ms = results.max_latency_ms
     if limit_ms and limit_ms != goal_latency_ms(settings, results.trials):
         command += f" --max-latency {limit_ms:.4g}"
-    found = results.choices_of([*results.sampled, *results.promoted])
+    found = results.choices_of(results.found)
     if not found and adviser.fastest and not results.within_limit(adviser.fastest):
         return Outlook("More time trains models, and makes none faster. Relax the budget.")
     if not found:

@@ -116,6 +116,11 @@ class StudyView:
         return [trial for trial in self.trials if isinstance(trial.origin, Promoted)]
 
     @cached_property
+    def found(self) -> list[Trial]:
+        """The search's own trials, which are all but the baselines."""
+        return [*self.sampled, *self.promoted]
+
+    @cached_property
     def entered_baselines(self) -> list[Trial]:
         """Whatever their status. Where a file was replaced, only its latest trial stands."""
         named = {t.origin.name: t for t in self.trials if isinstance(t.origin, Baseline)}

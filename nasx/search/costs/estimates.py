@@ -75,7 +75,7 @@ class CostEstimates:
     def learn(self, view: StudyView) -> None:
         """Fit the time models to what the trials have shown since the last call."""
         self._learn_from_parents(view)
-        for trial in [*view.sampled, *view.promoted]:
+        for trial in view.found:
             row = self._pool.row_of(trial)
             latency_ms = trial.likely_ms
             if latency_ms and latency_ms != self._known_ms.get(trial.graph):

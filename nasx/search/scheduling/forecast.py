@@ -106,6 +106,11 @@ class Models:
     def trained_for(self, steps: Any) -> Self:
         return replace(self, own_steps=steps)
 
+    def where(self, condition: Any, others: "Models") -> Self:
+        """These where the condition holds, and the others elsewhere."""
+        pairs = zip(self.columns, others.columns, strict=True)
+        return type(self)(*(np.where(condition, *pair) for pair in pairs))
+
     def from_weights_of(self, parent: "Models") -> Self:
         """These, if they start from another's weights."""
         # Even a cut that saves nothing has some layers to fit anew.

@@ -15,7 +15,7 @@ from nasx.study.trial import Promoted, Sampled, Stage, Trial
 
 @dataclass(frozen=True)
 class Jobs:
-    """Makes the requests."""
+    """Turns a chosen job into a new trial, with its spec file."""
 
     settings: StudySettings
     pool: Pool
@@ -35,7 +35,7 @@ class Jobs:
         if parent and candidate.recipe.finish:
             candidate = candidate.changed({"recipe.finish": BRANCH_FINISH})
         candidate = candidate.changed({"recipe.epochs": epochs or 1})
-        origin = self.settings.space.parent(params)
+        first_model = self.settings.space.parent(params)
         trial = Trial(
             origin=Sampled(parent=parent.trial if parent else None),
             stage=stage,
@@ -43,7 +43,7 @@ class Jobs:
             input_size=str(candidate.image_size),
             epochs=epochs,
             epochs_before=parent.epochs_in_all if parent else 0,
-            from_finished=bool(origin and origin.knows_data),
+            from_finished=bool(first_model and first_model.knows_data),
             predicted_ms=self.costs.predicted_ms(row),
         )
         return NewTrial(trial, {SPEC: candidate.as_file()})

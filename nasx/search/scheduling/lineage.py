@@ -48,7 +48,7 @@ class Lineage:
         return np.array([self._places[trial.trial] for trial in trials], int)
 
     def owner(self, trial: Trial) -> Trial | None:
-        """The trial that trained this one's weights. None if they are a model's of the user's."""
+        """The trial that trained this one's weights. None if the user gave them."""
         if trial.stage is not Stage.INHERITED:
             return trial
         return self.trials[self._places[trial.parent]] if trial.parent in self._places else None
@@ -66,8 +66,17 @@ class Lineage:
         side, zeros = pool.array("side")[rows], np.zeros(len(rows))
         size = np.log(macs / pool.array("pixels")[rows])
         models = Models(
-            *(pool.array("start")[rows], pool.array("network")[rows], novelty, slowness),
-            *(size, side, pool.array("steps_per_epoch")[rows], zeros, zeros, zeros, zeros),
+            start=pool.array("start")[rows],
+            network=pool.array("network")[rows],
+            novelty=novelty,
+            slowness=slowness,
+            size=size,
+            side=side,
+            steps_per_epoch=pool.array("steps_per_epoch")[rows],
+            own_steps=zeros,
+            earlier_steps=zeros,
+            stretch=zeros,
+            cut=zeros,
         )
         start_size, start_side = own_start
         is_cut = pool.array("is_cut")[rows]
@@ -78,8 +87,7 @@ class Lineage:
             side=np.where(start_side > 0, start_side, side),
         )
         if parents is not None and (parents >= 0).any():
-            pairs = zip(self.models[parents].columns, start.columns, strict=True)
-            start = Models(*(np.where(parents >= 0, *pair) for pair in pairs))
+            start = self.models[parents].where(parents >= 0, start)
         return models.from_weights_of(start)
 
     def parents_of_pool(self) -> Rows:

@@ -1,10 +1,11 @@
 """All the jobs that could come next, and the best of each kind."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -23,9 +24,6 @@ from nasx.study.trial import Stage, Status, Trial
 from nasx.study.view import StudyView
 from nasx.surrogate.encoding import Floats
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
 _LEAST_GROWTH = 1.25  # A trunk that cannot grow by its finish's length is not worth another finish.
 _CUT_SHORT = 0.1  # the chance that a run ends before its trunks do, so that an early branch counts
 _TAILS = 3  # Student's degrees of freedom, since a runtime can be oddly quick or slow on a layer
@@ -36,7 +34,7 @@ class Option(NamedTuple):
     """The best job of a kind."""
 
     rate: float
-    request: "Callable[[], NewTrial]"
+    request: Callable[[], NewTrial]
 
 
 class Newcomers(NamedTuple):

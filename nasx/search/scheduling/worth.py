@@ -143,6 +143,4 @@ class Prospects:
         branches = (room < 0) & (smaller > 0)
         branch = replace(trunk, side=np.where(branches, smaller, trunk.side))
         branch = branch.from_weights_of(trunk).trained_for(BRANCH_SHARE * trunk.steps)
-        columns = zip(branch.columns, trunk.columns, strict=True)
-        chosen = Models(*(np.where(branches, *pair) for pair in columns))
-        return chosen, branches | (room >= 0)
+        return branch.where(branches, trunk), branches | (room >= 0)
