@@ -9,8 +9,6 @@ _GB = 10**9
 _MOST_SHARES = 4  # trainings on one card
 _SHARE_BYTES = 5 * _GB  # at least
 _CONTEXT_BYTES = 1 * _GB  # that CUDA takes in each process, outside of torch's count
-_EPOCH_STEPS = 24  # that a growing batch leaves, at least
-_BATCHES = {16: 0, 32: 8 * _GB, 64: 16 * _GB}  # each with the memory that it needs
 
 
 def cpu_flag_is_given() -> bool:
@@ -53,16 +51,6 @@ def gpu_shares(gpu_bytes: int) -> int:
 def share_bytes(gpu_bytes: int) -> int:
     """The memory of each. It is the same however many of them run, and so is the training."""
     return gpu_bytes // gpu_shares(gpu_bytes) - _CONTEXT_BYTES * (gpu_shares(gpu_bytes) > 1)
-
-
-def gpu_batch(images: int, memory_bytes: int) -> int | None:
-    """The batch that a training split of this size and this much GPU memory allow, if over 8."""
-    fitting = [
-        batch
-        for batch, needed_bytes in _BATCHES.items()
-        if memory_bytes > needed_bytes and images >= batch * _EPOCH_STEPS
-    ]
-    return max(fitting, default=None)
 
 
 def _number(version: str | None) -> float:

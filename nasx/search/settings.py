@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from nasx import __version__
 from nasx.common.errors import NasxError
-from nasx.common.gpus import gpu_batch, share_bytes
+from nasx.common.gpus import share_bytes
 from nasx.data.dataset import Dataset
 from nasx.data.source import in_format, locate
 from nasx.data.summary import small_box_share, usual_box_share
@@ -16,6 +16,8 @@ from nasx.search.defaults import DEFAULT_DATA, defaults_for
 from nasx.search.options import SearchOptions
 from nasx.search.sampling.samplers import GRID
 from nasx.spec.base import flatten
+from nasx.spec.batch import gpu_batch
+from nasx.spec.descent import CHILD
 from nasx.spec.recipe import FIRST_STEPS
 from nasx.spec.space import MODEL, SEED, Space, load_space
 from nasx.study.settings import Budget, SearchMethod, StudySettings
@@ -182,6 +184,7 @@ def settle(
     if stored:
         _check_same_task(options, stored, settings)
         _check_same_device(options, stored.device, settings.device)
+        return settings.model_copy(update={"space": stored.space})
     return settings
 
 
@@ -203,7 +206,12 @@ def _check_same_task(options: SearchOptions, old: StudySettings, new: StudySetti
 
 
 def _comparable(space: Space) -> dict[str, object]:
-    return space.model_dump(exclude={"description"}) | {"set": flatten(space.set)}
+    """Without what a release derives from the parents, which a study keeps as it began."""
+    return space.model_dump(exclude={"description"}) | {
+        "set": flatten(space.set),
+        "vary": {name: axis for name, axis in space.vary.items() if not name.startswith(CHILD)},
+        "parents": {label: parent.content for label, parent in space.parents.items()},
+    }
 
 
 def _check_same_device(options: SearchOptions, old: Setup, new: Setup) -> None:

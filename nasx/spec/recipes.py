@@ -9,6 +9,7 @@ FINETUNE = SHORT.changed(
         "optimizer": "adamw",
         "learning_rate": 0.002,
         "loss": "aligned",
+        "class_gain": 0.25,  # At more, the noise of the classes' gradient drowns that of the boxes.
         "fit_anchors": False,
         "pretrained_rate": 1.0,
         "augment": {"mosaic": 0.5, "mosaic_until": 0.7, "scale": 1.5, "colour": 0.3},

@@ -1,6 +1,7 @@
 """A full training kept in a folder: best and last weights, history, and a checkpoint to resume."""
 
 import logging
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,7 +12,6 @@ from nasx.artifacts.weights import seen_by
 from nasx.common.callbacks import Callback
 from nasx.common.errors import NasxError
 from nasx.common.files import json_bytes, read_json, write_bytes
-from nasx.common.gpus import gpu_batch
 from nasx.common.progress import SILENT, Progress, count, duration
 from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
@@ -20,6 +20,8 @@ from nasx.data.summary import announce
 from nasx.metrics.coco import score_without_near_copies
 from nasx.metrics.detections import Detections
 from nasx.models.torch_device import gpu_bytes, is_out_of_memory, training_device
+from nasx.spec.batch import cpu_batch, gpu_batch
+from nasx.spec.candidate import Candidate
 from nasx.training.checkpoint import DamagedCheckpoint, checkpoint_bytes
 from nasx.training.driver import Driver, EpochEnd, KeepBest, history_file, weights_file
 from nasx.training.hardware.distributed import Ranks, joined_ranks
@@ -102,9 +104,7 @@ def _job_for(
     images = len(dataset.split("train"))
     if is_new:
         candidate = candidate.model_copy(update={"recipe": candidate.recipe.for_trunk()})
-        candidate = candidate.with_batch(
-            gpu_batch(images // ranks.count, gpu_bytes(training_device()))
-        )
+        candidate = candidate.with_batch(_grown_batch(images // ranks.count, candidate))
     recipe = candidate.recipe
     epochs = recipe.epochs or recipe.full_epochs(images)
     candidate = candidate.changed({"recipe.epochs": epochs})
@@ -116,6 +116,13 @@ def _job_for(
     # The epochs that a training of an earlier format has behind it were scored with antialiasing.
     antialias = bool(resumed and resumed.format < 4)
     return TrainingJob(candidate, start, dataset, request.seed, antialias)
+
+
+def _grown_batch(images: int, candidate: Candidate) -> int | None:
+    memory_bytes = gpu_bytes(training_device())
+    if memory_bytes:
+        return gpu_batch(images, memory_bytes)
+    return cpu_batch(images, math.prod(candidate.input_wh))
 
 
 def _train_in_folder(

@@ -9,10 +9,11 @@ import torch
 
 from nasx import api
 from nasx.common.errors import NasxError
-from nasx.common.gpus import gpu_batch, share_bytes
+from nasx.common.gpus import share_bytes
 from nasx.models import torch_device
 from nasx.models.detector import Detector
 from nasx.search.executors.task import Machine
+from nasx.spec.batch import cpu_batch, gpu_batch
 from nasx.spec.candidate import Candidate
 from nasx.training import passes
 from nasx.training.checkpoint import checkpoint_bytes, restore_checkpoint
@@ -213,6 +214,14 @@ def test_a_cards_trainings_and_their_batch(gigabytes, cores, trainings, batch):
     assert Machine("GPU", True, 1, cores, gigabytes * GB).trainings_a_gpu == trainings
     assert gpu_batch(5000, share_bytes(gigabytes * GB)) == batch
     assert gpu_batch(200, share_bytes(gigabytes * GB)) is None
+
+
+@pytest.mark.parametrize(
+    ("images", "side", "batch"),
+    [(2000, 320, 32), (2000, 416, 16), (2000, 640, None), (400, 96, 16)],
+)
+def test_a_cpus_batch_is_bounded_by_its_pixels_and_by_the_steps_of_an_epoch(images, side, batch):
+    assert cpu_batch(images, side * side) == batch
 
 
 def test_a_batch_grows_with_its_rate_unless_it_was_chosen():

@@ -16,8 +16,8 @@ from nasx.spec.recipe import Recipe
 from nasx.training.losses.overlap import Padded, iou, padded
 from nasx.training.objects import Objects
 
-_CELLS = 10  # for each object
-_SCORE_POWER, _FIT_POWER = 0.5, 6
+_CELLS = 20  # for each object
+_SCORE_POWER, _FIT_POWER = 0.5, 3  # The paper has 6, which leaves most of those cells no weight.
 _BOX_SCALE = 100  # so that one recipe's box_gain suits every loss
 _SIDES_SHARE = 0.2  # of the box's gain, for the term on a box's four distances
 _LEAST_SIDE = 0.01  # pixels; YOLO26's distances can turn a box inside out
