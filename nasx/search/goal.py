@@ -28,6 +28,7 @@ class Span(NamedTuple):
     low: float
     high: float
     weight: float
+    newcomer_share: float = 1.0  # of that, which counts for a new candidate
 
 
 class Marks(NamedTuple):
@@ -35,6 +36,7 @@ class Marks(NamedTuple):
 
     log_costs: Floats  # rising
     weights: Floats
+    newcomer_weights: Floats  # those that count for a new candidate
 
 
 @dataclass(frozen=True)
@@ -80,20 +82,21 @@ class Goal:
             return [Span(low, high, 1.0)]
         return [
             Span(focus - _MARK / 8, focus, 1.0),
-            Span(focus - _OCTAVE, focus, _NEAR_WEIGHT),
-            Span(low, high, _WHOLE_WEIGHT),
+            Span(focus - _OCTAVE, focus, _NEAR_WEIGHT, _NOT_BY_BRANCHES),
+            Span(low, high, _WHOLE_WEIGHT, _NOT_BY_BRANCHES),
         ]
 
     def marks(self, points: Sequence[Point], extent: tuple[float, float]) -> Marks:
         """See `spans`."""
         costs: list[float] = []
-        weights: list[float] = []
-        for low, high, weight in self.spans(points, extent):
+        weights: list[tuple[float, float]] = []
+        for low, high, weight, share in self.spans(points, extent):
             count = max(round((high - low) / _MARK), 1)
             costs += list(np.linspace(low, high, count + 1)[1:])
-            weights += [weight / count] * count
+            weights += [(weight / count, share * weight / count)] * count
         distinct, places = np.unique(np.round(costs, 12), return_inverse=True)
-        return Marks(distinct + 1e-9, np.bincount(places, weights).astype(float))
+        sums = (np.bincount(places, column).astype(float) for column in np.transpose(weights))
+        return Marks(distinct + 1e-9, *sums)
 
     def gains(
         self,
@@ -109,8 +112,8 @@ class Goal:
         def area(log_cost: float) -> Floats:
             return expected_gain(points, log_costs, scores, (log_cost, worst_score))
 
-        goal, *others = (
-            weight * (area(high) - area(low)) / (high - low)
-            for low, high, weight in self.spans(points, extent)
-        )
-        return np.asarray(goal + _NOT_BY_BRANCHES * sum(others))
+        gains = [
+            share * weight * (area(high) - area(low)) / (high - low)
+            for low, high, weight, share in self.spans(points, extent)
+        ]
+        return np.asarray(np.sum(gains, axis=0))

@@ -67,9 +67,6 @@ class TrainingQueue:
         parent = next((each for each in view.trials if each.trial == trial.parent), None)
         if parent and task.parent:
             task = replace(task, candidate=task.candidate.with_anchors_of(task.parent.candidate))
-            if trial.epochs_kept is not None:
-                trunk = study.trial_folder(parent.trial).trunk()
-                task = replace(task, trunk=trunk, epochs_kept=trial.epochs_kept if trunk else 0)
             if parent.epochs_in_all:
                 task = replace(task, most_start_ap50=parent.start_ap50)
         self._tasks[trial.trial] = task

@@ -84,8 +84,6 @@ class Ledger:
             folder.remove_checkpoint()
             if trial.status is not Status.TRAINED:
                 folder.remove_weights()
-            elif trial.parent is not None and trial.epochs_kept is not None:
-                self._study.trial_folder(trial.parent).remove_trunk()
         self._mirror.tell(trial)
         if isinstance(trial.origin, Baseline):
             for other in self._trials.values():

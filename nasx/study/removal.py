@@ -6,7 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC, TRUNK
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC
 from nasx.common.errors import NasxError
 from nasx.common.files import SCRATCH
 from nasx.study.folder import Study
@@ -28,7 +28,6 @@ _LAYOUT = {
         TRIAL,
         HISTORY,
         CHECKPOINT,
-        TRUNK,
         DETAILS,
         "detections.npz",
     ),

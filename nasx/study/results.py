@@ -30,7 +30,7 @@ _TRAILING_COLUMNS = (
 def trial_json(trial: Trial) -> dict[str, Any]:
     """A trial as --json and the tables give it."""
     hidden = {"measurement", "graph", "timing_errors", "awaits_weights", "tested_on"}
-    hidden |= {"epochs_kept", "trunk_epochs", "start_ap50"}
+    hidden.add("start_ap50")
     measured = trial.measurement
     return trial.model_dump(mode="json", exclude=hidden) | {
         "state": trial.state,

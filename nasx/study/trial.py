@@ -107,7 +107,6 @@ class Outcome(Record):
     voc_ap50: float
     seconds: float  # of training and validation
     epochs_done: int
-    trunk_epochs: int | None = None  # from which it can go on; None if its recipe has no trunk
     start_ap50: float = 0.0  # which its learning rate was suited to
     weights_from: Provenance = None
 
@@ -128,7 +127,6 @@ class Trial(Record):
     params: Params = Field(default_factory=dict)  # its values on the space's axes
     input_size: str
     epochs: int | None = None  # of its schedule
-    epochs_kept: int | None = None  # of those, which its parent's trunk had run already
     epochs_before: int = 0  # that the weights which its schedule starts from had in this study
     from_finished: bool = False  # Its parent was already trained on the dataset's classes.
     predicted_ms: float | None = None  # by the latency model, before it was timed
@@ -139,13 +137,12 @@ class Trial(Record):
     parameters: int | None = None
     macs: int | None = None
 
-    # These eight are its `Outcome`.
+    # These seven are its `Outcome`.
     ap: float | None = None
     ap50: float | None = None
     voc_ap50: float | None = None
     seconds: float | None = None
     epochs_done: int | None = None
-    trunk_epochs: int | None = None
     start_ap50: float = 0.0
     weights_from: Provenance = None
 
@@ -240,7 +237,7 @@ class Trial(Record):
 
     @property
     def parent(self) -> int | None:
-        """The trial whose weights or trunk it starts from."""
+        """The trial whose weights it starts from."""
         return None if isinstance(self.origin, Baseline) else self.origin.parent
 
     @property

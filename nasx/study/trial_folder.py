@@ -7,16 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from nasx.artifacts.trained import (
-    CHECKPOINT,
-    HISTORY,
-    LAST,
-    RECORD,
-    SEEN,
-    SPEC,
-    TRUNK,
-    TrainedModel,
-)
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, RECORD, SEEN, SPEC, TrainedModel
 from nasx.common.errors import NasxError
 from nasx.common.files import write_bytes
 from nasx.devices.records import Record
@@ -92,10 +83,6 @@ class TrialFolder:
     def checkpoint(self) -> bytes | None:
         return self._optional(CHECKPOINT, _checked_tensors)
 
-    def trunk(self) -> bytes | None:
-        """Its checkpoint from before its finish."""
-        return self._optional(TRUNK, _checked_tensors)
-
     def damaged_files(self, *, with_checkpoint: bool = False) -> list[Path]:
         """The files that the methods above pass over, and a spec that cannot be read as text."""
         readers: dict[str, Callable[[bytes], Any]] = {
@@ -115,11 +102,8 @@ class TrialFolder:
     def remove_checkpoint(self) -> None:
         (self.path / CHECKPOINT).unlink(missing_ok=True)
 
-    def remove_trunk(self) -> None:
-        (self.path / TRUNK).unlink(missing_ok=True)
-
     def remove_weights(self) -> None:
-        for name in (RECORD, LAST, SEEN, TRUNK):
+        for name in (RECORD, LAST, SEEN):
             (self.path / name).unlink(missing_ok=True)
 
     def _optional(self, name: str, parse: Callable[[bytes], _T]) -> _T | None:

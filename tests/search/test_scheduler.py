@@ -8,7 +8,9 @@ import pytest
 from nasx import api
 from nasx.devices.records import Measurement
 from nasx.search.sampling.samplers import SAMPLERS
+from nasx.spec.axis import Axis
 from nasx.spec.recipe import Recipe
+from nasx.spec.recipes import FINETUNE
 from nasx.study.trial import Stage
 from tests.support import scenes
 from tests.support.listener import Listener, interrupt_at
@@ -51,6 +53,8 @@ def test_the_default_space_under_a_time_gives_one_long_trunk_and_the_front_below
     assert costs[0] < 12 / 6 and all(b / a < 2 for a, b in pairwise(costs) if a > 12 / 6)
     for limit_ms in (6, 3):
         assert api.pareto("s", max_latency_ms=limit_ms).recommended.epochs_in_all >= 20
+    branches = [t.latency_ms for t in results.choices if t.stage is Stage.BRANCH]
+    assert any(4 < ms < 8.5 for ms in branches) and any(2 < ms <= 4 for ms in branches)
 
 
 def test_more_time_carries_the_trunk_on_and_a_kill_leaves_an_answer(search):
@@ -59,9 +63,16 @@ def test_more_time_carries_the_trunk_on_and_a_kill_leaves_an_answer(search):
     assert api.pareto("s").goal_met
     before = search().promoted[-1]
     longer = next(t for t in search(time=3000).promoted if t.parent == before.trial)
-    assert (
-        longer.epochs_done >= 3 * before.epochs_done and longer.epochs_kept == before.trunk_epochs
-    )
+    assert longer.epochs_in_all >= 3 * longer.epochs_before == 3 * before.epochs_in_all
+
+
+def test_a_study_keeps_its_parents_axes_and_recipe_when_a_release_changes_them(search, monkeypatch):
+    asked = {"space": "edge_detector", "max_latency": 3, "time": 100}
+    before = search(**asked)
+    monkeypatch.setattr("nasx.spec.descent._WIDTHS", Axis(choices=(0.25, 1.0)))
+    monkeypatch.setattr("nasx.spec.candidate.FINETUNE", FINETUNE.changed({"class_gain": 2}))
+    after = search(**asked)
+    assert after.settings.space == before.settings.space and len(after.trials) > len(before.trials)
 
 
 def test_the_same_rule_tries_more_networks_on_a_larger_budget(search):
@@ -136,7 +147,7 @@ def test_finalists_by_number_also_on_a_finished_study_and_a_lone_one_gets_all_co
     (only,) = search(world, finalists=1).promoted
     best = max(api.pareto("s").sampled, key=lambda trial: trial.ap)
     usual = Recipe().full_epochs(api.pareto("s").settings.images["train"])
-    assert (only.parent, only.epochs_done) == (best.trial, usual)
+    assert (only.parent, only.epochs_in_all) == (best.trial, usual)
     assert search.simulation.alone == [only.trial]
     _, *others = search(world, finalists=2, finalist_epochs=7).promoted
     assert [trial.epochs_done for trial in others] == [7, 7] and not search.simulation.alone

@@ -6,7 +6,6 @@ import optuna
 import pytest
 
 from nasx import api
-from nasx.common.files import digest
 from nasx.search.budget import choose_budget, request_of
 from nasx.search.recommendation import Adviser
 from nasx.spec.space import load_space
@@ -139,18 +138,14 @@ def test_baselines_finalists_test_scores_and_another_objective(
     assert Adviser(api.pareto(x="latency", max_latency_ms=1e9)).recommendation.trial.given
 
 
-def test_a_trunk_that_is_carried_on_ends_as_one_training_of_that_length(options, monkeypatch):
-    # Left to itself, so short a training would also have a shorter warm-up.
-    space = "base: yolov5-n\nset: {width: 0.06, recipe.warmup_steps: 50}\nvary: {image_size: [32]}"
-    asked = {"space": str(scenes.put(Path("s.yaml"), space)), "epochs": 30, "finalists": 1}
+def test_a_trunk_is_carried_on_from_its_finished_weights(options, monkeypatch):
+    space = "base: yolov5-n\nset: {width: 0.06}\nvary: {image_size: [32]}"
+    asked = {"space": str(scenes.put(Path("s.yaml"), space)), "epochs": 10, "finalists": 1}
     monkeypatch.setattr("nasx.spec.recipe.Recipe.full_epochs", lambda *_: 1)
-    first, longer = api.search(options.changed(asked)).trials
-    assert (first.trunk_epochs, longer.epochs_kept, longer.epochs_done) == (5, 5, 90)
-    folders = [Study("run1").trial_folder(number) for number in (0, 1)]
-    assert folders[0].history()[:5] == folders[1].history()[:5]
-    assert [bool(folder.trunk()) for folder in folders] == [False, True]
-    alone = trained_alone("run1", 1).folder / "last.safetensors"
-    assert digest(alone.read_bytes()) == digest(folders[1].weights().weights_bytes())
+    _, longer = api.search(options.changed(asked)).trials
+    assert (longer.epochs_before, longer.epochs_done) == (10, 20)
+    first, more = (Study("run1").trial_folder(number).history() for number in (0, 1))
+    assert abs(more[0].loss - first[-1].loss) < abs(more[0].loss - first[0].loss)
 
 
 def test_a_backbone_without_weights_fails_once_and_is_not_started_at_random(options):

@@ -138,24 +138,21 @@ class Simulation:
         world, candidate = self.world, self._candidate(trial)
         per_epoch = candidate.recipe.steps_per_epoch(view.settings.images["train"])
         epoch_s = per_epoch * world.step_s(trial.params, candidate)
-        epochs, kept = trial.epochs, trial.epochs_kept or 0
+        epochs = trial.epochs
         if trial.parent is not None and end < math.inf:
-            epochs = min(epochs, kept + max(int((end - self.now - START_S) / epoch_s), 1))
+            epochs = min(epochs, max(int((end - self.now - START_S) / epoch_s), 1))
         parent = next((each for each in view.trials if each.trial == trial.parent), None)
-        loss, left = self._losses.get(trial.parent, (0.0, 0.0))
-        if parent and trial.epochs_kept is None:
-            loss = left + world.loss_of_a_change(trial, parent)
-        self._losses[trial.trial] = loss, loss * 300 / (300 + epochs * per_epoch)
+        loss = self._losses.get(trial.parent, 0.0)
+        loss += world.loss_of_a_change(trial, parent) if parent else 0
+        self._losses[trial.trial] = loss * 300 / (300 + epochs * per_epoch)
         truth = world.score(trial.params, candidate, (trial.epochs_before + epochs) * per_epoch)
-        truth -= self._losses[trial.trial][1]
+        truth -= self._losses[trial.trial]
         # A resize has the luck of its parent's seed.
         seeded = trial.parent if trial.stage is Stage.INHERITED else trial.trial
         truth = world.truths[trial.trial] = max(truth + 0.004 * drawn(world.seed, seeded), 0)
         scores = dict.fromkeys(["ap", "ap50", "voc_ap50"], world.noisy(truth, trial.trial))
-        finish = max(round(epochs * candidate.recipe.finish), math.ceil(100 / per_epoch))
-        trunk = max(epochs - finish, kept) if epochs and candidate.recipe.finish else None
-        seconds = (epochs - kept) * epoch_s
-        outcome = Outcome(**scores, seconds=seconds, epochs_done=epochs, trunk_epochs=trunk)
+        seconds = epochs * epoch_s
+        outcome = Outcome(**scores, seconds=seconds, epochs_done=epochs)
         self._ending[trial.trial] = self.now + START_S + seconds, outcome
         self.busy_s += seconds
         self.alone += [trial.trial] * is_alone

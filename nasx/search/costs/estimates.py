@@ -89,7 +89,7 @@ class CostEstimates:
                 and trial.trial not in self._known_trainings
             ):
                 self._known_trainings.add(trial.trial)
-                steps = self._steps(self._pool.candidates[row], self._epochs_run(trial))
+                steps = self._steps(self._pool.candidates[row], trial.epochs_shown)
                 self._training.observe(row, self.count(row).training, trial.seconds / steps)
 
     def count(self, row: int) -> Operations:
@@ -127,7 +127,7 @@ class CostEstimates:
         """What a trial has taken or will take, with an engine build if it needs one."""
         row = self._pool.row_of(trial)
         step_s = self._training.time(self.count(row).training)
-        steps = self._epochs_run(trial) * self._pool.array("steps_per_epoch")[row]
+        steps = trial.epochs_shown * self._pool.array("steps_per_epoch")[row]
         training_s = trial.seconds or step_s * steps * trial.in_progress
         build_s = view.settings.device.engine_build_s * trial.sampled
         return float(training_s + self.overhead_s(step_s, False) + build_s)
@@ -166,10 +166,6 @@ class CostEstimates:
                 self._known_ms[trial.graph] = latency_ms
                 timed = specs[trial.name].changed({"image_size": trial.input_size})
                 self._latency.observe(trial.graph, self.operations(timed).inference, latency_ms)
-
-    @staticmethod
-    def _epochs_run(trial: Trial) -> int:
-        return trial.epochs_shown - (trial.epochs_kept or 0)
 
     def _steps(self, candidate: Candidate, epochs: int | None = None) -> int:
         """A batch of a validation costs about as much as a step, with NMS and AP."""

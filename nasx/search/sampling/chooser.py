@@ -1,7 +1,5 @@
 """Asking the study's sampler for the next candidate."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from optuna.samplers import BaseSampler
 from optuna.trial import TrialState
@@ -12,14 +10,12 @@ from nasx.search.sampling.interface import Mask, Observation, Offer, Shortage
 from nasx.search.sampling.pool import Pool
 from nasx.search.sampling.samplers import sampler_kind
 from nasx.search.sampling.user_sampler import UserSampler, check_suits
+from nasx.search.scheduling.prices import Prices
 from nasx.spec.axis import Params
 from nasx.study.optuna_mirror import optuna_state
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Status, Trial
 from nasx.study.view import StudyView
-
-if TYPE_CHECKING:
-    from nasx.search.scheduling.options import Options
 
 _MOST_REFUSED = 200  # points in a row, of a user's sampler
 
@@ -78,27 +74,31 @@ class Chooser:
         return untried
 
     def choose(
-        self, options: "Options", possible: Mask, worthwhile: Mask, first: list[int]
+        self,
+        prices: Prices,
+        outlooks: dict[int, float],
+        possible: Mask,
+        worthwhile: Mask,
+        first: list[int],
     ) -> Choice | Shortage:
         """`possible` rows are within the limits, as far as their estimates show."""
-        outlooks = options.outlooks()
-        history = [self._observation(t, options.view, outlooks) for t in options.view.searched]
+        history = [self._observation(t, prices.view, outlooks) for t in prices.view.searched]
         if self._user_sampler:
-            return self._ask_user(self._user_sampler, history, options, possible)
+            return self._ask_user(self._user_sampler, history, prices, possible)
         first = [*self._pool.first, *first]
         allowed = possible.copy() if self.takes_any else worthwhile.copy()
         allowed[first] = possible[first]
-        preference = self._sampler.prefer(self._offer(options, allowed, first), history)
+        preference = self._sampler.prefer(self._offer(prices, allowed, first), history)
         rows = preference.rows.tolist()
         if preference.point is not None:
             own = self._pool.add(preference.point)
             if own >= len(allowed) or allowed[own]:
                 rows.insert(0, own)
-        row = next((row for row in rows if self._fits(row, options, possible)), None)
+        row = next((row for row in rows if self._fits(row, prices, possible)), None)
         return Shortage.NO_TIME if row is None else (row, None)
 
     def _ask_user(
-        self, sampler: UserSampler, history: list[Observation], options: "Options", possible: Mask
+        self, sampler: UserSampler, history: list[Observation], prices: Prices, possible: Mask
     ) -> Choice | Shortage:
         """Its first point that fits. A neighbour would lie outside its grid or its fixed values."""
         tried = {observation.row: observation for observation in history}
@@ -108,25 +108,25 @@ class Chooser:
             if point is None:
                 return Shortage.SAMPLER_DONE
             row = self._pool.add(point)
-            if self._fits(row, options, possible):
+            if self._fits(row, prices, possible):
                 sampler.accept()
                 return row, point
             sampler.refuse(tried.get(row))
         return Shortage.SAMPLER_STUCK
 
-    def _fits(self, row: int, options: "Options", possible: Mask) -> bool:
+    def _fits(self, row: int, prices: Prices, possible: Mask) -> bool:
         """By its own counts, since the pool's are only estimates."""
-        view, settings = options.view, self._settings
+        view, settings = prices.view, self._settings
         if not (possible[row] if row < len(possible) else self.untried(view)[row]):
             return False
         counted = self._costs.of_rows([row])
         if view.max_latency_ms and self._costs.knows_device:
-            expected_ms = options.figures.latency_ms[row] if row < len(possible) else 0
+            expected_ms = prices.figures.latency_ms[row] if row < len(possible) else 0
             most_ms = max(view.max_latency_ms, expected_ms) * (1 + NEW_DOUBT)
             if counted.latency_ms[0] > most_ms:
                 return False
         is_small = counted.within(settings.max_parameters, settings.max_macs)[0]
-        return bool(is_small and counted.seconds[0] <= options.slot.seconds)
+        return bool(is_small and counted.seconds[0] <= prices.slot.seconds)
 
     def _observation(
         self, trial: Trial, view: StudyView, outlooks: dict[int, float]
@@ -138,17 +138,17 @@ class Chooser:
         row = self._pool.row_of(trial)
         return Observation(row, self._pool.params[row], state, score, cost, outlooks.get(row))
 
-    def _offer(self, options: "Options", allowed: Mask, first: list[int]) -> Offer:
+    def _offer(self, prices: Prices, allowed: Mask, first: list[int]) -> Offer:
         """The models also see what is known of a candidate without training it."""
-        figures, pool = options.figures, self._pool
+        figures, pool = prices.figures, self._pool
         log_counts = np.log([figures.macs, figures.parameters, figures.depthwise])
         pretrained = np.array([bool(candidate.start) for candidate in pool.candidates])
         return Offer(
             encoded=pool.encoded.beside(*log_counts, pretrained),
             allowed=allowed,
             # A board builds the next engine while this trial trains, so the longer counts.
-            seconds=figures.seconds.clip(min=options.slot.timing_s),
-            log_costs=options.log_costs,
-            goal=Goal.of(options.view),
+            seconds=figures.seconds.clip(min=prices.slot.timing_s),
+            log_costs=prices.log_costs,
+            goal=Goal.of(prices.view),
             first=first,
         )

@@ -1,7 +1,6 @@
 """The long trainings that a user asks for by number, with --finalists or --finalist-epochs."""
 
 import math
-from dataclasses import replace
 
 from nasx.metrics.pareto import spread_over
 from nasx.search.goal import Goal
@@ -29,7 +28,7 @@ def next_finalist(view: StudyView, slot: FreeSlot, jobs: Jobs) -> NewTrial | Non
         return None
     parent, epochs = waiting[0]
     seconds = slot.seconds / math.ceil(len(waiting) / slot.workers)
-    return replace(jobs.carried_on(parent, epochs, anew=bool(asked)), seconds=seconds)
+    return jobs.carried_on(parent, epochs, seconds)
 
 
 def _to_carry_on(leader: Trial, view: StudyView, jobs: Jobs) -> tuple[Trial, int] | None:
@@ -42,7 +41,7 @@ def _to_carry_on(leader: Trial, view: StudyView, jobs: Jobs) -> tuple[Trial, int
     usual = jobs.pool.candidates[row].recipe.full_epochs(settings.images["train"])
     if earlier and parent.epochs_in_all >= usual:
         return None
-    return parent, max(usual, GROWTH * parent.epochs_shown)
+    return parent, max(usual - parent.epochs_in_all, (GROWTH - 1) * parent.epochs_shown)
 
 
 def _leaders(view: StudyView) -> list[Trial]:

@@ -7,7 +7,6 @@ from nasx.search.costs.estimates import CostEstimates
 from nasx.search.sampling.pool import Pool
 from nasx.search.sources.base import NewTrial
 from nasx.spec.axis import Params
-from nasx.spec.candidate import Candidate
 from nasx.spec.recipe import BRANCH_FINISH
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Promoted, Sampled, Stage, Trial
@@ -48,29 +47,16 @@ class Jobs:
         )
         return NewTrial(trial, {SPEC: candidate.as_file()})
 
-    def carried_on(self, parent: Trial, epochs: int, *, anew: bool = False) -> NewTrial:
-        """The parent's trunk, to so many epochs in all.
-
-        If it has none, or `anew`, they all come after its finished weights.
-        """
-        kept = None if anew else self.epochs_kept(parent)
-        candidate = self._candidate(parent).for_full_training().changed({"recipe.epochs": epochs})
+    def carried_on(self, parent: Trial, epochs: int, seconds: float) -> NewTrial:
+        """So many more epochs from the parent's finished weights, or as many as fit the seconds."""
+        candidate = self.pool.candidates[self.pool.row_of(parent)]
+        candidate = candidate.for_full_training().changed({"recipe.epochs": epochs})
         trial = Trial(
             origin=Promoted(parent=parent.trial),
             stage=Stage.FULL,
             epochs=epochs,
-            epochs_kept=kept,
-            epochs_before=parent.epochs_in_all if kept is None else parent.epochs_before,
+            epochs_before=parent.epochs_in_all,
             input_size=str(candidate.image_size),
             **parent.model_dump(include={"params", "from_finished"}),
         )
-        return NewTrial(trial, {SPEC: candidate.as_file()})
-
-    def epochs_kept(self, trial: Trial) -> int | None:
-        """The epochs of its trunk, if that can go on."""
-        # Only a first training keeps ImageNet's weights frozen, and its optimiser lacks them.
-        is_frozen = self._candidate(trial).backbone.pretrained and not trial.epochs_before
-        return None if is_frozen and trial.stage is Stage.SHORT else trial.trunk_epochs
-
-    def _candidate(self, trial: Trial) -> Candidate:
-        return self.pool.candidates[self.pool.row_of(trial)]
+        return NewTrial(trial, {SPEC: candidate.as_file()}, seconds)

@@ -47,17 +47,33 @@ class Lineage:
         """In `trials`, `rows` and `models`."""
         return np.array([self._places[trial.trial] for trial in trials], int)
 
+    def trial_at(self, place: int) -> Trial | None:
+        """None for the place -1."""
+        return self.trials[place] if place >= 0 else None
+
     def owner(self, trial: Trial) -> Trial | None:
         """The trial that trained this one's weights. None if the user gave them."""
         if trial.stage is not Stage.INHERITED:
             return trial
         return self.trials[self._places[trial.parent]] if trial.parent in self._places else None
 
+    @cached_property
     def forecast(self) -> Forecast:
-        view = self._view
-        scores = np.array([view.score(t) if t.trained else math.nan for t in self.trials])
-        ample_side = max(view.settings.ample_side, _USUAL_SIDE)
-        return Forecast(self.models, scores, self._starts[:, 0], ample_side)
+        ample_side = max(self._view.settings.ample_side, _USUAL_SIDE)
+        return Forecast(self.models, self._scores, self._starts[:, 0], ample_side)
+
+    @property
+    def expected_scores(self) -> Floats:
+        """By place: its score, or the forecast's while it has none."""
+        return np.where(np.isnan(self._scores), self.forecast.mean(self.models), self._scores)
+
+    def outlooks(self) -> dict[int, float]:
+        """By row: the score of its latest trunk, if that had trained as long as the longest."""
+        places = self.places([t for t in self.trials if t.trained and t.epochs_shown])
+        models = self.models[places]
+        longest = models.trained_for(models.steps.max(initial=0) - models.earlier_steps)
+        scores = self._scores[places] + self.forecast.mean(longest) - self.forecast.mean(models)
+        return dict(zip(self.rows[places].tolist(), scores.clip(0, 1).tolist(), strict=True))
 
     def untrained(self, rows: Rows, macs: Floats, parents: Rows | None = None) -> Models:
         """These rows before any training. `parents` are places, or -1 for a row's own start."""
@@ -112,6 +128,10 @@ class Lineage:
         return parents
 
     @cached_property
+    def _scores(self) -> Floats:
+        return np.array([self._view.score(t) if t.trained else math.nan for t in self.trials])
+
+    @cached_property
     def _starts(self) -> Floats:
         """By start: its pace, its size, and its input's side if it has learnt the data at that."""
         figures = []
@@ -140,10 +160,10 @@ class Lineage:
                     Models(*(column[at] for column in table))
                     for at in (place, self._places[trial.parent])
                 )
-                if trial.epochs_kept is None:
-                    own = own.from_weights_of(parent)
+                if isinstance(trial.origin, Promoted):
+                    own = parent.trained_for(parent.own_steps + own.own_steps)
                 else:
-                    own = parent.trained_for(own.own_steps)
+                    own = own.from_weights_of(parent)
                 for column, value in zip(table, own.columns, strict=True):
                     column[place] = value
         return Models(*table)

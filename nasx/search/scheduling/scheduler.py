@@ -17,6 +17,7 @@ from nasx.search.scheduling.finalists import next_finalist
 from nasx.search.scheduling.jobs import Jobs
 from nasx.search.scheduling.lineage import Lineage
 from nasx.search.scheduling.options import Newcomers, Options
+from nasx.search.scheduling.prices import Prices
 from nasx.search.scheduling.worth import GROWTH
 from nasx.search.sources.base import FreeSlot, NewTrial
 from nasx.study.settings import Budget, StudySettings
@@ -85,7 +86,9 @@ class Scheduler:
         for row in [*pool.finished_rows, *lineage.rows.tolist()]:
             costs.of_rows(pool.ladder(row))
         self._chooser.surround(view.front_of(lineage.trials))
-        return Options(view, slot, left_s, pool, costs, self._jobs, lineage, costs.of_pool())
+        return Options(
+            Prices(view, slot, pool, costs, costs.of_pool()), lineage, self._jobs, left_s
+        )
 
     def _most_worthwhile(self, options: Options, *, sample: bool) -> NewTrial | None:
         known = filter(None, [options.best_trunk(), options.best_point()])
@@ -96,17 +99,17 @@ class Scheduler:
 
     def _sampled(self, options: Options, least_rate: float | None) -> NewTrial | None:
         """The sampler's choice among the candidates that beat `least_rate`, if there is one."""
-        view, chooser, method = options.view, self._chooser, self._settings.method
-        if not options.slot.can_time:
+        view, slot, chooser = options.prices.view, options.prices.slot, self._chooser
+        if not slot.can_time:
             return None
-        may_inherit = method.stopping and not chooser.takes_any
+        may_inherit = self._settings.method.stopping and not chooser.takes_any
         newcomers = options.newcomers(may_inherit, self._most_growth())
         possible = self._possible(options, newcomers)
         if isinstance(possible, Shortage):
             self.shortage = possible
             return None
         rates, gains, matters = newcomers.worth
-        due = possible & self._worth_opening(options, newcomers)
+        due = possible & self._worth_opening(options)
         has_answer = any(map(view.likely_within_limit, options.lineage.trials))
         if least_rate is not None and has_answer:
             due &= matters & (rates > least_rate)
@@ -122,16 +125,17 @@ class Scheduler:
         is_first = not options.lineage.trunks
         first = [best] if is_known or is_first or best in self._pool.plain_rows else []
         counted = self._costs.counted
-        choice = chooser.choose(options, possible, possible & enough, first)
+        outlooks = options.lineage.outlooks()
+        choice = chooser.choose(options.prices, outlooks, possible, possible & enough, first)
         if choice is Shortage.NO_TIME and self._costs.counted > counted:
             # Their own counts show that the estimates were too low, and have improved them.
-            return self._sampled(self._options(view, options.slot, options.left_s), least_rate)
+            return self._sampled(self._options(view, slot, options.left_s), least_rate)
         if isinstance(choice, Shortage):
             self.shortage = choice
             return None
         row, point = choice
         if row >= len(newcomers.epochs):
-            newcomers = self._options(view, options.slot, options.left_s).newcomers(may_inherit, 1)
+            newcomers = self._options(view, slot, options.left_s).newcomers(may_inherit, 1)
         self.shortage = None
         epochs = int(newcomers.epochs[row])
         return self._jobs.new(row, Stage.SHORT, epochs, newcomers.parents[row], point)
@@ -144,12 +148,13 @@ class Scheduler:
 
     def _possible(self, options: Options, newcomers: Newcomers) -> Mask | Shortage:
         """By row: it is untried, and within the limits and the time."""
-        view, settings = options.view, self._settings
+        prices, settings = options.prices, self._settings
+        view, slot = prices.view, prices.slot
         possible = self._chooser.untried(view)
-        possible &= options.figures.within(settings.max_parameters, settings.max_macs)
+        possible &= prices.figures.within(settings.max_parameters, settings.max_macs)
         if not possible.any():
             return Shortage.ALL_TRIED
-        possible &= newcomers.seconds <= options.slot.seconds
+        possible &= newcomers.seconds <= slot.seconds
         if not possible.any():
             return Shortage.NO_TIME
         ended = [trial for trial in reversed(self._chooser.this_run(view)) if not trial.in_progress]
@@ -157,22 +162,22 @@ class Scheduler:
         # Each further one that is too slow halves the risk that the next may have.
         least_hope = 1 - 0.5 ** max(rejected + 1 - _LONG_SHOTS, 1)
         if rejected < _LONG_SHOTS and self._budget.seconds and options.lineage.trunks:
-            timing_s = options.slot.timing_s + OVERHEAD_S
-            least_hope = min(timing_s / (timing_s + _WASTE * options.slot.seconds), least_hope)
-        hopeful = possible & (newcomers.hope >= least_hope)
+            timing_s = slot.timing_s + OVERHEAD_S
+            least_hope = min(timing_s / (timing_s + _WASTE * slot.seconds), least_hope)
+        hopeful = possible & (prices.hope >= least_hope)
         if hopeful.any():
             return hopeful
         if rejected >= _LONG_SHOTS or any(map(view.within_limit, options.lineage.trials)):
             return Shortage.TOO_SLOW
-        latencies = options.figures.latency_ms
+        latencies = prices.figures.latency_ms
         return np.asarray(possible & (latencies == latencies[possible].min()))
 
-    def _worth_opening(self, options: Options, newcomers: Newcomers) -> Mask:
+    def _worth_opening(self, options: Options) -> Mask:
         """By row. A parent is first tried as it is, so that its cuts can start from that trunk."""
         pool, lineage = self._pool, options.lineage
         starts = pool.array("start")
         begun = starts[lineage.rows[lineage.places(lineage.trunks)]]
-        plain = [row for row in pool.plain_rows if newcomers.hope[row] > 0.5]
+        plain = [row for row in pool.plain_rows if options.prices.hope[row] > 0.5]
         waits = np.isin(starts, np.setdiff1d(starts[plain], begun))
         waits[pool.plain_rows] = False
         return ~waits

@@ -65,13 +65,20 @@ class Prospects:
         rivals = np.argsort(-self._endings, axis=0)[:2]
         is_leader = rivals[0] == np.arange(len(next_steps))[:, None]
         runners_up = rivals[1] if len(rivals) > 1 else -1
-        return self._worth(jobs, np.where(is_leader, runners_up, rivals[0]), np.ones(1))
+        return self._worth(
+            jobs, np.where(is_leader, runners_up, rivals[0]), np.ones(1), self.marks.weights
+        )
 
     def of_newcomers(self, jobs: Trainings) -> Worth:
         """Of first trainings. For a lesser mark, one would get only a share of the time left."""
         shape, weights = (len(jobs.log_costs), len(self.measured)), self.marks.weights
         leaders = self._endings.argmax(0) if len(self._endings) else -1
-        return self._worth(jobs, np.broadcast_to(leaders, shape), weights / weights.max())
+        return self._worth(
+            jobs,
+            np.broadcast_to(leaders, shape),
+            weights / weights.max(),
+            self.marks.newcomer_weights,
+        )
 
     def of_points(self, jobs: Trainings, doubts: Floats, rivals: Floats) -> Worth:
         """Of jobs that only add their own point to a front with the `rivals`' scores by mark."""
@@ -98,8 +105,8 @@ class Prospects:
         trunks = self.trunks
         return self._curves(trunks.models.trained_for(trunks.most_steps)[:, None], trunks.log_costs)
 
-    def _worth(self, jobs: Trainings, rivals: Rows, shares: Floats) -> Worth:
-        """`rivals` are trunks by job and mark, or -1. `shares` of the time are by mark."""
+    def _worth(self, jobs: Trainings, rivals: Rows, shares: Floats, weights: Floats) -> Worth:
+        """`rivals` are trunks by job and mark, or -1. The other two are by mark."""
         ended, by_mark = jobs.models.trained_for(jobs.most_steps), jobs.models[:, None]
         most_steps = by_mark.own_steps + (jobs.most_steps[:, None] - by_mark.own_steps) * shares
         leads = self._curves(by_mark.trained_for(most_steps), jobs.log_costs)
@@ -116,9 +123,9 @@ class Prospects:
             progress = (self._curves(reached, jobs.log_costs) - now).clip(0) * (leads > 0)
             news = self.forecast.news(models, ended, rival_models) * has_rival
             gains = progress + excess(-np.abs(leads), news[:, None] + 1e-9)
-            rates = np.maximum(rates, gains @ self.marks.weights / jobs.seconds(steps))
+            rates = np.maximum(rates, gains @ weights / jobs.seconds(steps))
             most = np.maximum(most, gains.max(1))
-        in_all = excess(leads, news[:, None] + 1e-9) @ self.marks.weights
+        in_all = excess(leads, news[:, None] + 1e-9) @ weights
         return Worth(rates, in_all, most >= _LEAST_GAIN)
 
     def _rivals_at_own_cost(self, jobs: Trainings, rivals: Rows) -> tuple[Models, Mask]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, TRUNK, TrainedModel
+from nasx.artifacts.trained import CHECKPOINT, HISTORY, LAST, TrainedModel
 from nasx.data.images import BadImage
 from nasx.search.executors.task import Done, EpochFigures, Event, Files, Heartbeat
 from nasx.search.tasks.study_data import StudyData
@@ -70,8 +70,6 @@ class Train:
     untrained: bool = False  # Only score the weights that it inherits.
     seconds: float | None = None  # within which it must end, with fewer epochs if need be
     checkpoint: bytes | None = None
-    trunk: bytes | None = None  # its parent's, which it carries on
-    epochs_kept: int = 0  # that the trunk has
     # The weights of a trial keep the pace of their first training, however well they score now.
     most_start_ap50: float = 1.0
 
@@ -111,30 +109,21 @@ class Train:
         confidence = judged.best_confidence()
         files |= validation_files(detections, scores, judged, confidence, self.metric)
         yield Files(files | job.description(trainer, data=self.data.path, confidence=confidence))
-        has_trunk = trainer.recipe.finish and not self.untrained
         yield Done(
             Outcome(
                 ap=scores.ap,
                 ap50=scores.ap50,
                 voc_ap50=scores.voc_ap50,
-                seconds=sum(epoch.seconds for epoch in trainer.history[self.epochs_kept :]),
+                seconds=sum(epoch.seconds for epoch in trainer.history),
                 epochs_done=len(trainer.history),
-                trunk_epochs=max(trainer.trunk_epochs, self.epochs_kept) if has_trunk else None,
                 start_ap50=trainer.schedule.start_ap50,
                 weights_from=provenance_of(job.start, self.candidate),
             )
         )
 
     def _trainer(self, job: "TrainingJob") -> "Trainer":
-        import torch
-
-        if self.checkpoint:
-            return job.trainer(self.checkpoint)
-        threads = torch.get_num_threads()
-        trainer = job.trainer(self.trunk)
-        # A trunk goes on with this job's threads, and not with those that it began on.
-        torch.set_num_threads(threads)
-        is_new_trunk = trainer.recipe.finish and not (self.trunk or self.untrained)
+        trainer = job.trainer(self.checkpoint)
+        is_new_trunk = trainer.recipe.finish and not (self.checkpoint or self.untrained)
         if is_new_trunk and self.most_start_ap50 and job.start_competes():
             trainer.suit_start(min(trainer.validate()[0].ap50, self.most_start_ap50))
         return trainer
@@ -143,20 +132,13 @@ class Train:
         from nasx.training.checkpoint import checkpoint_bytes
 
         trainer, saved = driver.trainer, time.monotonic()
-        if trainer.recipe.finish and len(trainer.history) == trainer.trunk_epochs:
-            yield Files({TRUNK: checkpoint_bytes(trainer)})
         yield Heartbeat(epoch=len(trainer.history) + 1)
-        # A time limit can move the trunk's end, even to before the present epoch.
-        is_on_trunk = len(trainer.history) < trainer.trunk_epochs
         for end in driver.steps():
             if not end:
                 yield None
                 continue
             number = end.epoch.epoch
             yield EpochFigures(number, end.epoch.figures)
-            if is_on_trunk and number >= trainer.trunk_epochs:
-                yield Files({TRUNK: checkpoint_bytes(trainer)})
-            is_on_trunk = number < trainer.trunk_epochs
             if number == trainer.epochs:
                 break
             if time.monotonic() - saved >= self.checkpoint_every_s:
