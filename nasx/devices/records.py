@@ -8,6 +8,7 @@ from nasx.common.errors import NasxError, suggest
 from nasx.common.files import digest
 from nasx.common.progress import count
 from nasx.spec.base import Settings
+from nasx.surrogate.time_model import TimePrior
 
 if TYPE_CHECKING:
     from nasx.devices.runtimes.base import Runtime
@@ -91,6 +92,10 @@ class Setup(Record):
     @property
     def engine_build_s(self) -> float:
         return self.traits.build_s(self.board)
+
+    @property
+    def latency_prior(self) -> TimePrior:
+        return self.traits.latency_prior(self.board).for_batch(self.batch)
 
     @property
     def conditions(self) -> dict[str, object]:

@@ -78,7 +78,7 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
 
     progress.status("Timing a few training steps")
     pool = Pool(settings, dataset.aspect, budget.trials or 0)
-    costs = CostEstimates(pool, dataset, since_s=budget.study_s)
+    costs = CostEstimates(pool, dataset, device, since_s=budget.study_s)
     costs.calibrate(lambda candidate: executor.call(TimeStep(candidate, data)))
     first_number = max(study.trial_numbers(), default=-1) + 1
     chooser = Chooser(settings, pool, costs, first_number, connections.sampler)

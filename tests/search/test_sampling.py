@@ -9,7 +9,6 @@ from optuna.trial import TrialState
 
 from nasx import api
 from nasx.metrics.pareto import hypervolume
-from nasx.search.costs.time_model import INFERENCE_MS, TimeModel
 from nasx.search.sampling.interface import Observation, Offer
 from nasx.search.sampling.replay_table import Table
 from nasx.search.sampling.samplers import SAMPLERS
@@ -103,16 +102,6 @@ def test_the_expected_gain_is_the_mean_gain():
     mean = np.mean([hypervolume([*points, draw], reference) for draw in draws])
     found = expected_gain(points, (np.array([2.0]), 1.5), (np.array([0.6]), 0.2), reference)
     assert found[0] == pytest.approx(mean - hypervolume(points, reference), rel=0.03)
-
-
-def test_the_latency_model_learns_a_device_unlike_its_prior():
-    rng = np.random.default_rng(0)
-    works = rng.lognormal(0, 1, (60, len(INFERENCE_MS))) / INFERENCE_MS
-    true = works @ (INFERENCE_MS * 7 * rng.lognormal(0, 1.5, len(INFERENCE_MS)))
-    rates = TimeModel(INFERENCE_MS)
-    for key in range(30):
-        rates.observe(key, works[key], true[key])
-    assert np.abs(rates.time(works[30:]) / true[30:] - 1).mean() < 0.03
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def run(shapes):
         method = SearchMethod(sampler_object=type(sampler).__name__)
         settings = settings_with(space=space, method=method, **changes)
         pool = Pool(settings, 4 / 3)
-        costs = CostEstimates(pool, load_dataset(shapes))
+        costs = CostEstimates(pool, load_dataset(shapes), settings.device)
         chooser = Chooser(settings, pool, costs, sampler=sampler)
         source = Scheduler(settings, Budget(trials=most), pool, costs, chooser)
         trials = [trial(n, 0.2, 1, params=params) for n, params in enumerate(earlier)]

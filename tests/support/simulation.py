@@ -11,9 +11,10 @@ from nasx import api
 from nasx.common.files import digest
 from nasx.devices.graph import Graph
 from nasx.devices.records import Measurement
+from nasx.devices.runtimes.ort import CPU_PRIOR
 from nasx.search import events
+from nasx.search.costs.estimates import TRAINING_S
 from nasx.search.costs.operations import Operations
-from nasx.search.costs.time_model import INFERENCE_MS, TRAINING_S
 from nasx.search.executors.task import Machine
 from nasx.spec.descent import is_cut
 from nasx.study.trial import Network, Outcome, Stage
@@ -40,7 +41,7 @@ class World:
 
     def latency_ms(self, params, candidate):
         own = math.exp(0.04 * drawn(self.seed, "ms", candidate.architecture()))
-        return float(Operations.of(candidate, 2).inference @ INFERENCE_MS) * own
+        return float(Operations.of(candidate, 2).inference @ CPU_PRIOR.rates) * own
 
     def step_s(self, params, candidate):
         return float(Operations.of(candidate, 2).training @ TRAINING_S) / self.speed

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from nasx.common.errors import NasxError
 from nasx.devices.records import Board, DeviceOptions, Measurement, Setup
+from nasx.surrogate.time_model import TimePrior
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -60,6 +61,11 @@ class Runtime(ABC):
     def build_s(board: Board) -> float:
         """About how long an engine takes to build there."""
         return 0.0
+
+    @staticmethod
+    @abstractmethod
+    def latency_prior(board: Board) -> TimePrior:
+        """What is expected of it there before any timing, in milliseconds for one image."""
 
     @staticmethod
     def is_default(facts: Facts, options: DeviceOptions) -> bool:

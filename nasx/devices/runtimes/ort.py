@@ -23,9 +23,13 @@ from nasx.devices.runtimes.base import (
     spread,
     time_of,
 )
+from nasx.surrogate.time_model import TimePrior
 
 SCHEDULE = {"warmup_s": 0.2, "seconds": 1.0, "rounds": 10}  # per model
 _REFERENCE = "reference.onnx"
+# One core's rates, in the order of work.KINDS.
+_RATES_MS = np.array([4e-3, 1e-7, 5e-6, 1e-6, 1e-6, 3e-4, 2e-8, 2e-8, 2e-8, 1e-7, 8e-7])
+CPU_PRIOR = TimePrior(_RATES_MS, rate_deviation=0.7, network_deviation=0.12, timing_deviation=0.04)
 
 
 class OnnxRuntime(Runtime):
@@ -35,6 +39,10 @@ class OnnxRuntime(Runtime):
     title = "ONNX Runtime"
     int8_form = "integer"
     alternates = True
+
+    @staticmethod
+    def latency_prior(board: Board) -> TimePrior:
+        return CPU_PRIOR
 
     @staticmethod
     def settings(facts: Facts, options: DeviceOptions, board: Board, host: str) -> dict[str, Any]:

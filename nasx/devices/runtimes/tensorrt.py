@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from nasx.common.errors import NasxError
 from nasx.devices.board import has_int8
+from nasx.devices.jetsons import prior_for
 from nasx.devices.records import Board, DeviceOptions, Measurement, Setup
 from nasx.devices.runtimes import trtexec_log
 from nasx.devices.runtimes.base import (
@@ -18,6 +19,7 @@ from nasx.devices.runtimes.base import (
     spread,
     time_of,
 )
+from nasx.surrogate.time_model import TimePrior
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -52,6 +54,10 @@ class TensorRT(Runtime):
     def build_s(board: Board) -> float:
         """A rough figure from public logs: ten minutes before Orin, two on it."""
         return 120.0 if any(name in board.model for name in ("Orin", "Thor")) else 600.0
+
+    @staticmethod
+    def latency_prior(board: Board) -> TimePrior:
+        return prior_for(board.model)
 
     @staticmethod
     def is_default(facts: Facts, options: DeviceOptions) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 
 from nasx.common.errors import NasxError
 from nasx.data.dataset import Dataset
+from nasx.devices.records import Setup
 from nasx.search.budget import OVERHEAD_S
 from nasx.search.costs.figures import Figures
 from nasx.search.costs.operations import Operations
-from nasx.search.costs.time_model import INFERENCE_MS, TRAINING_S, TimeModel
 from nasx.search.sampling.pool import Pool
 from nasx.spec.candidate import Candidate
 from nasx.spec.custom import is_custom, registered
@@ -18,25 +18,26 @@ from nasx.study.trial import Trial
 from nasx.study.view import StudyView
 from nasx.surrogate.encoding import Floats
 from nasx.surrogate.gaussian_process import GaussianProcess
+from nasx.surrogate.time_model import TimeModel, TimePrior, Timing
 
 _FIRST_COUNTED = 24  # candidates that are counted at the start
 _BASIS = 150  # counted candidates that the estimates rest on, at most
 _PROBE_LIMIT_S = 0.12  # No larger candidate is timed once a step takes this long.
 _PROBE_WEIGHT = 0.3  # A few steps say less than a whole training.
 _START_STEPS, _REFIT_STEPS = 15, 60  # What loading weights takes, and fitting a cut to its parent.
-# The latency model's relative error: at best, on a new network, and before any timing.
-_LEAST_DOUBT, NEW_DOUBT, _BLIND_DOUBT = 0.05, 0.15, 0.5
+# A CPU core's rates, in the order of work.KINDS. A GPU's are far from them.
+TRAINING_S = np.array([5e-4, 4e-9, 2e-8, 8e-9, 2e-9, 1e-6, 3e-11, 3e-11, 3e-11, 2e-10, 3e-10])
+_TRAINING = TimePrior(TRAINING_S, 1, network_deviation=0.05, timing_deviation=0.05)
 
 
 class CostEstimates:
     """Counts for the candidates that have been built, and estimates for the rest of the pool."""
 
-    def __init__(self, pool: Pool, dataset: Dataset, since_s: float = 0.0) -> None:
+    def __init__(self, pool: Pool, dataset: Dataset, device: Setup, since_s: float = 0.0) -> None:
         """Trainings that ended before `since_s` may have had another machine, and are ignored."""
         self._pool, self._dataset, self._since_s = pool, dataset, since_s
-        self._training, self._latency = TimeModel(TRAINING_S), TimeModel(INFERENCE_MS)
+        self._training, self._latency = TimeModel(_TRAINING), TimeModel(device.latency_prior)
         self._counted: dict[int, Operations] = {}  # by row
-        self._known_ms: dict[str | None, float] = {}  # by graph
         self._known_trainings: set[int] = set()
         self._estimator = GaussianProcess(0.01, 0.1)
         _check_parts(pool.candidates)
@@ -46,8 +47,8 @@ class CostEstimates:
 
     @property
     def knows_device(self) -> bool:
-        """Until something has been timed, a predicted latency is only good for ranking."""
-        return bool(self._known_ms)
+        """Whether anything has been timed there."""
+        return len(self._latency) > 0
 
     @property
     def counted(self) -> int:
@@ -67,7 +68,7 @@ class CostEstimates:
             except NasxError:
                 # Its trial, if it gets one, will say what is wrong with it.
                 return
-            self._training.observe(("probe", row), counts, seconds, _PROBE_WEIGHT)
+            self._training.observe(("probe", row), Timing(counts, row, seconds, _PROBE_WEIGHT))
             last_s = prior_s[row]
             if seconds > _PROBE_LIMIT_S:
                 return
@@ -77,10 +78,8 @@ class CostEstimates:
         self._learn_from_parents(view)
         for trial in view.found:
             row = self._pool.row_of(trial)
-            latency_ms = trial.likely_ms
-            if latency_ms and latency_ms != self._known_ms.get(trial.graph):
-                self._known_ms[trial.graph] = latency_ms
-                self._latency.observe(trial.graph, self.count(row).inference, latency_ms)
+            if trial.likely_ms:
+                self._observe_latency(trial, self.count(row))
             is_recent = (trial.ended_s or 0) > self._since_s
             if (
                 trial.seconds
@@ -90,7 +89,8 @@ class CostEstimates:
             ):
                 self._known_trainings.add(trial.trial)
                 steps = self._steps(self._pool.candidates[row], self._epochs_run(trial))
-                self._training.observe(row, self.count(row).training, trial.seconds / steps)
+                timing = Timing(self.count(row).training, row, trial.seconds / steps)
+                self._training.observe(row, timing)
 
     def count(self, row: int) -> Operations:
         """Build the row's candidate, unless it has been, and count its operations."""
@@ -102,14 +102,7 @@ class CostEstimates:
         return Operations.of(candidate, len(self._dataset.classes))
 
     def predicted_ms(self, row: int) -> float | None:
-        return float(self._latency.time(self.count(row).inference)) if self.knows_device else None
-
-    def latency_doubt(self, view: StudyView) -> float:
-        """By what share a predicted latency may be off."""
-        record = view.latency_error()
-        if record:
-            return max(record[0], _LEAST_DOUBT)
-        return NEW_DOUBT if self.knows_device else _BLIND_DOUBT
+        return float(self.of_rows([row]).latency_ms[0]) if self.knows_device else None
 
     def training_seconds(self, candidate: Candidate) -> float:
         step_s = self._training.time(self.operations(candidate).training)
@@ -132,15 +125,19 @@ class CostEstimates:
         build_s = view.settings.device.engine_build_s * trial.sampled
         return float(training_s + self.overhead_s(step_s, False) + build_s)
 
-    def of_rows(self, rows: list[int]) -> Figures:
-        """From the rows' own counts."""
+    def of_rows(self, rows: list[int], *, as_new: bool = False) -> Figures:
+        """From the rows' own counts. `as_new` takes each for a network that has not been timed."""
         counted = [self.count(row) for row in rows]
         steps = [self._steps(self._pool.candidates[row]) for row in rows]
         step_s = self._training.time(np.array([each.training for each in counted]))
+        work = np.array([each.inference for each in counted])
+        networks = None if as_new else [each.network for each in counted]
+        latency_ms, latency_doubt = self._latency.predict(work, networks)
         return Figures(
             seconds=step_s * steps,
             step_s=step_s,
-            latency_ms=self._latency.time(np.array([each.inference for each in counted])),
+            latency_ms=latency_ms,
+            latency_doubt=latency_doubt,
             parameters=np.array([each.parameters for each in counted], float),
             macs=np.array([each.macs for each in counted], float),
             depthwise=np.array([1 + each.depthwise_share for each in counted]),
@@ -149,23 +146,24 @@ class CostEstimates:
     def of_pool(self) -> Figures:
         """For every row. Those that were not counted are estimated from those that were."""
         rows, encoded = list(self._counted), self._pool.encoded
-        known = np.array(self.of_rows(rows)).T
-        basis = np.unique(np.linspace(0, len(rows) - 1, _BASIS).astype(int))
-        self._estimator.fit(encoded[rows][basis], np.log(known[basis]))
+        basis = [rows[at] for at in np.unique(np.linspace(0, len(rows) - 1, _BASIS).astype(int))]
+        self._estimator.fit(encoded[basis], np.log(self.of_rows(basis, as_new=True)).T)
         estimates = np.exp(self._estimator.mean(encoded))
-        estimates[rows] = known
+        estimates[rows] = np.transpose(self.of_rows(rows))
         return Figures(*estimates.T)
 
     def _learn_from_parents(self, view: StudyView) -> None:
         """A parent is timed as a baseline, which gives a first idea of the device."""
         specs = {each.baseline: each.spec for each in view.settings.space.parents.values()}
         for trial in view.baselines:
-            assert trial.measurement
-            latency_ms = trial.measurement.likely_ms
-            if trial.name in specs and latency_ms != self._known_ms.get(trial.graph):
-                self._known_ms[trial.graph] = latency_ms
+            if trial.name in specs:
                 timed = specs[trial.name].changed({"image_size": trial.input_size})
-                self._latency.observe(trial.graph, self.operations(timed).inference, latency_ms)
+                self._observe_latency(trial, self.operations(timed))
+
+    def _observe_latency(self, trial: Trial, counted: Operations) -> None:
+        assert trial.likely_ms
+        timing = Timing(counted.inference, counted.network, trial.likely_ms)
+        self._latency.observe(trial.graph, timing)
 
     @staticmethod
     def _epochs_run(trial: Trial) -> int:

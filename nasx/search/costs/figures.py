@@ -14,6 +14,7 @@ class Figures(NamedTuple):
     seconds: Floats  # of its first training
     step_s: Floats
     latency_ms: Floats
+    latency_doubt: Floats  # the deviation of its logarithm
     parameters: Floats
     macs: Floats
     depthwise: Floats  # 1 plus its share of the MACs
@@ -22,3 +23,7 @@ class Figures(NamedTuple):
         """Which of the candidates are small enough."""
         few_parameters = self.parameters <= (most_parameters or np.inf)
         return few_parameters & (self.macs <= (most_macs or np.inf))
+
+    def overshoot(self, limit_ms: float) -> Floats:
+        """By how many deviations each is expected to be slower than the limit."""
+        return np.asarray(np.log(self.latency_ms / limit_ms) / self.latency_doubt)

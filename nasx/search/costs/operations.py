@@ -1,5 +1,6 @@
 """What a network's graph asks of a machine, counted from one small pass through it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,21 +11,8 @@ from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
 from nasx.spec.custom import registered
 from nasx.surrogate.encoding import Floats
+from nasx.surrogate.work import FIXED, KINDS, convolution_work
 
-# A ragged convolution has channel counts or groups that keep it off a runtime's vector kernels.
-KINDS = (
-    "layers",
-    "weights",
-    "pixels",
-    "values",
-    "ragged values",
-    "ragged groups",
-    "pointwise MACs",
-    "spatial MACs",
-    "ragged MACs",
-    "depthwise MACs",
-    "ragged depthwise MACs",
-)
 _MACS = np.char.endswith(KINDS, "MACs")
 _DEPTHWISE = np.char.endswith(KINDS, "depthwise MACs")
 _FROZEN = 0.35  # of a trained layer's time, for one that has only a forward pass
@@ -39,6 +27,7 @@ class Operations:
     inference: Floats  # by kind, for one image
     training: Floats  # by kind, for one step
     parameters: int
+    network: Hashable  # equal for candidates that differ only in their input or their training
 
     @classmethod
     def of(cls, candidate: Candidate, classes: int) -> Self:
@@ -46,7 +35,8 @@ class Operations:
         frozen = candidate.backbone.pretrained_blocks, recipe.frozen_stride
         # A user's part can be registered anew, with other layers.
         code = tuple(registered(*part) for part in candidate.custom_parts)
-        key = candidate.architecture(), classes, frozen, code
+        network = candidate.architecture()
+        key = network, classes, frozen, code
         if key not in _counted:
             _counted[key] = _count(candidate, classes)
         counts, parameters = _counted[key]
@@ -57,6 +47,7 @@ class Operations:
             inference[0] + inference[1] * area,
             training[0] + training[1] * area * recipe.batch_size,
             parameters,
+            network,
         )
 
     @property
@@ -77,23 +68,8 @@ def _count(candidate: Candidate, classes: int) -> tuple[Floats, int]:
     counts = np.zeros((2, 2, len(KINDS)))
     counts[:, 1, KINDS.index("pixels")] = _SIDE**2
     for conv in convolutions(model, (_SIDE, _SIDE)):
-        outputs, per_group, kernel, _ = conv.weight.shape
-        groups = conv.inputs // per_group
-        if groups > 1:
-            ragged = bool(conv.inputs % 4 or outputs != groups)
-            kind = "ragged depthwise" if ragged else "depthwise"
-        else:
-            ragged = bool(conv.inputs % 4 and conv.inputs > 8)
-            kind = "ragged" if ragged else "spatial" if kernel > 1 else "pointwise"
-        grows = int(conv.values > outputs)  # not after global pooling
-        share = _FROZEN if conv.weight in frozen else 1
-        for name, scales, amount in (
-            ("layers", 0, 1),
-            ("weights", 0, conv.weight.numel()),
-            ("ragged groups", 0, groups * ragged),
-            ("values", grows, conv.values),
-            ("ragged values", grows, conv.values * bool(ragged or outputs % 8)),
-            (f"{kind} MACs", grows, conv.macs),
-        ):
-            counts[:, scales, KINDS.index(name)] += amount, amount * share
+        work = convolution_work(conv.weight.shape, conv.inputs, conv.values)
+        grows = ~FIXED & (conv.values > len(conv.weight))  # not after global pooling
+        parts = np.array([work * ~grows, work * grows])
+        counts += parts, parts * (_FROZEN if conv.weight in frozen else 1)
     return counts, sum(weight.numel() for weight in model.parameters())

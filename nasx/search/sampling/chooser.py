@@ -6,7 +6,7 @@ import numpy as np
 from optuna.samplers import BaseSampler
 from optuna.trial import TrialState
 
-from nasx.search.costs.estimates import NEW_DOUBT, CostEstimates
+from nasx.search.costs.estimates import CostEstimates
 from nasx.search.goal import Goal
 from nasx.search.sampling.interface import Mask, Observation, Offer, Shortage
 from nasx.search.sampling.pool import Pool
@@ -120,10 +120,10 @@ class Chooser:
         if not (possible[row] if row < len(possible) else self.untried(view)[row]):
             return False
         counted = self._costs.of_rows([row])
-        if view.max_latency_ms and self._costs.knows_device:
-            expected_ms = options.figures.latency_ms[row] if row < len(possible) else 0
-            most_ms = max(view.max_latency_ms, expected_ms) * (1 + NEW_DOUBT)
-            if counted.latency_ms[0] > most_ms:
+        if limit_ms := view.max_latency_ms:
+            # One that was offered as a long shot may stay one. A sampler's own point may be one.
+            offered = options.figures.overshoot(limit_ms)[row] if row < len(possible) else 1
+            if counted.overshoot(limit_ms)[0] > max(offered, 0) + 1e-9:
                 return False
         is_small = counted.within(settings.max_parameters, settings.max_macs)[0]
         return bool(is_small and counted.seconds[0] <= options.slot.seconds)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from nasx.search.costs.estimates import NEW_DOUBT, CostEstimates
+from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.figures import Figures
 from nasx.search.goal import Goal, Marks
 from nasx.search.sampling.interface import Mask, Rows
@@ -162,10 +162,7 @@ class Options:
     @cached_property
     def _doubts(self) -> Floats:
         """By row: the deviation of its log latency."""
-        doubts = np.full(len(self.pool), self.costs.latency_doubt(self.view))
-        networks = self.pool.array("network")
-        is_new = ~np.isin(networks, networks[list(self._timed)])
-        doubts[is_new] = doubts[is_new].clip(NEW_DOUBT)
+        doubts = self.figures.latency_doubt.copy()
         doubts[list(self._timed)] = 1e-12
         return doubts
 
