@@ -1,4 +1,7 @@
-"""Stand-ins for a Jetson's tools, which replay recorded output."""
+"""Stand-ins for a Jetson's tools, which replay recorded output.
+
+With `plan(simulated={...})`, trtexec's latencies are those of `simulated_ms` with these arguments.
+"""
 
 import json
 import os
@@ -14,12 +17,13 @@ LOGS = {
 }
 
 _TRTEXEC = """
-import hashlib, json, os, shutil, sys, time
+import hashlib, json, os, re, shutil, sys, time
 here = os.path.dirname(os.path.abspath(__file__))
 plan = json.load(open(here + "/plan.json"))
 version = int(plan["version"])
 flags = dict((word + "=").split("=")[:2] for word in sys.argv[1:])
 banner = "TensorRT.trtexec [TensorRT v%d] # trtexec" % version
+sys.path.insert(0, plan["root"])
 if "--help" in flags:
     sys.exit(print("&&&& RUNNING", banner))
 known = set('''--onnx --saveEngine --loadEngine --timingCacheFile --warmUp --duration --iterations
@@ -80,6 +84,16 @@ while stage == "build" and os.path.exists(here + "/hold"):
 if plan.get("kill") == stage:
     os.kill(os.getpid(), 9)
 log = open(plan.get(stage + "_log") or plan["log"], errors="replace").read()
+engine = "engine"
+if "simulated" in plan and stage == "build":
+    import onnx
+    from nasx.devices.graph_work import work_of
+    from tests.support.jetson_latency import simulated_ms
+    engine = str(simulated_ms(work_of(onnx.load(flags["--onnx"])), **plan["simulated"]))
+elif "simulated" in plan:
+    recorded_ms = float(re.search(r"GPU Compute Time: min.*?median = ([\\d.]+)", log)[1])
+    factor = float(open(flags["--loadEngine"]).read()) / recorded_ms
+    log = re.sub(r"= ([\\d.]+) ms", lambda found: "= %g ms" % (float(found[1]) * factor), log)
 # The power rises and falls some readings away from the timed runs, however slowly those come.
 draws_power = stage == "time" and plan.get("run_s")
 for line in log.splitlines():
@@ -96,7 +110,7 @@ for line in log.splitlines():
         os.remove(here + "/timing")
         await_readings(2)
 if stage == "build":
-    open(flags["--saveEngine"], "w").write("engine")
+    open(flags["--saveEngine"], "w").write(engine)
     open(flags["--timingCacheFile"], "w").write("cache")
 for flag in "--exportTimes", "--exportProfile":
     if flag in flags:
@@ -143,6 +157,7 @@ class Jetson:
         } | {key: name for key, name in others.items() if key.endswith("log")}
         paths = {key: str(self._captures / Path(name)) for key, name in files.items()}
         fixed = {"version": version, "accepted": os.environ["XDG_CACHE_HOME"]}
+        fixed["root"] = str(Path(__file__).parents[2])
         (self._bin / "plan.json").write_text(json.dumps(others | paths | fixed))
 
     def calls(self, *events):
