@@ -23,6 +23,7 @@ class StudySummary:
     best_name: str | None = None
     score: float | None = None
     latency_ms: float | None = None
+    predicted: bool = False  # That latency was not measured.
 
 
 def list_studies() -> list[StudySummary]:
@@ -63,4 +64,5 @@ def _summary(study: Study) -> StudySummary:
         best_name=adviser.name(best),
         score=results.score(best),
         latency_ms=best.latency_ms,
+        predicted=best.predicted,
     )

@@ -16,8 +16,8 @@ from nasx.study.folder import Study
 from nasx.study.trial import Trial
 
 if TYPE_CHECKING:
-    from nasx.devices.device import Device
     from nasx.devices.graph import Graph
+    from nasx.devices.predicted import AnyDevice
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ def profile(
 
     One model's failure does not cost the others their results. If all fail, it is raised.
     `raw_output` is a file for all that the device's tools print. It is written even then.
+    With a `board` in `device`, the latencies are predicted and nothing is timed.
     """
     stored = None if study is None else Study.open(study)
     if stored and (models or image_size or classes):
@@ -69,11 +70,16 @@ def profile(
     named = [with_input_size(model, None, progress) for model in named]
 
     from nasx.devices.comparison import time_models
+    from nasx.devices.device import Device
     from nasx.devices.file_options import options_for
 
-    options = options_for([model.onnx_file for model in named], device or DeviceOptions())
+    options = device or DeviceOptions()
+    if options.board and (layers or raw_output):
+        raise NasxError("--board runs nothing, so it has no --layers and no --raw-output.")
+    if not options.board:
+        options = options_for([model.onnx_file for model in named], options)
     with _connected(options, raw_output) as connected:
-        if connected.setup.remote and not (models or stored):
+        if isinstance(connected, Device) and options.remote and not (models or stored):
             # This is the check of a new board, whose faults should show before a long build.
             connected.probe(fresh=fresh, progress=progress)
         found = Profile(connected.setup)
@@ -103,14 +109,14 @@ def profile(
 
 
 @contextmanager
-def _connected(options: DeviceOptions, raw_output: Path | None) -> Iterator["Device"]:
-    from nasx.devices.device import connect
+def _connected(options: DeviceOptions, raw_output: Path | None) -> Iterator["AnyDevice"]:
+    from nasx.devices.predicted import open_device
     from nasx.devices.transcript import Transcript
 
     check_writable([raw_output] if raw_output else [])
     transcript = Transcript()
     try:
-        with connect(options, transcript) as device:
+        with open_device(options, transcript) as device:
             yield device
     finally:
         if raw_output:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nasx.artifacts.lookup import resolve
 from nasx.common.errors import NasxError
@@ -9,6 +10,11 @@ from nasx.common.progress import SILENT, Progress
 from nasx.data.loading import load_dataset
 from nasx.data.seen import without_seen
 from nasx.devices.records import DeviceOptions, Measurement, Setup
+from nasx.study.folder import Study
+from nasx.study.frames import FrameTime, graph_of_file
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 USUAL_IMAGES, MOST_IMAGES = 32, 500
 
@@ -50,9 +56,13 @@ def verify(
     device: DeviceOptions | None = None,
     *,
     images: int = USUAL_IMAGES,
+    study: str | None = None,
     progress: Progress = SILENT,
 ) -> Verification:
-    """Run some validation images through `file` on the device, and on this machine."""
+    """Run some validation images through `file` on the device, and on this machine.
+
+    If the file is a model of `study`, that study's answer then gives the whole frame's time too.
+    """
     if not 1 <= images <= MOST_IMAGES:
         raise NasxError(f"--images must be from 1 to {MOST_IMAGES}, not {images}.")
     inside = Path(file) / "model.onnx"
@@ -72,6 +82,8 @@ def verify(
     options = options_for([found.onnx_file], device or DeviceOptions())
     if options.precision == "int8" and not is_quantised(model):
         raise NasxError(f"{file} is not in INT8. Export it with --precision int8 first.")
+    stored = None if study is None else Study.open(study)
+    graph = stored and _graph_in(stored, model, found.name)
     with connect(options) as connected:
         dataset, about = load_dataset(data, progress), Metadata.of(model)
         seen = about.seen_by_model(about.names)
@@ -104,4 +116,22 @@ def verify(
     board_ap = score(board, test.split).ap
     agreement = Agreement.of(host, board, test.confidence)
     fault = fault_in_detections(agreement, host_ap, board_ap)
+    if stored and graph and result.frame_ms and not fault:
+        times = {"frame_ms": result.frame_ms, "latency_ms": run.measurement.latency_ms}
+        stored.add_frame(FrameTime(graph=graph, device=connected.setup, **times))
     return replace(result, fault=fault, board_ap=board_ap, agreement=agreement.share)
+
+
+def _graph_in(study: Study, model: "ModelProto", name: str) -> str:
+    from nasx.deploy.onnx.counts import count_onnx
+    from nasx.deploy.onnx.file import batch_of
+    from nasx.devices.graph import Graph
+
+    macs = (count_onnx(model)[1] or 0) / (batch_of(model) or 1)
+    graph = graph_of_file(study.stored_trials(), Graph.of(model).input_size, macs)
+    if not graph:
+        raise NasxError(
+            f"No model of the study '{study.name}' has the input size and the MACs of {name}. "
+            "Export one of its trials, or leave out --study."
+        )
+    return graph

@@ -42,8 +42,11 @@ def show_results(results: Results) -> None:
     for view in (results, *results.other_devices):
         adviser = Adviser(view)
         show("")
-        _say(f"{metric} against {COSTS[view.x].name}, timed on {view.device}")
+        where = "for" if view.predicted else "timed on"
+        _say(f"{metric} against {COSTS[view.x].name}, {where} {view.device}")
         _show_models(adviser)
+        if view.device.caution:
+            _say(view.device.caution)
         for text in baseline_verdicts(adviser):
             show("")
             _say(text)
@@ -123,6 +126,9 @@ def show_next_steps(results: Results, *, report: bool) -> None:
     _say(advice.text)
     if advice.command:
         show(f"  {advice.command}")
+    if results.predicted:
+        show("To measure the predicted latencies on a board:")
+        show(f"  nasx profile --study {shlex.quote(results.study)} --remote USER@HOST")
     if report:
         show("For the report, with plots and pictures:")
         show(f"  nasx pareto --study {shlex.quote(results.study)}")

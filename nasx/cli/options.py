@@ -61,6 +61,10 @@ Cpu = Annotated[
 Remote = Annotated[
     str | None, Option(metavar="USER@HOST", help="The board to time on. Default: this machine.")
 ]
+Board = Annotated[
+    str | None,
+    Option(metavar="NAME", help="orin-nano, xavier-nx or agx-orin: predict, and time nothing."),
+]
 SshConfig = Annotated[str | None, Option(metavar="FILE", help="Instead of ~/.ssh/config.")]
 
 

@@ -1,5 +1,6 @@
 """nasx profile"""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,6 +37,7 @@ def profile(
         Argument(metavar="[MODEL...]", help=f"{o.MODEL_HELP}, or an ONNX file. Default: yoga-n."),
     ] = None,
     remote: o.Remote = None,
+    board: o.Board = None,
     ssh_config: o.SshConfig = None,
     study: Annotated[
         str | None, Option(metavar="NAME", help="Time its trials, for a front on this device.")
@@ -54,7 +56,7 @@ def profile(
     json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
-    """Measure latency here, or on a board over SSH."""
+    """Measure latency here or on a board over SSH, or predict it for a Jetson."""
     from nasx import api
     from nasx.report.tables import device_json
     from nasx.spec.base import FLAGS
@@ -62,7 +64,7 @@ def profile(
     with Terminal() as progress:
         found = api.profile(
             models or [],
-            api.DeviceOptions.parse(device, FLAGS),
+            api.DeviceOptions.parse(device | {"board": board}, FLAGS),
             study=study,
             image_size=image_size,
             classes=classes,
@@ -76,9 +78,10 @@ def profile(
             {"model": r.model, "input_size": r.input_size, **_figures(r, found.device.batch)}
             for r in found.results
         ]
-        show_json(
-            {"device": device_json(found.device), "results": results, "failures": found.failures}
-        )
+        about = {"device": device_json(found.device), "predicted": found.device.predicted}
+        show_json(about | {"results": results, "failures": found.failures})
+    elif found.device.caution:
+        _show_predictions(found, found.device.caution)
     else:
         _show_device(found)
         _show_results(found)
@@ -93,6 +96,13 @@ def _figures(result: "Profiled", batch: int) -> dict[str, Any]:
     latency_ms = result.measurement.latency_ms
     by_camera = {"frame_ms": latency_ms / batch, "camera_fps": 1000 / latency_ms}
     return result.measurement.model_dump() | by_camera
+
+
+def _show_predictions(found: "Profile", caution: str) -> None:
+    rows = [[r.model, r.input_size, f"{r.measurement.latency_ms:.2f}"] for r in found.results]
+    show(str(found.device), "")
+    show_table([["model", "input", "predicted ms"], *rows])
+    show("", textwrap.fill(f"{caution} To measure them, give --remote instead.", 80))
 
 
 def _show_device(found: "Profile") -> None:

@@ -103,6 +103,7 @@ def search(
         str | None, Option(metavar="30m", help="Fail a trial that is silent for so long.")
     ] = None,
     device: o.DeviceFlags,
+    board: o.Board = None,
     remeasure: Annotated[
         bool, Option("--remeasure", help="Continue a study whose device has changed.")
     ] = False,
@@ -141,7 +142,8 @@ def search(
         if json:
             settings = outcome.settings.model_dump(mode="json")
             plan = vars(outcome) | {"settings": settings, "budget": dict(outcome.budget)}
-            show_json({"plan": plan, "front": [], "trials": []})
+            predicted = outcome.settings.device.predicted
+            show_json({"plan": plan, "predicted": predicted, "front": [], "trials": []})
         return
     if json:
         show_json(results_json(outcome))

@@ -39,7 +39,8 @@ def studies(
         best = ["", "", ""]
         if each.best_name:
             name = f"{each.best_trial}: {each.best_name.partition(',')[0]}"
-            best = [name, f"{each.score:.3f}", milliseconds(each.latency_ms)]
+            latency = milliseconds(each.latency_ms) + (" (predicted)" if each.predicted else "")
+            best = [name, f"{each.score:.3f}", latency]
         rows.append([each.name, each.state, each.progress, *best, f"{each.size_bytes / 1e6:,.1f}"])
     show_table(rows, left=4)
 

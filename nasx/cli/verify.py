@@ -20,6 +20,9 @@ def verify(
     ],
     data: Annotated[str, Option(metavar="PATH", help="Its validation images are run.")],
     images: Annotated[int, Option(metavar="N", help="How many of them, at most.")] = 32,
+    study: Annotated[
+        str | None, Option(metavar="NAME", help="Add the frame's time to this study's answer.")
+    ] = None,
     device: o.DeviceFlags,
     format: o.Format = None,
     json: o.Json = False,
@@ -34,7 +37,7 @@ def verify(
     data = in_format(data, format) or data
     with Terminal() as progress:
         options = api.DeviceOptions.parse(device, FLAGS)
-        found = api.verify(file, data, options, images=images, progress=progress)
+        found = api.verify(file, data, options, images=images, study=study, progress=progress)
     if json:
         figures = {
             "passed": found.passed,

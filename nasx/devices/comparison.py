@@ -7,6 +7,7 @@ from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
 from nasx.devices.device import Device
 from nasx.devices.graph import Graph
+from nasx.devices.predicted import AnyDevice
 from nasx.devices.records import Measurement, Unavailable
 
 MOST_TOGETHER = 40  # graphs that are in the device's memory at once
@@ -15,7 +16,7 @@ Result = Measurement | NasxError
 
 
 def time_models(
-    device: Device,
+    device: AnyDevice,
     graphs: Iterable[tuple[str, Graph]],
     *,
     fresh: bool,
@@ -35,8 +36,10 @@ def time_models(
 
 
 def _time_group(
-    device: Device, graphs: list[Graph], fresh: bool, layers: bool, progress: Progress
+    device: AnyDevice, graphs: list[Graph], fresh: bool, layers: bool, progress: Progress
 ) -> list[Result]:
+    if not isinstance(device, Device):
+        return [_measured(device, graph, fresh, layers, progress) for graph in graphs]
     in_turns = len(graphs) > 1 and (fresh or not all(map(device.cached, graphs)))
     if in_turns and not layers:
         together = _compared(device, graphs, progress)
@@ -64,7 +67,7 @@ def _compared(device: Device, graphs: list[Graph], progress: Progress) -> list[M
 
 
 def _measured(
-    device: Device, graph: Graph, fresh: bool, layers: bool, progress: Progress
+    device: AnyDevice, graph: Graph, fresh: bool, layers: bool, progress: Progress
 ) -> Result:
     try:
         return device.measure(graph, fresh=fresh, layers=layers, progress=progress)

@@ -44,6 +44,8 @@ _WORTH_REPEATING = {"noisy", "throttled", "swapping", DISTURBED}
 def connect(options: DeviceOptions, transcript: Transcript | None = None) -> Iterator["Device"]:
     """The device that `options` name, for as long as the block lasts."""
     transport: Transport
+    if options.board:
+        raise NasxError("--board only predicts, and this has to run on a device. Give --remote.")
     if options.remote is not None:
         config = options.ssh_config and os.path.abspath(os.path.expanduser(options.ssh_config))
         transport = Ssh(options.remote, config, options.python)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from nasx.common.errors import NasxError, suggest
 from nasx.common.files import digest
 from nasx.common.progress import count
+from nasx.devices.jetsons import JETSONS, SOURCE
 from nasx.spec.base import Settings
 from nasx.surrogate.time_model import TimePrior
 
@@ -30,6 +31,15 @@ def _runtime_named(name: str) -> "type[Runtime]":
 RuntimeName = Annotated[str, AfterValidator(lambda name: _runtime_named(name).name)]
 
 
+def _known_board(name: str) -> str:
+    if name not in JETSONS:
+        raise ValueError(f"there are no timings of a board '{name}'. {suggest(name, JETSONS)}")
+    return name
+
+
+BoardName = Annotated[str, AfterValidator(_known_board)]
+
+
 class Unavailable(NasxError):
     """The board cannot measure now, but may again: it is out of reach, or its state changed."""
 
@@ -38,6 +48,7 @@ class DeviceOptions(Settings):
     """Where and how to time. Each field is the flag of the same name."""
 
     remote: str | None = None  # None is this machine
+    board: BoardName | None = None  # Its latencies are predicted, and nothing is timed.
     ssh_config: str | None = None
     runtime: RuntimeName | None = None  # None takes the first that the device has
     precision: Precision | None = None
@@ -84,6 +95,7 @@ class Setup(Record):
     batch: int = 1
     qdq: bool = False  # INT8 is timed in the form that ships, not by the runtime's own choice.
     remote: str | None = None
+    predicted: bool = False  # It is one of JETSONS, by its board's id, and nothing ran on it.
 
     @property
     def traits(self) -> "type[Runtime]":
@@ -91,11 +103,30 @@ class Setup(Record):
 
     @property
     def engine_build_s(self) -> float:
-        return self.traits.build_s(self.board)
+        return 0.0 if self.predicted else self.traits.build_s(self.board)
 
     @property
     def latency_prior(self) -> TimePrior:
+        if self.predicted:
+            # Its figures come from these very rates, so next to nothing is in doubt.
+            return TimePrior(JETSONS[self.board.id].rates, 0.001, 0.001, 0.001, 0.001)
         return self.traits.latency_prior(self.board).for_batch(self.batch)
+
+    @property
+    def prediction_error(self) -> float | None:
+        """The mean relative error of its latencies, if they are predicted."""
+        return JETSONS[self.board.id].error if self.predicted else None
+
+    @property
+    def caution(self) -> str | None:
+        """What must be said beside its latencies."""
+        if not self.predicted:
+            return None
+        return (
+            f"Latencies for the {self.board.model} are predicted, not measured. They are fitted to "
+            f"{SOURCE}, which they miss by {self.prediction_error:.0%} on average. Other networks "
+            "may be further off, and a CUDA graph makes a small one faster."
+        )
 
     @property
     def conditions(self) -> dict[str, object]:
@@ -109,12 +140,13 @@ class Setup(Record):
             "CUDA graph": "on" if self.cuda_graph else "off",
             "batch": self.batch,
             "Q/DQ": "on" if self.qdq else "off",
+            "prediction": "on" if self.predicted else "off",
         }
 
     @property
     def key(self) -> str:
         # Stored studies hold keys that were made before these conditions could differ.
-        silent = {"CUDA graph": "off", "batch": 1, "Q/DQ": "off"}.items()
+        silent = {"CUDA graph": "off", "batch": 1, "Q/DQ": "off", "prediction": "off"}.items()
         return digest(dict(item for item in self.conditions.items() if item not in silent))[:8]
 
     @property
@@ -127,13 +159,15 @@ class Setup(Record):
 
     @property
     def place(self) -> str:
+        if self.predicted:
+            return self.board.model
         return f"{self.remote or 'this machine'} ({self.board.model})"
 
     def _described(self, where: str) -> str:
         board = self.board
         parts = [
-            where,
-            f"{self.traits.title} {self.version}",
+            f"{where} (predicted)" if self.predicted else where,
+            f"{self.traits.title} {self.version}".strip(),
             self.precision.upper(),
             self.batch > 1 and f"batch {self.batch}",
             self.traits.has_cuda_graphs and ("CUDA graph" if self.cuda_graph else "no CUDA graph"),
@@ -169,6 +203,7 @@ class Measurement(Record):
     layers: tuple[Layer, ...] = ()
     measured_at: str = ""
     cached: bool = False
+    predicted: bool = False  # Nothing was run: the latency follows from the graph's work.
     reference_ms: float | None = None  # of the reference graph, timed in turns with it
     slowdown: float = 1.0  # by how much a disturbance seems to have slowed it
 

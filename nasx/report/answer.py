@@ -6,13 +6,14 @@ from pathlib import Path
 
 from nasx.common.progress import count
 from nasx.data.summary import SMALLEST_PX
+from nasx.report.speed import on_a_jetson, whole_frame
 from nasx.search.recommendation import Adviser
 from nasx.spec.recipe import Recipe
 from nasx.study.results import Results
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Baseline, Trial
 from nasx.study.view import COSTS, METRICS, goal_latency_ms
-from nasx.study.words import milliseconds
+from nasx.study.words import latency_words
 
 _FEW_STEPS, _FEW_IMAGES = 300, 50  # Below either, a model from scratch often learns nothing.
 _LEAST_LUCK = 0.001  # that shows in a score's three digits
@@ -145,14 +146,16 @@ def answer(adviser: Adviser) -> str | None:
 
 def _figures(trial: Trial, adviser: Adviser) -> str:
     score = adviser.results.score(trial)
-    return f"{adviser.metric} {score:.3f} at {milliseconds(trial.latency_ms)} ms"
+    return f"{adviser.metric} {score:.3f} at {latency_words(trial)}"
 
 
 def _comparison(trial: Trial, adviser: Adviser) -> list[str]:
     results = adviser.results
     # Without a goal, the recommendation's own reason names the most accurate.
     other = adviser.yours or (trial if adviser.goal_met is None else results.front[-1])
-    sentences = [] if other.trial == trial.trial else [_against(trial, other, adviser)]
+    rival = None if other.trial == trial.trial else other
+    sentences = [_against(trial, rival, adviser)] if rival else []
+    sentences += filter(None, [say(trial, rival, results) for say in (on_a_jetson, whole_frame)])
     luck = adviser.noise.luck(trial)
     if luck >= _LEAST_LUCK:
         sentences.append(
@@ -230,7 +233,7 @@ def _against(trial: Trial, yours: Trial, adviser: Adviser) -> str:
     interval = adviser.noise.difference(trial, yours)
     if interval:
         text += " (95% interval {:+.3f} to {:+.3f})".format(*interval)
-    text += f", at {speed:.2f} times the speed."
+    text += f", at {speed:.2f} times the speed" + (" (predicted)." if trial.predicted else ".")
     if adviser.noise.tied(trial, yours):
         text += f" That {'gain' if change >= 0 else 'loss'} is within noise."
     if scores := _without_near_copies(trial, yours, adviser):

@@ -97,4 +97,5 @@ def _write_view(results: Results, folder: Path, published: bool) -> list[Path]:
 
 def _markdown(results: Results, front: list[Trial]) -> str:
     figures, axes = tables.figure_table(Adviser(results), front), tables.axis_table(results, front)
-    return tables.markdown_table([left + right for left, right in zip(figures, axes, strict=True)])
+    table = tables.markdown_table([left + right for left, right in zip(figures, axes, strict=True)])
+    return f"{table}\n{results.device.caution}\n" if results.predicted else table

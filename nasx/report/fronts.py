@@ -56,7 +56,9 @@ def _panel(group: list[Results], x: str, alone: bool) -> Panel:
         series = [_front_only(adviser, place) for place, adviser in enumerate(advisers)]
     budget = group[0].max_latency_ms if alone and x == "latency" else None
     about += ". Bars: 95% intervals"
-    return Panel(cost.label, f"Validation {metric}", about, series, budget)
+    if cost.measured and group[0].predicted:
+        about += f". {group[0].device.caution}"
+    return Panel(group[0].cost_label(x), f"Validation {metric}", about, series, budget)
 
 
 def _whole_study(adviser: Adviser) -> list[Series]:

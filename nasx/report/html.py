@@ -152,6 +152,7 @@ def _view(adviser: Adviser) -> dict[str, Any]:
 
     return {
         "device": results.device.anonymous,
+        "prediction": results.device.caution,
         "budget_ms": limited.max_latency_ms and limited.max_latency_ms + limited.overhead_ms,
         "yours": adviser.yours and adviser.yours.trial,
         "trials": {
@@ -187,15 +188,19 @@ def _method(results: Results) -> list[tuple[str, str]]:
         f"some timings were flagged: {', '.join(flags)}" if flags else "no timing was flagged",
     ]
     epochs = count(settings.epochs, "epoch") if settings.epochs else "Their own epochs"
-    devices = [view.device.anonymous for view in (results, *results.other_devices)]
+    devices = [view.device for view in (results, *results.other_devices)]
     rows = [
         ("Data", f"{settings.data_name}, {count(len(settings.classes), 'class')}"),
         ("Images", images),
         ("Space", f"{Path(settings.space_name).name}; {settings.method.summary}"),
         ("A first training", f"{epochs}, seed {settings.seed}"),
         ("Trained on", settings.trains_on),
-        ("Timed on", "; ".join(devices)),
-        ("The device's state", "; ".join(str(part) for part in state if part)),
+        ("Timed on", "; ".join(each.anonymous for each in devices if not each.predicted)),
+        ("Predicted for", "; ".join(each.anonymous for each in devices if each.predicted)),
+        (
+            "The device's state",
+            "" if results.predicted else "; ".join(map(str, filter(None, state))),
+        ),
         ("Versions", ", ".join(f"{name} {number}" for name, number in settings.versions.items())),
     ]
     return [row for row in rows if row[1]]

@@ -1,6 +1,7 @@
 """A running search in words: its plan, and a note or a status for each piece of news."""
 
 import math
+import textwrap
 import time
 from dataclasses import dataclass, field
 
@@ -13,8 +14,9 @@ from nasx.search.sampling.interface import Shortage
 from nasx.study.folder import Study
 from nasx.study.trial import Stage, Trial
 from nasx.study.view import COSTS, METRICS, StudyView
-from nasx.study.words import milliseconds, model_name
+from nasx.study.words import latency_words, model_name
 
+_WIDTH = 70  # of the plan, beside its headings
 _SHORTAGES = {
     Shortage.ALL_TRIED: "Every candidate that the space and the limits allow was tried.",
     Shortage.NO_TIME: "No other candidate can finish in the time left for searching.",
@@ -112,12 +114,10 @@ def plan_lines(plan: Plan) -> list[str]:
         "Schedule": [f"{_epochs(plan)}, on {settings.trains_on}", plan.flips],
         "Goal": [describe_goal(settings), f"{goal}; {settings.method.summary}"],
         "Baselines": [", ".join(settings.method.baselines)],
-        "Latency": [str(settings.device)],
+        "Latency": _latency_lines(plan),
         "Budget": _budget_lines(plan),
         "Expect": _expectation_lines(plan),
     }
-    if not settings.device.remote:
-        sections["Latency"].append("for your board's latency, add --remote user@host")
     return [
         f"{heading if place == 0 else '':<10}{line}"
         for heading, lines in sections.items()
@@ -162,6 +162,20 @@ def _epochs(plan: Plan) -> str:
     if settings.default_epochs:
         return f"each trial's own epochs, or {settings.default_epochs} where it sets none"
     return "each trial's own epochs"
+
+
+def _latency_lines(plan: Plan) -> list[str | None]:
+    device = plan.settings.device
+    lines: list[str | None] = [str(device), *textwrap.wrap(device.caution or "", _WIDTH)]
+    if not (device.remote or device.traits.builds_engine):
+        lines.append("for your board's, add --remote user@host, or --board to predict it")
+    if plan.fastest_ms:
+        lines += textwrap.wrap(
+            f"The goal is probably out of this board's reach: it allows about {plan.goal_ms:.3g} "
+            f"ms, and the fastest candidate is predicted to take {plan.fastest_ms:.3g} ms.",
+            _WIDTH,
+        )
+    return lines
 
 
 def _budget_lines(plan: Plan) -> list[str | None]:
@@ -212,7 +226,7 @@ def _training_status(news: events.TrainingStatus) -> str:
 
 def _ending(trial: Trial, view: StudyView) -> str:
     if trial.trained:
-        latency = f"{milliseconds(trial.latency_ms)} ms" if trial.latency_ms else "not timed yet"
+        latency = latency_words(trial) if trial.latency_ms else "not timed yet"
         untrained = {Stage.AS_GIVEN: "as it was given", Stage.INHERITED: "with no training"}
         effort = untrained.get(trial.stage, f"trained in {duration(trial.seconds or 0)}")
         outcome = f"{METRICS[view.settings.metric]} {view.score(trial):.3f}, {latency}, {effort}"
@@ -232,9 +246,10 @@ def _best(view: StudyView) -> Trial | None:
 
 def _best_so_far(trial: Trial, view: StudyView) -> str:
     metric, yours = METRICS[view.settings.metric], view.yours
-    line = f"{metric} {view.score(trial):.3f} at {milliseconds(trial.latency_ms)} ms"
+    line = f"{metric} {view.score(trial):.3f} at {latency_words(trial)}"
     if yours:
         speed = (yours.latency_ms or 0) / (trial.latency_ms or 1)
         change = view.score(trial) - view.score(yours)
-        line = f"{speed:.2f} times your speed, at {change:+.3f} {metric}"
+        label = " (predicted)" if trial.predicted else ""
+        line = f"{speed:.2f} times your speed{label}, at {change:+.3f} {metric}"
     return f"Best so far: trial {trial.trial}, {line}"

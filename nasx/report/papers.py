@@ -143,7 +143,8 @@ def study_table(results: Results) -> list[list[str]]:
         if trial.sampled and trial.trained:
             runs[trial.params[MODEL]].append(trial)
     here = f"{METRICS[settings.metric]} on {settings.data_name}, measured here"
-    rows = [["Model", "Input", here, "Seeds", "ms, measured here", "Published"]]
+    timing = "ms, predicted" if results.predicted else "ms, measured here"
+    rows = [["Model", "Input", here, "Seeds", timing, "Published"]]
     for label in filter(runs.get, settings.space.models):
         trials = runs[label]
         scores = [100 * results.score(trial) for trial in trials]

@@ -117,7 +117,7 @@ def beside_study(results: Results, x: str) -> tuple[Panel, bool] | None:
         model = device.board.model
         board = next((key for key, name in BOARDS.items() if name in model), None)
         source, panel = "YOLO-ReT, Table 5", yolo_ret_panel(board or "nano", as_latency=True)
-        same_device = bool(board) and device.traits.builds_engine and device.precision == "fp16"
+        same_device = bool(board and device.engine_build_s) and device.precision == "fp16"
     else:
         return None
     row = next(row for row in published() if row.source == source)

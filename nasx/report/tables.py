@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nasx.common.outputs import writing_output
+from nasx.devices.jetsons import SOURCE
 from nasx.devices.records import Setup
 from nasx.report.answer import answer, baseline_verdicts, commands_for, nothing_learnt, verdict
 from nasx.search.recommendation import Adviser
@@ -24,6 +25,8 @@ def device_json(device: Setup) -> dict[str, Any]:
         "description": str(device),
         **device.board.model_dump(),
         **device.model_dump(exclude={"board"}),
+        "prediction_error": device.prediction_error,
+        "prediction_source": SOURCE if device.predicted else None,
     }
 
 
@@ -34,6 +37,7 @@ def results_json(results: Results) -> dict[str, Any]:
     return {
         "study": results.study,
         "device": device_json(results.device),
+        "predicted": results.predicted,
         "x": results.x,
         "metric": results.settings.metric,
         "recommended": advice
@@ -57,6 +61,12 @@ def results_json(results: Results) -> dict[str, Any]:
         "verdicts": baseline_verdicts(adviser),
         "intervals": {t.trial: adviser.noise.interval(t) for t in results.leading if t.complete},
         "latency_model_error": error[0] if error and results.is_own_device else None,
+        "frames": [
+            {"trial": trial.trial, "board": frame.device.board.model, "frame_ms": frame.frame_ms}
+            for frame in results.frames
+            for trial in results.trials
+            if trial.graph == frame.graph
+        ],
         "trials": list(map(trial_json, results.trials)),
         "other_devices": list(map(results_json, results.other_devices)),
     }
@@ -86,13 +96,14 @@ def overview_table(adviser: Adviser) -> list[list[str]]:
         return f"{'yours' if trial.given else 'baseline'}: {adviser.name(trial)}"
 
     scores = [f"{'~' if t.trial in ties else ''}{results.score(t):.3f}" for t in trials]
+    costs = [f"{results.cost(trial) or 0:.3g}" for trial in trials]
     columns = {
         "trial": [str(trial.trial) for trial in trials],
         adviser.metric: scores,
         "INT8": [figure(trial.int8_score) for trial in trials],
         "test": [figure(trial.test_score) for trial in trials],
-        COSTS[results.x].short: [f"{results.cost(trial) or 0:.3g}" for trial in trials],
-        "ms": list(map(latency, trials)),
+        COSTS[results.x].short: costs if results.x != "latency" else [],
+        _latency_heading(results): list(map(latency, trials)),
         "training": list(map(training_words, trials)),
         "model": list(map(name, trials)),
     }
@@ -111,9 +122,8 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
     if any(trial.test_score is not None for trial in points):
         scores["test_score"] = "test"
     costs = [COSTS[x] for x in dict.fromkeys(["params", "flops", results.x]) if x != "latency"]
-    rows = [
-        ["trial", *scores.values(), "ms", "IQR", *(cost.short for cost in costs), "input", "epochs"]
-    ]
+    timing, sizes = [_latency_heading(results), "IQR"], [cost.short for cost in costs]
+    rows = [["trial", *scores.values(), *timing, *sizes, "input", "epochs"]]
     for trial in points:
         measured = trial.measurement
         assert measured
@@ -133,6 +143,10 @@ def figure_table(adviser: Adviser, points: list[Trial]) -> list[list[str]]:
             ]
         )
     return rows
+
+
+def _latency_heading(results: Results) -> str:
+    return "predicted ms" if results.predicted else "ms"
 
 
 def axis_table(results: Results, points: list[Trial]) -> list[list[str]]:

@@ -18,7 +18,9 @@ _SAVE_S = 10.0
 def request_of(options: SearchOptions) -> str | None:
     """What a study file's job knows its own study by."""
     # `unseen` changes nothing of what is asked for, and may be added when a job is run again.
-    return digest(options.model_dump(mode="json", exclude={"unseen"})) if options.config else None
+    # Without a `board`, a job keeps the request that an earlier release stored for it.
+    ignored = {"unseen"} if options.board else {"unseen", "board"}
+    return digest(options.model_dump(mode="json", exclude=ignored)) if options.config else None
 
 
 def choose_budget(
@@ -41,7 +43,7 @@ def choose_budget(
         trials, seconds = options.trials, options.time
     elif space.models:
         trials, seconds = standing_trials, None
-    elif device.traits.builds_engine:
+    elif device.engine_build_s:
         trials, seconds = standing_trials or DEFAULT_BUILDS, None
     else:
         trials, seconds = standing_trials, defaults_for(data).seconds

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from nasx.common.errors import NasxError
 from nasx.common.progress import Progress
-from nasx.devices.device import Device, connect
+from nasx.devices.device import Device
+from nasx.devices.predicted import AnyDevice, open_device
 from nasx.devices.records import DeviceOptions
 from nasx.devices.transports.ssh import Ssh
 from nasx.search.budget import request_of
@@ -43,7 +44,7 @@ class Connections:
     method: SearchMethod
     sampler: "BaseSampler | None"  # the user's own object
     device_options: DeviceOptions
-    device: Device
+    device: AnyDevice
     executor: Executor
     timing_lock: TimingLock | None  # None if the device is another machine
 
@@ -62,7 +63,7 @@ def connected(
     _check_sampler(sampler, options, stored, progress)
     device_options = choose_device(options, stored)
     with ExitStack() as stack:
-        device = stack.enter_context(connect(device_options))
+        device = stack.enter_context(open_device(device_options))
         _check_device(device, options.objective or (stored or space).objective, progress)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nasx-")))
         timing_lock = TimingLock(scratch) if device.is_here else None
@@ -127,8 +128,12 @@ def _check_sampler(
         raise NasxError(f"Give either the sampler '{options.sampler}' or a sampler object.")
 
 
-def _check_device(device: Device, objective: Objective, progress: Progress) -> None:
+def _check_device(device: AnyDevice, objective: Objective, progress: Progress) -> None:
     wants_power = objective == "energy"
+    if not isinstance(device, Device):
+        if wants_power:
+            raise NasxError("--board predicts no energy. Measure it on a Jetson, with --remote.")
+        return
     if wants_power or device.setup.remote or device.setup.traits.builds_engine:
         probed = device.probe(fresh=wants_power, progress=progress)
         if wants_power and not probed.energy_mj:

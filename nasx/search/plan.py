@@ -25,6 +25,9 @@ class Plan:
     expected_seconds: float
     affordable_share: float  # of the candidates, those whose first training fits into the budget
     flips: str | None = None  # what becomes of flips, where a mirror changes a class
+    # Both are predicted, and are set only if the goal is probably out of the board's reach.
+    fastest_ms: float | None = None
+    goal_ms: float | None = None
 
 
 class Expectation(NamedTuple):

@@ -16,6 +16,7 @@ from nasx.data.loading import load_for_training
 from nasx.data.mirroring import describe_flips
 from nasx.data.seen import SeenImages, for_training_after
 from nasx.data.summary import announce
+from nasx.devices.graph_work import work_of
 from nasx.search.budget import choose_budget
 from nasx.search.connections import Connections
 from nasx.search.costs.estimates import CostEstimates
@@ -26,7 +27,7 @@ from nasx.search.sampling.pool import Pool
 from nasx.search.scheduling.scheduler import Scheduler
 from nasx.search.settings import settle
 from nasx.search.sources.base import NewTrial
-from nasx.search.sources.baselines import GivenBaseline, new_baselines
+from nasx.search.sources.baselines import GivenBaseline, UntrainedBaseline, new_baselines
 from nasx.search.tasks.study_data import CheckData, StudyData
 from nasx.search.tasks.training import TimeStep
 from nasx.search.user_models import UserModels
@@ -91,8 +92,10 @@ def prepare(connections: Connections, progress: Progress) -> Preparation:
     estimates = costs.of_pool().seconds
     expected = expectation(settings, budget, estimates, most_trials, spent_s, executor.slots)
     flips = describe_flips(dataset.classes, {each.recipe.augment.flip for each in pool.candidates})
+    # A study that goes on has its own timings, which say more than the prior does.
+    reach = () if connections.stored else _out_of_reach(settings, costs, [*given, *untrained])
     return Preparation(
-        Plan(study.name, settings, budget, finished, *expected, flips),
+        Plan(study.name, settings, budget, finished, *expected, flips, *reach),
         dataset,
         data,
         scored,
@@ -121,15 +124,30 @@ def _check_size_limits(settings: StudySettings, costs: CostEstimates) -> None:
         ("parameters", settings.max_parameters, "--max-params", 1e-6, "million parameters"),
         ("macs", settings.max_macs, "--max-flops", 2e-9, "GFLOPs"),
     ):
-        if not limit:
-            continue
-        rows = getattr(costs.of_pool(), name).argsort()[:8].tolist()
-        smallest = getattr(costs.of_rows(rows), name).min()
-        if smallest > limit:
+        if limit and (smallest := getattr(costs.least(name), name)[0]) > limit:
             raise NasxError(
                 f"No candidate is within {flag}: the smallest found has "
                 f"{smallest * scale:.3g} {unit}."
             )
+
+
+def _out_of_reach(
+    settings: StudySettings, costs: CostEstimates, named: list[GivenBaseline | UntrainedBaseline]
+) -> tuple[float, ...]:
+    """The fastest candidate's latency and the goal's, if it is too slow by over a deviation."""
+    device, goal_ms = settings.device, settings.max_latency_ms or math.inf
+    first = next((each for each in named if each.name == settings.method.baselines[0]), None)
+    if first and settings.speedup:
+        if isinstance(first, GivenBaseline):
+            work = work_of(first.graph)
+        else:
+            work = costs.operations(first.spec).inference
+        first_ms = math.inf if work is None else float(work @ device.latency_prior.rates)
+        goal_ms = min(goal_ms, first_ms / settings.speedup)
+    if goal_ms == math.inf or not device.traits.builds_engine:
+        return ()
+    fastest = costs.least("latency_ms")
+    return (float(fastest.latency_ms[0]), goal_ms) if fastest.overshoot(goal_ms)[0] > 1 else ()
 
 
 def _seen_by_any(baselines: list[GivenBaseline]) -> SeenImages:

@@ -65,7 +65,8 @@ def choose_device(options: SearchOptions, stored: StudySettings | None) -> Devic
     given = options.device.model_dump(exclude_none=True)
     if "ssh_config" in given:
         given["ssh_config"] = os.path.abspath(os.path.expanduser(given["ssh_config"]))
-    if stored and options.remote in (None, stored.device_options.remote):
+    places = given.keys() & {"remote", "board"}
+    if stored and all(given[name] == getattr(stored.device_options, name) for name in places):
         device = stored.device
         if device.traits.has_cuda_graphs and options.runtime in (None, device.runtime):
             # A study keeps the way that it was timed, whatever the default is.

@@ -13,6 +13,7 @@ from nasx.common.files import SCRATCH, exclusively, write_bytes, write_text
 from nasx.common.yamlfile import read_yaml, write_yaml
 from nasx.data.seen import SeenImages
 from nasx.devices.records import Measurement, Setup
+from nasx.study.frames import FrameTime
 from nasx.study.measurements import Timed, append_line, read_lines
 from nasx.study.migration import upgraded_settings, upgraded_trial
 from nasx.study.settings import FORMAT, Budget, StudySettings
@@ -41,6 +42,7 @@ class Study:
         self._parents = self.folder / "parents"
         self._settings = self.folder / "settings.yaml"
         self._measurements = self.folder / "measurements.jsonl"
+        self._frames = self.folder / "frames.jsonl"
 
     @staticmethod
     def names() -> list[str]:
@@ -175,12 +177,18 @@ class Study:
         return files
 
     def measurements(self) -> list[Timed]:
-        return read_lines(self._measurements)
+        return read_lines(self._measurements, Timed)
 
     def add_measurement(self, graph: str, device: Setup, measurement: Measurement) -> Timed:
         timed = Timed(graph=graph, device=device, measurement=measurement)
         append_line(self._measurements, timed)
         return timed
+
+    def frames(self) -> list[FrameTime]:
+        return read_lines(self._frames, FrameTime)
+
+    def add_frame(self, frame: FrameTime) -> None:
+        append_line(self._frames, frame)
 
     def remove_scratch(self) -> None:
         """Delete what a killed search was in the middle of writing."""

@@ -2,12 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from nasx.common.files import naming
 from nasx.devices.disturbance import judged_by_reference, usual_reference_ms
 from nasx.devices.records import Measurement, Record, Setup
+
+_Line = TypeVar("_Line", bound=Record)
 
 
 class Timed(Record):
@@ -18,21 +21,21 @@ class Timed(Record):
     measurement: Measurement
 
 
-def append_line(file: Path, timed: Timed) -> None:
-    """Add a measurement, and wait until it is on the disk."""
+def append_line(file: Path, record: Record) -> None:
+    """Add a record, and wait until it is on the disk."""
     with naming(file), file.open("ab") as stream:
         # The line break comes first, so that a line cut short by a crash spoils no other.
-        stream.write(f"\n{timed.model_dump_json()}".encode())
+        stream.write(f"\n{record.model_dump_json()}".encode())
         stream.flush()
         os.fsync(stream.fileno())
 
 
-def read_lines(file: Path) -> list[Timed]:
-    """Every measurement, oldest first. Lines that are empty or cut short are passed over."""
+def read_lines(file: Path, kind: type[_Line]) -> list[_Line]:
+    """Every record, oldest first. Lines that are empty or cut short are passed over."""
     found = []
     for line in file.read_bytes().splitlines() if file.exists() else []:
         try:
-            found.append(Timed.model_validate_json(line))
+            found.append(kind.model_validate_json(line))
         except ValidationError:
             continue
     return found

@@ -62,12 +62,17 @@ class OptunaMirror:
         self._file, self._settings = study.folder / "optuna.db", settings
         self._objectives: list[str] = [settings.metric]
         if settings.objective in _COST_NAMES:
-            self._objectives.append(_COST_NAMES[settings.objective])
+            is_predicted = settings.objective == "latency" and settings.device.predicted
+            self._objectives.append("predicted_" * is_predicted + _COST_NAMES[settings.objective])
         self.damaged_files = [self._file] if _is_damaged(self._file) else []
         if self.damaged_files or not self._file.exists():
             self._create_database()
         with self._writing():
             self._storage = _storage(self._file)
+            # The names change when a study of predictions goes on with a real board.
+            opened = optuna.load_study(study_name=_NAME, storage=self._storage)
+            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+                opened.set_metric_names(self._objectives)
             self._id = self._storage.get_study_id_from_name(_NAME)
             stored = self._storage.get_all_trials(self._id, deepcopy=False)
             self._ids = {t.number: t._trial_id for t in stored}
@@ -102,9 +107,7 @@ class OptunaMirror:
         with replacing(self._file) as scratch, self._writing():
             storage = _storage(scratch)
             directions = DIRECTIONS[: len(self._objectives)]
-            made = optuna.create_study(storage=storage, study_name=_NAME, directions=directions)
-            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-                made.set_metric_names(self._objectives)
+            optuna.create_study(storage=storage, study_name=_NAME, directions=directions)
             storage.engine.dispose()
 
     def _create(self, params: Params) -> None:

@@ -14,7 +14,13 @@ from nasx.study.trial_folder import DETAILS, ONNX, TRIAL
 
 _SETTINGS, _LOCK = "settings.yaml", "lock"
 _DATABASE = tuple(f"optuna.db{ending}" for ending in ("", "-journal", "-wal", "-shm"))
-_RECORDS = ("budget.json", "search.log", "measurements.jsonl", "seen_by_baselines.npy")
+_RECORDS = (
+    "budget.json",
+    "search.log",
+    "measurements.jsonl",
+    "frames.jsonl",
+    "seen_by_baselines.npy",
+)
 _MODEL = (RECORD, SPEC, LAST, SEEN)
 # The folders that a study of any format has, as patterns, and the files that nasx writes in each.
 _LAYOUT = {

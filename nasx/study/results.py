@@ -10,7 +10,8 @@ from nasx.common.errors import NasxError, suggest
 from nasx.devices.records import Setup
 from nasx.spec.provenance import provenance_as_json
 from nasx.study.folder import Study
-from nasx.study.measurements import current_by_graph
+from nasx.study.frames import FrameTime
+from nasx.study.measurements import Timed, current_by_graph
 from nasx.study.trial import Trial
 from nasx.study.view import COSTS, StudyView, goal_latency_ms, own_cost
 
@@ -23,14 +24,14 @@ _LEADING_COLUMNS = (
 )
 _TRAILING_COLUMNS = (
     *("seconds", "flags", "reason", "role", "name"),
-    *("voc_ap50", "test_score", "stage", "epochs_done", "int8_score", "epochs_before"),
+    *("voc_ap50", "test_score", "stage", "epochs_done", "int8_score", "epochs_before", "predicted"),
 )
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
     """A trial as --json and the tables give it."""
     hidden = {"measurement", "graph", "timing_errors", "awaits_weights", "tested_on"}
-    hidden |= {"epochs_kept", "trunk_epochs", "start_ap50"}
+    hidden |= {"epochs_kept", "trunk_epochs", "start_ap50", "work"}
     measured = trial.measurement
     return trial.model_dump(mode="json", exclude=hidden) | {
         "state": trial.state,
@@ -39,6 +40,7 @@ def trial_json(trial: Trial) -> dict[str, Any]:
         "weights_from": provenance_as_json(trial.weights_from),
         "resumable": trial.resumable,
         "latency_ms": trial.latency_ms,
+        "predicted": trial.predicted,
         "p99_ms": measured and measured.p99_ms,
         "spread": measured and measured.spread,
         "energy_mj": measured and measured.energy_mj,
@@ -55,6 +57,7 @@ class Results(StudyView):
     other_devices: tuple["Results", ...] = ()
     overhead_ms: float = 0.0  # of the user's pipeline; it is already taken off the limit
     damaged: tuple[Path, ...] = ()  # the study's files that had to be passed over
+    frames: tuple[FrameTime, ...] = ()  # on any device, oldest first
 
     @classmethod
     def read(
@@ -83,6 +86,9 @@ class Results(StudyView):
         if cost not in COSTS:
             raise NasxError(f"'{x}' is not something to trade AP against. {suggest(cost, COSTS)}")
         trials, lines = study.stored_trials(), study.measurements()
+        frames = tuple(study.frames())
+        if board := _measured_instead(settings.device, trials, lines):
+            settings = settings.model_copy(update={"device": board})
 
         def on(device: Setup) -> Results:
             current = current_by_graph(lines, device)
@@ -98,6 +104,7 @@ class Results(StudyView):
                 trials=measured,
                 x=cost,
                 max_latency_ms=limit_ms,
+                frames=frames,
             )
 
         devices = {line.device.key: line.device for line in lines}
@@ -112,11 +119,20 @@ class Results(StudyView):
             max_latency_ms=own.max_latency_ms,
             other_devices=tuple(map(on, devices.values())),
             damaged=tuple(study.damaged_files(trials)),
+            frames=frames,
         )
 
     @property
     def is_own_device(self) -> bool:
         return self.device.key == self.settings.device.key
+
+    @property
+    def predicted(self) -> bool:
+        """Its latencies are predicted for a board, and none was measured."""
+        return self.device.predicted
+
+    def cost_label(self, x: str) -> str:
+        return "Predicted latency (ms)" if x == "latency" and self.predicted else COSTS[x].label
 
     @property
     def tally(self) -> str:
@@ -147,3 +163,14 @@ class Results(StudyView):
         return pandas.DataFrame(
             {name: pandas.array([row.get(name) for row in rows]) for name in columns}
         )
+
+
+def _measured_instead(device: Setup, trials: list[Trial], lines: list[Timed]) -> Setup | None:
+    """For a study of predictions: the latest real board to have timed all its trained trials."""
+    wanted = {trial.graph for trial in trials if trial.trained and trial.graph}
+    boards = {line.device.key: line.device for line in reversed(lines)}.values()
+    for board in boards if device.predicted else ():
+        is_real = board.runtime == device.runtime and not board.predicted
+        if is_real and wanted <= current_by_graph(lines, board).keys():
+            return board
+    return None

@@ -97,6 +97,7 @@ class Network(Record):
     size_bytes: int | None
     parameters: int | None
     macs: int | None
+    work: dict[str, int] = Field(default_factory=dict)  # by kind, if its graph tells
 
 
 class Outcome(Record):
@@ -133,11 +134,12 @@ class Trial(Record):
     from_finished: bool = False  # Its parent was already trained on the dataset's classes.
     predicted_ms: float | None = None  # by the latency model, before it was timed
 
-    # These four are its `Network`.
+    # These five are its `Network`.
     graph: str | None = None
     size_bytes: int | None = None
     parameters: int | None = None
     macs: int | None = None
+    work: dict[str, int] = Field(default_factory=dict)
 
     # These eight are its `Outcome`.
     ap: float | None = None
@@ -208,6 +210,11 @@ class Trial(Record):
         """Raise unless it may go from its status to this one."""
         if status not in TRANSITIONS[self.status]:
             raise IllegalTransition(f"Trial {self.trial} cannot go from {self.status} to {status}.")
+
+    @property
+    def predicted(self) -> bool:
+        """Its latency is a prediction for a board that nothing ran on."""
+        return bool(self.measurement and self.measurement.predicted)
 
     @property
     def latency_ms(self) -> float | None:

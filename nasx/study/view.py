@@ -217,7 +217,7 @@ class StudyView:
         errors = {
             trial.graph: abs(trial.predicted_ms / trial.latency_ms - 1)
             for trial in reversed(self.trials)
-            if trial.predicted_ms and trial.latency_ms
+            if trial.predicted_ms and trial.latency_ms and not trial.predicted
         }
         if len(errors) < 4:
             return None

@@ -32,6 +32,11 @@ def milliseconds(latency_ms: float | None) -> str:
     return str(Decimal(str(latency_ms or 0)).quantize(Decimal("0.01"), ROUND_CEILING))
 
 
+def latency_words(trial: Trial) -> str:
+    """A trial's latency in a sentence."""
+    return f"{milliseconds(trial.latency_ms)} ms" + (" (predicted)" if trial.predicted else "")
+
+
 def axis_words(axis: str) -> str:
     """What to call an axis of a space."""
     kind, _, stride = axis.removeprefix(CHILD).rpartition("_")

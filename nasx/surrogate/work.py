@@ -1,7 +1,7 @@
 """The kinds of work that a network's time is the sum of."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -24,11 +24,17 @@ KINDS = (
 FIXED = np.isin(KINDS, ("layers", "weights", "ragged groups"))  # the same at every input
 
 
-def by_kind(amounts: dict[str, float]) -> Floats:
+def by_kind(amounts: Mapping[str, float]) -> Floats:
     """In the order of KINDS, with 0 for those that are left out."""
     array = np.zeros(len(KINDS))
     array[[KINDS.index(kind) for kind in amounts]] = list(amounts.values())
     return array
+
+
+def named(work: Floats | None) -> dict[str, int]:
+    """The reverse of `by_kind`, for a file. Work that is not known gives nothing."""
+    amounts = () if work is None else zip(KINDS, work, strict=True)
+    return {kind: round(amount) for kind, amount in amounts if amount}
 
 
 def convolution_work(weight_shape: Sequence[int], inputs: int, values: int) -> Floats:

@@ -10,6 +10,7 @@ import pytest
 
 from nasx import __version__
 from nasx.cli.main import main
+from nasx.devices.jetsons import JETSONS
 from nasx.devices.records import DeviceOptions
 from nasx.devices.runtimes.table import RUNTIMES
 from nasx.study.settings import Budget
@@ -37,6 +38,11 @@ def nasx(capfd, monkeypatch):
         ("search --space yoga_scalng", "Did you mean 'yoga_scaling'?"),
         ("search --data nowhere", "no folder or file 'nowhere'"),
         ("search --time 20", "with a unit"),
+        ("search --board orin", "--board: there are no timings of a board 'orin'"),
+        ("search --board agx-orin --remote nowhere.invalid", "either --board"),
+        ("search --board agx-orin --objective energy", "predicts no energy"),
+        ("profile --board orin-nano --precision int8", "Leave out --precision"),
+        ("profile --board orin-nano --layers", "no --layers"),
         ("search --trials 0", "--trials: "),
         ("search --max-latency 0", "--max-latency: "),
         ("data . --format xml", "no --format xml"),
@@ -226,5 +232,23 @@ def test_help_groups_the_commands(nasx):
 @pytest.mark.parametrize("command", ["search", "profile", "verify", "export"])
 def test_each_command_that_times_has_every_device_flag_and_names_every_runtime(nasx, command):
     out = nasx(command, "--help")[1]
-    assert all(f"--{name.replace('_', '-')} " in out for name in DeviceOptions.model_fields)
+    names = DeviceOptions.model_fields.keys() - {"board"}
+    assert all(f"--{name.replace('_', '-')} " in out for name in names)
     assert all(name in out for name in RUNTIMES)
+
+
+def test_a_prediction_is_labelled_in_the_terminal_and_in_json(nasx, shapes, tiny_space, tiny_spec):
+    assert all(name in nasx("profile", "--help")[1] for name in JETSONS)
+    profile = ["profile", tiny_spec, "--board", "xavier-nx"]
+    assert "predicted ms" in nasx(*profile)[1]
+    found = json.loads(nasx(*profile, "--json")[1])
+    assert found["predicted"] and found["results"][0]["predicted"]
+    assert (
+        found["device"]["prediction_error"] and "trtutils" in found["device"]["prediction_source"]
+    )
+
+    study = {"space": tiny_space, "data": str(shapes), "board": "orin-nano", "trials": 1}
+    config = scenes.put(Path("study.yaml"), json.dumps(study | {"epochs": 1}))
+    _, out, err = nasx("search", "--config", config)
+    assert "ms (predicted), trained" in err and "predicted ms" in out and "timed on" not in out
+    assert "nasx profile --study run1 --remote" in out

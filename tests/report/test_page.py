@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from nasx import api
+from nasx.devices.predicted import PredictedBoard
 from nasx.devices.records import Measurement
 from nasx.report.answer import verdict
 from nasx.search.recommendation import Adviser
@@ -245,3 +246,19 @@ def test_the_pictures_show_only_while_they_are_beside_the_page(browser):
     page.goto(Path(shutil.copy(file, "sent.html")).resolve().as_uri())
     page.get_by_text("not part of this page").wait_for()
     assert page.locator("#samples img").count() == 0
+
+
+def test_predicted_latencies_are_labelled_only_while_their_board_is_shown(opened):
+    study = write_usual_study()
+    board = PredictedBoard(api.DeviceOptions(board="agx-orin")).setup
+    for each in study.stored_trials():
+        timing = Measurement(latency_ms=1 + each.trial, p99_ms=None, samples=0, predicted=True)
+        study.add_measurement(each.graph, board, timing)
+    page = opened("s")
+    assert page.is_hidden("#prediction") and "redicted" not in page.inner_text("#front")
+    page.select_option("#device", "1")
+    assert "trtutils" in page.inner_text("#prediction")
+    assert "Predicted latency" in page.inner_text("#chart") + page.inner_text("#macs")
+    assert all(
+        "ms (predicted)" in page.inner_text(part) for part in ("#advice", "#table", "#trial")
+    )

@@ -145,7 +145,7 @@ def test_a_large_loss_is_called_one_and_more_of_the_same_search_is_not_advised()
     adviser = Adviser(api.pareto("s", max_latency_ms=5.37))
     found, advice = verdict(adviser), outlook(adviser)
     assert "keeps 29% of your model's AP" in found.warning and "Recommended" not in found.headline
-    assert "loses 0.309" in found.lines[1] and "trained for 5 epochs" in found.lines[2]
+    assert "loses 0.309" in found.lines[1] and "trained for 5 epochs" in found.lines[3]
     assert "0.309 AP behind" in advice.text and "--from mine.onnx" in advice.command
 
 

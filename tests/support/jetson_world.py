@@ -2,9 +2,9 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from types import SimpleNamespace
 from unittest import mock
 
+from nasx.devices.device import Device
 from nasx.devices.records import Setup
 from nasx.search.costs.operations import Operations
 from tests.support.jetson_latency import simulated_ms
@@ -38,8 +38,8 @@ class JetsonSimulation(Simulation):
             cuda_graph=self.world.layer_cost < 1,
             remote="simulated",
         )
-        device = SimpleNamespace(setup=setup, is_here=False, transport=None, probe=lambda **_: None)
-        with mock.patch("nasx.search.connections.connect", lambda _: nullcontext(device)):
+        device = mock.Mock(Device, setup=setup, is_here=False, transport=None)
+        with mock.patch("nasx.search.connections.open_device", lambda _: nullcontext(device)):
             return super().run(options, progress)
 
 

@@ -43,6 +43,8 @@ function show() {
   if (document.activeElement !== $("slider")) {
     $("slider").value = limitMs() === null ? steps.length : Math.max(stepWithin(limitMs()), 0);
   }
+  $("prediction").textContent = view().prediction;
+  $("prediction").hidden = !view().prediction;
   showAdvice(verdict);
   showSelected();
   showOperations();

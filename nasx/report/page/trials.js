@@ -28,13 +28,15 @@ const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const heading = (t) => (t.role === "baseline" ? t.title : capital(t.title));
 const shortName = (t) => (t.trial === view().yours ? `Yours: ${t.name}` : t.role === "baseline" ? `Baseline: ${t.name}` : t.name);
 const costKey = (axis) => AXES[axis].cost || axis;
+const isPredicted = (axis) => view().prediction && costKey(axis) === "latency";
+const unit = (axis) => (isPredicted(axis) ? `${AXES[axis].unit} (predicted)` : AXES[axis].unit);
 
 function costText(t, axis) {
   if (!t[costKey(axis)]) return "";
   return axis === "latency" ? t.ms : rounded((AXES[axis].of || Number)(t[costKey(axis)]));
 }
 
-const costWithUnit = (t, axis) => costText(t, axis) && `${costText(t, axis)} ${AXES[axis].unit}`;
+const costWithUnit = (t, axis) => costText(t, axis) && `${costText(t, axis)} ${unit(axis)}`;
 
 function summary(t) {
   const costs = [...new Set([$("axis").value, "latency"])].map((axis) => costWithUnit(t, axis));
@@ -65,7 +67,7 @@ function tableRows(listed, { ties = {}, chosen = null, open = null, axis = $("ax
     [data.metric, (t) => (t.trial in ties ? "≈" : "") + three(t.score)],
     has("int8_score") && ["In INT8", (t) => three(t.int8_score)],
     has("test_score") && ["On test", (t) => three(t.test_score), "wide"],
-    ...costs.map((x, place) => [AXES[x].unit, (t) => costText(t, x), place ? "wide" : ""]),
+    ...costs.map((x, place) => [unit(x), (t) => costText(t, x), place ? "wide" : ""]),
     ["Training", (t) => t.effort, "wide"],
   ].filter(Boolean);
   const marks = (t) => [t.trial === chosen?.trial && "chosen", t.trial === open?.trial && "open"];
@@ -96,8 +98,9 @@ function showFront(chosen, open, limit) {
     .sort((a, b) => order.indexOf(a.style) - order.indexOf(b.style));
   const lines = [{ points: front.map((n) => point(trial(n))), colour: BLUE, step: true }];
   const width = $("chart").clientWidth, mark = cost === "latency" && limit > 0 ? of(limit) : NaN;
+  const label = isPredicted(cost) ? `Predicted ${axis.label.toLowerCase()}` : axis.label;
   fill("chart", chart(width, Math.min(Math.max(width * 0.62, 320), 470),
-    { points, lines, x: axis.label, y: `Validation ${data.metric}`, logX: true, mark }));
+    { points, lines, x: label, y: `Validation ${data.metric}`, logX: true, mark }));
   fill("legend", order.filter((style) => points.some((p) => p.style === style)).map((style) =>
     el("span", {}, el("svg", { width: 26, height: 26 }, marker(style, 13, 13)), style.name)));
 
@@ -142,5 +145,5 @@ function showOperations() {
   const points = trials().filter((t) => t.flops && t.latency)
     .map((t) => ({ x: t.flops, y: t.latency, style: { shape: "small", colour: BLUE }, trial: t.trial }));
   fill("macs", chart($("macs").clientWidth, 260,
-    { points, x: AXES.flops.label, y: "Measured latency (ms)", logX: true, logY: true }));
+    { points, x: AXES.flops.label, y: `${view().prediction ? "Predicted" : "Measured"} latency (ms)`, logX: true, logY: true }));
 }

@@ -152,6 +152,11 @@ class CostEstimates:
         estimates[rows] = np.transpose(self.of_rows(rows))
         return Figures(*estimates.T)
 
+    def least(self, figure: str) -> Figures:
+        """Those of the candidate with the least of this figure, as far as counting a few shows."""
+        counted = self.of_rows(getattr(self.of_pool(), figure).argsort()[:8].tolist())
+        return Figures(*np.array(counted)[:, [getattr(counted, figure).argmin()]])
+
     def _learn_from_parents(self, view: StudyView) -> None:
         """A parent is timed as a baseline, which gives a first idea of the device."""
         specs = {each.baseline: each.spec for each in view.settings.space.parents.values()}

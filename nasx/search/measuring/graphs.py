@@ -3,16 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import onnx
+
 from nasx.common.errors import NasxError
 from nasx.deploy.onnx.counts import count_onnx
 from nasx.deploy.onnx.file import load_onnx
 from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices.graph import Graph
+from nasx.devices.graph_work import work_of
 from nasx.models.counts import ShapesOnly, count
 from nasx.models.detector import Detector, untrained
 from nasx.spec.candidate import Candidate
 from nasx.study.folder import Study
 from nasx.study.trial import Network, Trial
+from nasx.surrogate.work import named
 
 
 class TrialGraphs:
@@ -61,8 +65,9 @@ class TrialGraphs:
 
     def _described(self, graph: Graph, parameters: int | None, macs: int | None) -> Network:
         self._kept[graph.key] = graph
+        work = named(work_of(onnx.load_from_string(graph.data)))
         return Network(
-            graph=graph.key, size_bytes=len(graph.data), parameters=parameters, macs=macs
+            graph=graph.key, size_bytes=len(graph.data), parameters=parameters, macs=macs, work=work
         )
 
     def _export(self, candidate: Candidate) -> Graph:

@@ -12,8 +12,8 @@ from contextlib import nullcontext
 
 from nasx.common.errors import NasxError
 from nasx.devices import jobs
-from nasx.devices.device import Device
 from nasx.devices.graph import Graph
+from nasx.devices.predicted import AnyDevice
 from nasx.devices.records import Unavailable
 from nasx.search.events import DeviceAway, Measured, MeasuringFailed
 from nasx.search.executors.timing_lock import TimingLock
@@ -27,7 +27,7 @@ _Report = Measured | MeasuringFailed | DeviceAway
 class MeasuringQueue:
     """`backlog` and `away` change only in `submit` and `poll`, so they agree with the events."""
 
-    def __init__(self, device: Device, timing_lock: TimingLock | None) -> None:
+    def __init__(self, device: AnyDevice, timing_lock: TimingLock | None) -> None:
         self._device, self._timing_lock = device, timing_lock
         self._requests: queue.SimpleQueue[Graph | None] = queue.SimpleQueue()
         self._reports: queue.SimpleQueue[_Report | Exception] = queue.SimpleQueue()

@@ -8,6 +8,7 @@ from nasx.common.errors import NasxError
 from nasx.devices.comparison import MOST_TOGETHER
 from nasx.devices.device import ATTEMPTS, Device
 from nasx.devices.graph import Graph
+from nasx.devices.predicted import AnyDevice
 from nasx.search.events import Event, Measured, RetimingBegun, RetimingFailed
 from nasx.search.measuring.graphs import TrialGraphs
 from nasx.study.trial import Trial
@@ -53,9 +54,11 @@ def retiming_seconds(trials: list[Trial], graphs: TrialGraphs) -> float:
 
 
 def retime(
-    view: StudyView, device: Device, graphs: TrialGraphs, deadline: float
+    view: StudyView, device: AnyDevice, graphs: TrialGraphs, deadline: float
 ) -> Iterator[Event]:
     """Time the contenders in turns. A disturbed round is repeated while there is time."""
+    if not isinstance(device, Device):
+        return
     trials = contenders(view)
     for _ in range(ATTEMPTS):
         if not trials or time.monotonic() + retiming_seconds(trials, graphs) > deadline:
