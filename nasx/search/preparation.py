@@ -124,7 +124,7 @@ def _check_size_limits(settings: StudySettings, costs: CostEstimates) -> None:
         ("parameters", settings.max_parameters, "--max-params", 1e-6, "million parameters"),
         ("macs", settings.max_macs, "--max-flops", 2e-9, "GFLOPs"),
     ):
-        if limit and (smallest := getattr(costs.least(name), name)[0]) > limit:
+        if limit and (smallest := getattr(costs.least(name, limit), name)[0]) > limit:
             raise NasxError(
                 f"No candidate is within {flag}: the smallest found has "
                 f"{smallest * scale:.3g} {unit}."
@@ -146,7 +146,7 @@ def _out_of_reach(
         goal_ms = min(goal_ms, first_ms / settings.speedup)
     if goal_ms == math.inf or not device.traits.builds_engine:
         return ()
-    fastest = costs.least("latency_ms")
+    fastest = costs.least("latency_ms", goal_ms)
     return (float(fastest.latency_ms[0]), goal_ms) if fastest.overshoot(goal_ms)[0] > 1 else ()
 
 

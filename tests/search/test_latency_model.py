@@ -5,13 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nasx.data.loading import load_dataset
 from nasx.devices.jetsons import JETSONS, prior_for
 from nasx.devices.runtimes.ort import CPU_PRIOR
+from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.operations import Operations
+from nasx.search.sampling.pool import Pool
 from nasx.spec.candidate import Candidate
+from nasx.study.view import StudyView
 from nasx.surrogate.time_model import TimeModel, Timing
+from nasx.surrogate.work import by_kind
 from tests.support import published_timings as published
 from tests.support.jetson_latency import formula_ms, simulated_ms
+from tests.support.studies import given, settings_with
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +32,8 @@ def work(preset, side):
 @pytest.mark.parametrize("board", JETSONS)
 def test_a_board_that_the_prior_has_not_seen_is_known_after_a_few_timings(timings, board):
     prior = published.prior_without(board, timings)
-    for given, most in (1, 0.15), (5, 0.08):
-        error, square = published.errors(prior, timings[board], given, draws=40)
+    for known, most in (1, 0.15), (5, 0.08):
+        error, square = published.errors(prior, timings[board], known, draws=40)
         assert error <= most and 0.25 < square < 1.5
 
 
@@ -79,3 +85,13 @@ def test_it_learns_a_machine_unlike_its_prior():
     for key in range(30):
         model.observe(key, Timing(works[key], key, true[key]))
     assert np.abs(model.time(works[30:]) / true[30:] - 1).mean() < 0.03
+
+
+def test_any_baseline_teaches_the_search_its_device(shapes):
+    settings, amounts = settings_with(), {"layers": 60, "pixels": 10**5, "spatial MACs": 10**9}
+    costs = CostEstimates(Pool(settings, 1), load_dataset(shapes), settings.device)
+    before = costs.of_rows([0])
+    slow_ms = 10 * float(by_kind(amounts) @ settings.device.latency_prior.rates)
+    costs.learn(StudyView.of_search(settings, [given(0, 0.3, slow_ms, work=amounts)]))
+    after = costs.of_rows([0])
+    assert after.latency_ms > 4 * before.latency_ms and after.latency_doubt < before.latency_doubt

@@ -19,6 +19,7 @@ from nasx.study.view import StudyView
 from nasx.surrogate.encoding import Floats
 from nasx.surrogate.gaussian_process import GaussianProcess
 from nasx.surrogate.time_model import TimeModel, TimePrior, Timing
+from nasx.surrogate.work import by_kind
 
 _FIRST_COUNTED = 24  # candidates that are counted at the start
 _BASIS = 150  # counted candidates that the estimates rest on, at most
@@ -75,7 +76,7 @@ class CostEstimates:
 
     def learn(self, view: StudyView) -> None:
         """Fit the time models to what the trials have shown since the last call."""
-        self._learn_from_parents(view)
+        self._learn_from_baselines(view)
         for trial in view.found:
             row = self._pool.row_of(trial)
             if trial.likely_ms:
@@ -152,18 +153,26 @@ class CostEstimates:
         estimates[rows] = np.transpose(self.of_rows(rows))
         return Figures(*estimates.T)
 
-    def least(self, figure: str) -> Figures:
-        """Those of the candidate with the least of this figure, as far as counting a few shows."""
-        counted = self.of_rows(getattr(self.of_pool(), figure).argsort()[:8].tolist())
-        return Figures(*np.array(counted)[:, [getattr(counted, figure).argmin()]])
+    def least(self, figure: str, enough: float) -> Figures:
+        """Those of a candidate with at most `enough` of this figure, or else with the least."""
+        while True:
+            before = self.counted
+            counted = self.of_rows(getattr(self.of_pool(), figure).argsort()[:8].tolist())
+            values = getattr(counted, figure)
+            # New counts improve the estimates, which may then favour other rows.
+            if values.min() <= enough or self.counted == before:
+                return Figures(*np.array(counted)[:, [values.argmin()]])
 
-    def _learn_from_parents(self, view: StudyView) -> None:
-        """A parent is timed as a baseline, which gives a first idea of the device."""
+    def _learn_from_baselines(self, view: StudyView) -> None:
+        """They give a first idea of the device, and a parent's timing holds for its network too."""
         specs = {each.baseline: each.spec for each in view.settings.space.parents.values()}
         for trial in view.baselines:
             if trial.name in specs:
                 timed = specs[trial.name].changed({"image_size": trial.input_size})
                 self._observe_latency(trial, self.operations(timed))
+            elif trial.work and trial.likely_ms:
+                timing = Timing(by_kind(trial.work), trial.graph, trial.likely_ms)
+                self._latency.observe(trial.graph, timing)
 
     def _observe_latency(self, trial: Trial, counted: Operations) -> None:
         assert trial.likely_ms
