@@ -23,7 +23,10 @@ def work_of(model: onnx.ModelProto) -> Floats | None:
         read, weight, written = (shapes.get(name, []) for name in (*node.input[:2], node.output[0]))
         if not len(read) == len(weight) == len(written) == 4:
             return None
-        # A transposed convolution applies its kernel once for each input value.
-        values = math.prod(written if node.op_type == "Conv" else read)
-        work += convolution_work(weight, read[1], values)
+        if node.op_type == "ConvTranspose":
+            # It has the MACs of a plain convolution at the resolution of its input.
+            groups = written[1] // weight[1]
+            weight = [written[1], read[1] // groups, *weight[2:]]
+            written = [*written[:2], *read[2:]]
+        work += convolution_work(weight, read[1], math.prod(written))
     return work

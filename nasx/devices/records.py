@@ -131,8 +131,8 @@ class Setup(Record):
     @property
     def conditions(self) -> dict[str, object]:
         return {
-            "board": f"{self.board.model} ({self.board.id[:8]})",
-            "runtime": f"{self.runtime} {self.version}",
+            "board": f"{self.board.model} ({'predicted' if self.predicted else self.board.id[:8]})",
+            "runtime": f"{self.runtime} {self.version}".strip(),
             "precision": self.precision,
             "threads": self.threads,
             "power mode": self.board.power_mode,
@@ -140,13 +140,12 @@ class Setup(Record):
             "CUDA graph": "on" if self.cuda_graph else "off",
             "batch": self.batch,
             "Q/DQ": "on" if self.qdq else "off",
-            "prediction": "on" if self.predicted else "off",
         }
 
     @property
     def key(self) -> str:
         # Stored studies hold keys that were made before these conditions could differ.
-        silent = {"CUDA graph": "off", "batch": 1, "Q/DQ": "off", "prediction": "off"}.items()
+        silent = {"CUDA graph": "off", "batch": 1, "Q/DQ": "off"}.items()
         return digest(dict(item for item in self.conditions.items() if item not in silent))[:8]
 
     @property

@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import onnx
 import optuna
 import pytest
 
 from nasx import api
 from nasx.deploy.onnx.batch import with_batch
+from nasx.deploy.onnx.counts import count_onnx
 from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.devices.graph import Graph
 from nasx.devices.graph_work import work_of
@@ -17,7 +19,7 @@ from nasx.models.detector import untrained
 from nasx.report.tables import results_json
 from nasx.search.costs.operations import Operations
 from nasx.spec.candidate import Candidate
-from nasx.surrogate.work import by_kind
+from nasx.surrogate.work import by_kind, named
 from tests.support.jetson_latency import simulated_ms
 from tests.support.listener import Listener
 
@@ -28,6 +30,10 @@ ORIN = api.DeviceOptions(board="orin-nano")
 def options(shapes, tiny_space):
     given = {"space": tiny_space, "data": str(shapes), "study": "s", "epochs": 1, "trials": 2}
     return api.SearchOptions(**given, board="orin-nano")
+
+
+def parsed(graph):
+    return onnx.parser.parse_model(f'<ir_version: 7, opset_import: ["" : 13]> g {graph}')
 
 
 def objectives():
@@ -43,11 +49,17 @@ def test_a_file_has_the_work_of_its_network_and_about_its_published_latency():
     assert PredictedBoard(ORIN).measure(Graph.of(model)).latency_ms == pytest.approx(3.2, rel=0.2)
 
 
+def test_a_transposed_convolution_has_its_macs_and_is_not_taken_for_depthwise():
+    shapes = "(float[1, 32, 8, 8] x) => (float[1, 16, 16, 16] y)"
+    model = parsed(f"{shapes} {{ y = ConvTranspose <strides = [2, 2]> (x, w) }}")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((32, 16, 2, 2), "f"), "w"))
+    assert named(work_of(model))["spatial MACs"] == count_onnx(model)[1]
+
+
 def test_a_file_unlike_the_published_ones_gets_no_prediction(graph):
     batched = with_batch(onnx.load_from_string(graph.data), 2)
-    header = '<ir_version: 7, opset_import: ["" : 13]>'
-    plain = f"{header} g (float[1, 3, 8, 8] x) => (float[1, 3, 8, 8] y) {{ y = Relu(x) }}"
-    for model, message in (batched, "larger batch"), (onnx.parser.parse_model(plain), "has none"):
+    plain = parsed("(float[1, 3, 8, 8] x) => (float[1, 3, 8, 8] y) { y = Relu(x) }")
+    for model, message in (batched, "larger batch"), (plain, "has none"):
         with pytest.raises(api.NasxError, match=message):
             PredictedBoard(ORIN).measure(Graph.of(model))
 
@@ -75,7 +87,7 @@ def test_a_predicted_study_is_labelled_until_a_board_has_measured_it(sshd, jetso
         assert trial.latency_ms == pytest.approx(simulated_ms(by_kind(trial.work), 1), rel=1e-4)
 
     going_on = api.SearchOptions(study="s", **dict(sshd.options()))
-    with pytest.raises(api.NasxError, match="prediction on, now off"):
+    with pytest.raises(api.NasxError, match=r"\(predicted\), now .*--remeasure"):
         api.search(going_on)
     assert not api.search(going_on.changed({"remeasure": True})).predicted
     assert objectives() == ["ap", "latency_ms"]
