@@ -123,7 +123,7 @@ class Posterior:
             if np.abs(best - log_factors).max() < _SETTLED:
                 break
             log_factors += _DAMPING * (best - log_factors)
-        return Fit(rates, shares, np.linalg.inv(covariance), residuals)
+        return Fit(rates, shares, np.asarray(np.linalg.inv(covariance), float), residuals)
 
     def predict(self, work: Floats, networks: Sequence[Hashable]) -> tuple[Floats, Floats]:
         prior, fit = self._prior, self.fit
