@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtr
 
-from nasx.search.costs.estimates import NEW_DOUBT, CostEstimates
+from nasx.search.costs.estimates import CostEstimates
 from nasx.search.costs.figures import Figures
 from nasx.search.sampling.interface import Mask
 from nasx.search.sampling.pool import Pool
@@ -48,10 +48,7 @@ class Prices:
     @cached_property
     def doubts(self) -> Floats:
         """The deviation of the log latency."""
-        doubts = np.full(len(self.pool), self.costs.latency_doubt(self.view))
-        networks = self.pool.array("network")
-        is_new = ~np.isin(networks, networks[list(self._timed)])
-        doubts[is_new] = doubts[is_new].clip(NEW_DOUBT)
+        doubts = self.figures.latency_doubt.copy()
         doubts[list(self._timed)] = 1e-12
         return doubts
 
