@@ -88,9 +88,11 @@ def export(
         show("", f"{done.path.with_name('README.md')} has the commands to run it.")
     if done.trained:
         file = shlex.quote(str(done.path))
-        show(
-            "", "To check it on your board:", f"  nasx verify {file} --remote USER@HOST --data PATH"
-        )
+        command = f"nasx verify {file} --remote USER@HOST --data PATH"
+        if target and precision == "fp32":
+            # TensorRT would be checked in FP16, which is not what the folder builds.
+            command += " --precision fp32"
+        show("", "To check it on your board:", f"  {command}")
 
 
 def _show_file(done: "Exported") -> None:

@@ -16,6 +16,7 @@ from nasx import api
 from nasx.data.letterbox import Letterbox
 from nasx.deploy.onnx.file import open_session
 from nasx.deploy.onnx.metadata import set_entries
+from nasx.deploy.quantisation.lowering import lowered_for_timing
 from nasx.deploy.targets.folder import folder_files
 from nasx.deploy.targets.target import target_named
 from nasx.metrics.detections import DETECTION
@@ -110,6 +111,46 @@ def test_frigate_gets_a_square_and_names_stay_text(trained):
     assert objects["track"] == list(objects["filters"]) == ["1: {a} b, 🦝", "no"]
     assert objects["filters"]["no"]["min_score"] == 0.4
     assert files["labels.txt"].decode().splitlines() == ["0 1: {a} b, 🦝", "1 no"]
+
+
+def build_command(files):
+    """The words of the README's trtexec command, as a shell reads them."""
+    lines = files["README.md"].decode().replace("\\\n", "").splitlines()
+    return next(line for line in lines if "bin/trtexec" in line).split()
+
+
+@pytest.mark.parametrize(
+    ("precision", "flags", "mode"),
+    [("fp32", set(), "0"), ("fp16", {"--fp16"}, "2"), ("int8", {"--fp16", "--int8"}, "1")],
+)
+def test_the_engine_is_built_in_the_precision_that_is_shipped(shipped, precision, flags, mode):
+    model = lowered_for_timing(onnx.load(shipped), precision, "symmetric")
+    for name in ("tensorrt", "isaac_ros", "deepstream"):
+        files = folder_files(target_named(name), model, ["a", "b"])
+        assert {"--fp16", "--int8"}.intersection(build_command(files)) == flags
+    config = configparser.ConfigParser()
+    config.read_string(files["config_infer.txt"].decode())
+    assert config["property"]["network-mode"] == mode
+    assert ("onnx-file" in config["property"]) == (precision == "fp32")
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+@pytest.mark.parametrize("name", ["tensorrt", "isaac_ros"])
+def test_the_build_keeps_every_step_after_the_logits_in_float32(shipped, name, precision):
+    target = target_named(name)
+    model = target.fitted(lowered_for_timing(onnx.load(shipped), precision, "symmetric"))
+    command = build_command(folder_files(target, model, ["a", "b"]))
+    flags = dict(word.split("=") for word in command if "=" in word)
+    assert flags["--precisionConstraints"] == "obey"
+    assert flags["--layerOutputTypes"] == flags["--layerPrecisions"]
+    pinned = {entry.removesuffix(":fp32") for entry in flags["--layerPrecisions"].split(",")}
+    nodes = model.graph.node
+    inside = [node for node in nodes if node.name in pinned]
+    assert len(inside) == len(pinned) and inside[-1].output == ["output0"]
+    makers = {output: node for node in nodes for output in node.output}
+    feeding = [makers[each] for node in inside for each in node.input if each in makers]
+    outside = {node.op_type for node in feeding if node.name not in pinned}
+    assert outside in ({"Cast"}, {"Conv"})
 
 
 def test_a_targets_habits():

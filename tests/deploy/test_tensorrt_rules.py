@@ -2,12 +2,18 @@ import numpy as np
 import onnx
 import pytest
 
+from nasx.artifacts.lookup import resolve
 from nasx.deploy.onnx.file import open_session
 from nasx.deploy.onnx.graph_edits import make_initializers
 from nasx.deploy.onnx.tensorrt_rules import tensorrt_problems
 from nasx.deploy.quantisation.half import to_half
+from nasx.deploy.quantisation.qdq import for_timing
 from nasx.devices.probe import probe_model
-from tests.support.onnx_ops import assert_tensorrt_8_reads, through_identity
+from tests.support.onnx_ops import (
+    assert_tensorrt_8_reads,
+    assert_tensorrt_takes_int8,
+    through_identity,
+)
 
 VERSIONS = [(8, 0, 1), (8, 2, 1), (8, 4, 1), (8, 5, 2), (11, 1, 0)]
 
@@ -31,6 +37,39 @@ def test_each_rule_holds_up_to_its_version_and_is_mended(tensor, rejecting):
     assert rejected == VERSIONS[:rejecting]
     make_initializers(model.graph)
     assert_tensorrt_8_reads(model)
+
+
+def one_channel_network():
+    """Like YOLOX's objectness, its first convolution has a single output channel."""
+    text = """<ir_version: 7, opset_import: ["" : 13]>
+    g (float[1, 2, 1, 1] images) => (float[1, 2, 1, 1] output0)
+    <float[1, 2, 1, 1] narrow = {1, -0.5}, float[1] bias = {0.25}, float[2, 1, 1, 1] wide = {1, 2}>
+    {
+        hidden = Conv(images, narrow, bias)
+        output0 = Conv(hidden, wide)
+    }"""
+    return onnx.parser.parse_model(text)
+
+
+def test_an_axis_beside_a_single_scale_is_rejected_by_8_0_only():
+    model = for_timing(one_channel_network(), "symmetric")
+    assert tensorrt_problems(model) == []
+    single = next(node for node in model.graph.node if node.name == "narrow.q")
+    single.attribute.append(onnx.helper.make_attribute("axis", 0))
+    assert [version for version in VERSIONS if tensorrt_problems(model, version)] == VERSIONS[:1]
+
+
+@pytest.mark.parametrize("form", ["symmetric", "integer"])
+def test_a_layer_with_one_channel_runs_in_int8(form):
+    model = for_timing(one_channel_network(), form)
+    onnx.checker.check_model(model, full_check=True)
+    (found,) = open_session(model).run(None, {"images": np.float32([[[[2]], [[1]]]])})
+    assert found.ravel().tolist() == pytest.approx([1.75, 3.5], abs=0.1)
+
+
+def test_tensorrt_8_0_reads_yolox_in_int8():
+    model = resolve("yolox-nano", 64).as_onnx(classes=1)
+    assert_tensorrt_takes_int8(for_timing(model, "symmetric"))
 
 
 def test_half_precision_leaves_the_decoding_exact():

@@ -47,7 +47,10 @@ def test_each_version_gets_its_flags(sshd, jetson, graph, version, name, median_
         end_to_end_ms,
         103,
     )
-    assert "--fp16" in jetson.calls("build")[0][1]
+    build = jetson.calls("build")[0][1]
+    assert "--fp16" in build
+    pins_decoding = any(flag.startswith("--layerPrecisions=decode0:fp32,") for flag in build)
+    assert pins_decoding == ("--precisionConstraints=obey" in build) == (int(version) >= 8400)
     assert "--useCudaGraph" in jetson.calls("time")[0][1]
     assert [file.suffix for file in sshd.home.rglob("*") if file.is_file()] == [".cache"]
 

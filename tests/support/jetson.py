@@ -26,6 +26,8 @@ known = set('''--onnx --saveEngine --loadEngine --timingCacheFile --warmUp --dur
     --exportTimes --exportProfile --useCudaGraph --loadInputs --exportOutput'''.split())
 known |= {"--workspace"} if version < 100000 else set()
 known |= {"--memPoolSize"} if version >= 8400 else set()
+if 8400 <= version < 110000:
+    known |= {"--precisionConstraints", "--layerPrecisions", "--layerOutputTypes"}
 if version < 110000:
     known |= {"--fp16", "--int8", "--separateProfileRun"}
 else:

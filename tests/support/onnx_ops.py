@@ -54,7 +54,8 @@ def assert_tensorrt_takes_int8(model):
         inputs, weights = (makers[makers[name].input[0]] for name in node.input[:2])
         kernels = stored[weights.input[0]]
         assert inputs.op_type == "QuantizeLinear" and scales[inputs.input[0]].shape == ()
-        assert scales[weights.input[0]].shape == (len(kernels),) and weights.attribute[0].i == 0
+        assert scales[weights.input[0]].size == len(kernels)
+        assert [each.i for each in weights.attribute] == ([0] if len(kernels) > 1 else [])
         assert all(stored[name].dtype == "float32" for name in (weights.input[0], *node.input[2:]))
         assert not (node.output[0] in gated and (node.output[0] in scales or kernels.shape[1] == 1))
     assert makers[model.graph.output[0].name].op_type != "DequantizeLinear"

@@ -50,10 +50,7 @@ def network_nodes(graph: onnx.GraphProto) -> list[bool]:
     The other nodes decode the boxes, or only compute shapes.
     """
     tensors = {tensor.name: tensor for tensor in graph.initializer}
-    from_image = {entry.name for entry in graph.input} - tensors.keys()
-    for node in graph.node:
-        if node.op_type not in ("Shape", "Size") and from_image.intersection(node.input):
-            from_image.update(node.output)
+    from_image = _from_image(graph)
     needed: set[str] = set()
     found = []
     for node in reversed(graph.node):
@@ -63,6 +60,22 @@ def network_nodes(graph: onnx.GraphProto) -> list[bool]:
         if found[-1]:
             needed.update(node.input)
     return found[::-1]
+
+
+def decoding_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """Those that turn the last learnt convolutions' outputs into boxes and scores."""
+    from_image = _from_image(graph)
+    nodes = zip(graph.node, network_nodes(graph), strict=True)
+    return [node for node, is_inside in nodes if not is_inside and node.output[0] in from_image]
+
+
+def _from_image(graph: onnx.GraphProto) -> set[str]:
+    """The tensors that depend on the image's pixels."""
+    names = {entry.name for entry in graph.input} - {tensor.name for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type not in ("Shape", "Size") and names.intersection(node.input):
+            names.update(node.output)
+    return names
 
 
 def _averages_bins(weights: onnx.TensorProto | None) -> bool:

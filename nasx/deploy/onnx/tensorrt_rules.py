@@ -1,11 +1,13 @@
 """What TensorRT's parser demands of a graph, by version, as read in onnx-tensorrt's importers."""
 
+import math
 from typing import NamedTuple
 
 import onnx
 
 Version = tuple[int, ...]
 OLDEST: Version = (8, 0)  # JetPack 4.6's. No later version is stricter.
+_ANY_AXIS_FROM: Version = (8, 2)  # Before it, a Q/DQ node with a single scale must have no axis.
 
 
 class _Rule(NamedTuple):
@@ -51,10 +53,10 @@ def tensorrt_problems(model: onnx.ModelProto, version: Version = OLDEST) -> list
                 problems.append(
                     f"The {rule.name} of the node '{node.name}' must be an initializer."
                 )
-    return problems + _quantisation_problems(graph)
+    return problems + _quantisation_problems(graph, version)
 
 
-def _quantisation_problems(graph: onnx.GraphProto) -> list[str]:
+def _quantisation_problems(graph: onnx.GraphProto, version: Version) -> list[str]:
     tensors = {tensor.name: tensor for tensor in graph.initializer}
     problems = []
     for node in graph.node:
@@ -63,6 +65,9 @@ def _quantisation_problems(graph: onnx.GraphProto) -> list[str]:
         scale, zero, *_ = [*map(tensors.get, node.input[1:]), None]
         if scale and not (onnx.numpy_helper.to_array(scale) > 0).all():
             problems.append(f"The scales of the node '{node.name}' must be positive.")
+        has_axis = any(attribute.name == "axis" for attribute in node.attribute)
+        if version < _ANY_AXIS_FROM and has_axis and scale and math.prod(scale.dims) == 1:
+            problems.append(f"The node '{node.name}' has a single scale, so it must have no axis.")
         is_int8 = zero and zero.data_type == onnx.TensorProto.INT8
         if not (zero and is_int8) or onnx.numpy_helper.to_array(zero).any():
             problems.append(f"The zero point of the node '{node.name}' must be an int8 zero.")

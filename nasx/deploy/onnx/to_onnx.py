@@ -9,6 +9,7 @@ import onnx
 import torch
 
 from nasx.common.errors import NasxError
+from nasx.deploy.onnx.decoding import name_decoding
 from nasx.deploy.onnx.file import open_session
 from nasx.deploy.onnx.graph_edits import make_initializers
 from nasx.deploy.onnx.metadata import Metadata, Network
@@ -49,6 +50,7 @@ def to_onnx(
     ):
         dim.dim_value = size
     make_initializers(model.graph)
+    name_decoding(model.graph)
     fusions = {
         f"{name}.weights": module.weights.tolist()
         for name, module in detector.named_modules()

@@ -101,6 +101,9 @@ def _activation_scale(bounds: Range, form: Form) -> tuple[NDArray[np.float32], N
 def _pair(
     graph: onnx.GraphProto, name: str, scale: NDArray[np.float32], zero: NDArray[Any]
 ) -> list[onnx.NodeProto]:
+    if scale.size == 1:
+        # TensorRT 8.0 rejects an axis beside a single scale, as of a layer with one output channel.
+        scale, zero = scale.reshape(()), zero.reshape(())
     settings = [f"{name}.scale", f"{name}.zero"]
     graph.initializer.extend(map(numpy_helper.from_array, (scale, zero), settings))
     axis: dict[str, Any] = {"axis": 0} if scale.ndim else {}
@@ -118,4 +121,4 @@ def _integer_bias(
     steps = np.rint(bias / scale).clip(-(2**30), 2**30).astype(np.int32)
     graph.initializer.append(numpy_helper.from_array(steps, f"{name}.q"))
     node.input[2] = f"{name}.dq"
-    return _pair(graph, name, scale, np.zeros(len(scale), np.int32))[1:]
+    return _pair(graph, name, scale, np.zeros(scale.shape, np.int32))[1:]

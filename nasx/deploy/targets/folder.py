@@ -9,9 +9,11 @@ import onnx
 from nasx.common.files import json_bytes
 from nasx.common.outputs import write_together
 from nasx.common.progress import Progress
+from nasx.deploy.onnx.decoding import DECODING_NAMES
 from nasx.deploy.onnx.file import batch_of
 from nasx.deploy.onnx.metadata import Metadata
 from nasx.deploy.targets.target import TARGETS, Target
+from nasx.devices.runtimes.tensorrt import PRECISION_FLAGS, float32_flags
 from nasx.inference.detect import NMS_IOU, prediction_iou
 from nasx.metrics.thresholds import USUAL_CONFIDENCE
 
@@ -70,6 +72,7 @@ def folder_files(target: Target, model: onnx.ModelProto, classes: list[str]) -> 
         LABELS: "".join(f"{line}\n" for line in lines).encode(),
         SETTINGS: json_bytes(settings),
     }
+    build_flags = _build_flags(model, about.precision or "fp32")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -80,10 +83,18 @@ def folder_files(target: Target, model: onnx.ModelProto, classes: list[str]) -> 
     for path in _own(target):
         if path.suffix == ".j2":
             template = environment.get_template(f"{target.name}/{path.name}")
-            files[path.stem] = template.render(settings).encode()
+            files[path.stem] = template.render(settings, build_flags=build_flags).encode()
         else:
             files[path.name] = path.read_bytes()
     return files
+
+
+def _build_flags(model: onnx.ModelProto, precision: str) -> list[str]:
+    """trtexec's, for an engine in the file's precision."""
+    if precision == "fp32":
+        return []
+    decoding = [node.name for node in model.graph.node if node.name in DECODING_NAMES]
+    return [" ".join(PRECISION_FLAGS[precision]), *float32_flags(decoding)]
 
 
 def _own(target: Target) -> list[Path]:

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from nasx.common.errors import NasxError, suggest
+from nasx.deploy.onnx.decoding import name_decoding
 from nasx.deploy.onnx.graph_edits import copied
 from nasx.deploy.onnx.metadata import Metadata, set_entries
 from nasx.devices.runtimes.base import Runtime
@@ -43,6 +44,7 @@ class Target:
         model = copied(model)
         _append_zeros(model.graph, (1, 4 + most_classes - rows, boxes), axis=1)
         _append_zeros(model.graph, (1, 4 + most_classes, most_boxes - boxes), axis=2)
+        name_decoding(model.graph)
         names = Metadata.of(model).names or []
         names += [f"unused {label}" for label in range(len(names), most_classes)]
         set_entries(model, names=dict(enumerate(names)))

@@ -1,8 +1,10 @@
 """TensorRT, through trtexec."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nasx.common.errors import NasxError
+from nasx.deploy.onnx.decoding import DECODING_NAMES
 from nasx.devices.board import has_int8
 from nasx.devices.records import Board, DeviceOptions, Measurement, Setup
 from nasx.devices.runtimes import trtexec_log
@@ -23,7 +25,17 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 WARMUP_MS = 500
-_PRECISION = {"fp32": [], "fp16": ["--fp16"], "int8": ["--fp16", "--int8"]}
+PRECISION_FLAGS = {"fp32": [], "fp16": ["--fp16"], "int8": ["--fp16", "--int8"]}
+
+
+def float32_flags(layers: Sequence[str]) -> list[str]:
+    """Those by which trtexec 8.4 to 10 keeps layers in float32. It skips names that it lacks."""
+    types = ",".join(f"{layer}:fp32" for layer in layers)
+    return [
+        "--precisionConstraints=obey",
+        f"--layerPrecisions={types}",
+        f"--layerOutputTypes={types}",
+    ]
 
 
 class TensorRT(Runtime):
@@ -102,7 +114,7 @@ class TensorRT(Runtime):
             self._trtexec,
             f"--onnx={model}",
             "--saveEngine=model.engine",
-            *([] if self.is_strongly_typed else _PRECISION[self.setup.precision]),
+            *self._precision_flags(),
             f"{workspace}{workspace_mib}",
             f"--timingCacheFile=../../tensorrt-{self.setup.version}-{self.setup.board.id}.cache",
             *("--warmUp=0", "--duration=0", "--iterations=1"),
@@ -136,6 +148,13 @@ class TensorRT(Runtime):
             )
             for number, name in enumerate(inputs, 1)
         ]
+
+    def _precision_flags(self) -> list[str]:
+        """With a bare --fp16, TensorRT chooses each layer's precision, even that of the boxes."""
+        flags = [] if self.is_strongly_typed else PRECISION_FLAGS[self.setup.precision]
+        if flags and self._release >= (8, 4):
+            return [*flags, *float32_flags(DECODING_NAMES)]
+        return flags
 
     def _timing_flags(self) -> list[str]:
         """Every version then times the copies too, and does not keep a core busy by polling."""
