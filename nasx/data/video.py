@@ -95,8 +95,7 @@ class VideoReader:
                 if is_lfs_pointer(file.peek()):
                     raise BadVideo(self.path, LFS_POINTER)
                 options = {"format_whitelist": ",".join(_FORMATS)}
-                # Cameras write their tags in any encoding.
-                with av.open(file, options=options, metadata_errors="replace") as video:
+                with av.open(file, options=options, **_any_tags(av)) as video:
                     yield from self._shown_frames(video)
         except (FileNotFoundError, PermissionError) as error:
             raise BadVideo(self.path, str(error.strerror)) from error
@@ -252,6 +251,12 @@ def video_writer(path: Path) -> Iterator[Callable[[float, Image.Image], None]]:
         yield add
         if ticks:
             video.mux(stream.encode())
+
+
+def _any_tags(av: Any) -> dict[str, str]:
+    """Cameras write their tags in any encoding. A PyAV without this setting takes them all."""
+    has_setting = hasattr(av.container.Container, "metadata_errors")
+    return {"metadata_errors": "replace"} if has_setting else {}
 
 
 def _pyav() -> Any:
