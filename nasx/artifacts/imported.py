@@ -4,12 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-import safetensors.torch
-
 from nasx.artifacts.trained import TrainedModel
 from nasx.data.seen import SeenImages
 from nasx.deploy.onnx.metadata import Metadata
-from nasx.models.detector import Detector
 from nasx.spec.candidate import Candidate
 from nasx.spec.provenance import Provenance, WeightsSource, provenance_as_json
 
@@ -22,7 +19,9 @@ class ImportedModel(TrainedModel):
     seen: SeenImages = field(default_factory=SeenImages.none)
 
     @classmethod
-    def of(cls, file: Path, candidate: Candidate, network: Detector, about: Metadata) -> Self:
+    def of(
+        cls, file: Path, candidate: Candidate, class_count: int, content: bytes, about: Metadata
+    ) -> Self:
         """`about` is what the file says of itself."""
         width, height = about.input_wh or candidate.input_wh
         # As for a preset, one number lets a training follow the shape of its images.
@@ -31,7 +30,7 @@ class ImportedModel(TrainedModel):
             "recipe.nms_iou": about.nms_iou or candidate.recipe.nms_iou,
         }
         candidate = candidate.changed(changes, file)
-        classes = about.names or [str(label) for label in range(network.classes)]
+        classes = about.names or [str(label) for label in range(class_count)]
         facts = {
             "size_is_guess": about.input_wh is None,
             "data": None,
@@ -40,8 +39,6 @@ class ImportedModel(TrainedModel):
             "pixel_range": about.pixel_range,
             "weights_from": provenance_as_json(_provenance(file, about)),
         }
-        tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-        content = safetensors.torch.save(tensors)
         seen = about.seen_by_model(classes)
         return cls(file, file, candidate, classes, facts, content=content, seen=seen)
 

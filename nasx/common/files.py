@@ -130,3 +130,9 @@ def digest(*parts: object) -> str:
     for part in parts:
         total.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
     return total.hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    """The `digest` of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]

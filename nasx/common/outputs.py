@@ -4,14 +4,13 @@ Each file that nasx writes there gets a receipt of the same name in the hidden f
 it. The receipt lists the digests of what nasx wrote, so a file that the user has edited is theirs.
 """
 
-import hashlib
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from nasx.common.errors import NasxError
-from nasx.common.files import naming, replacing
+from nasx.common.files import file_digest, naming, replacing
 
 RECEIPTS = ".nasx"
 
@@ -112,5 +111,4 @@ def _add_receipt(path: Path, digest: bytes) -> None:
 
 
 def _digest_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:20].encode()
+    return file_digest(path).encode()

@@ -30,12 +30,12 @@ from nasx.deploy.onnx.detector import OnnxDetector
 from nasx.deploy.onnx.layouts import Layout
 from nasx.inference.detect import NMS_IOU, Network, as_predicted, detect, prediction_iou, suppress
 from nasx.inference.frames import Frames, as_input
+from nasx.inference.networks import InferenceNetwork
 from nasx.inference.pipeline import Pipeline
 from nasx.metrics.detections import Detections, rows_with
 from nasx.metrics.misreads import SUSPECT_AP50, is_far_better, other_class_order
 from nasx.metrics.thresholds import Judged
 from nasx.metrics.voc import voc_ap50
-from nasx.models.detector import Deployed
 from nasx.models.torch_device import exact_float32, inference_device
 
 _PROBE_IMAGES = 32  # on which other readings of a file's boxes are tried
@@ -81,13 +81,9 @@ class Predictor:
         device = inference_device()
         is_imported = isinstance(trained, ImportedModel)
         numbers = [str(label) for label in range(len(trained.classes))]
-        network = Deployed(load_detector(trained)).to(device)
-        if device.type == "cpu":
-            # The images come channels-last, so other weights would be reordered at every call.
-            network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return cls(
             name,
-            network,
+            InferenceNetwork(load_detector(trained), device),
             device,
             trained.candidate.input_wh,
             trained.classes,
@@ -249,7 +245,7 @@ class Predictor:
     @torch.no_grad()
     def feature_maps(self, pixels: Pixels) -> dict[str, dict[int, NDArray[np.float32]]]:
         """By part and stride, the largest value over the channels, without the padding."""
-        assert isinstance(self.network, Deployed)
+        assert isinstance(self.network, InferenceNetwork)
         letterbox, image = self._input(pixels)
         (x, y), (w, h) = letterbox.corners_xy[0], letterbox.fitted_wh[0]
 

@@ -1,8 +1,9 @@
 """Reading a .pt file of YOLOv5's or Ultralytics', or a .pth file of YOLOX's."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,22 +18,51 @@ from nasx.artifacts.importing.layers import (
     new_network,
     own_layers,
 )
-from nasx.artifacts.importing.matching import match_family
+from nasx.artifacts.importing.matching import Match, match_family
 from nasx.artifacts.importing.pickled_network import PickledNetwork
 from nasx.artifacts.importing.pickles import StandIn, load_checkpoint
 from nasx.artifacts.importing.training_record import TrainingRecord
+from nasx.artifacts.weights import tensor_bytes
 from nasx.common.errors import NasxError
+from nasx.common.files import file_digest
 from nasx.data.class_names import MERGED, listed_names
 from nasx.deploy.onnx.layouts import YOLOX_STRIDES
 from nasx.deploy.onnx.metadata import Metadata
 from nasx.deploy.onnx.pixel_values import takes_bytes
+from nasx.spec.candidate import Candidate
 from nasx.spec.coco import COCO_CLASSES
 
 _YOLOX_STEM = "backbone.backbone.stem."
 
 
+class _Rebuilt(NamedTuple):
+    """What a checkpoint holds, without what the files beside it add."""
+
+    match: Match
+    candidate: Candidate
+    weights: bytes  # of a safetensors file
+    names: tuple[str, ...] | None
+    licence: str
+    record: TrainingRecord
+
+
 def import_checkpoint(file: Path) -> ImportedModel:
     """Nothing that the file names is imported or run."""
+    rebuilt = _rebuilt(file, file_digest(file))
+    record = rebuilt.record.completed(file, rebuilt.match)
+    about = Metadata(
+        names=list(rebuilt.names) if rebuilt.names else None,
+        input_wh=record.input_wh,
+        by_nasx=False,
+        licence=rebuilt.licence,
+        trained_on_name=record.dataset,
+    )
+    return ImportedModel.of(file, rebuilt.candidate, rebuilt.match.classes, rebuilt.weights, about)
+
+
+@lru_cache(maxsize=2)
+def _rebuilt(file: Path, digest: str) -> _Rebuilt:
+    """A program that calls the API in a loop has its file read once, until `digest` changes."""
     checkpoint = load_checkpoint(file)
     stored = checkpoint.get("ema") or checkpoint.get("model") or checkpoint
     try:
@@ -44,7 +74,7 @@ def import_checkpoint(file: Path) -> ImportedModel:
         raise Misfit(file, f"its parts are not where they belong ({error!r})") from error
 
 
-def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) -> ImportedModel:
+def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) -> _Rebuilt:
     pickled = PickledNetwork(root, file)
     settings = _settings(checkpoint, root)
     names = listed_names(vars(root).get("names"))
@@ -73,18 +103,17 @@ def _from_network_object(root: StandIn, checkpoint: dict[str, Any], file: Path) 
         match_family(one_to_one or layers, pickled.strides, file)
         load_layers(own_layers(network, one_to_one=True), one_to_one or layers)
     licence = checkpoint.get("license")
-    record = TrainingRecord.of(settings).completed(file, match)
-    about = Metadata(
-        names=names if names and len(names) == match.classes else None,
-        input_wh=record.input_wh,
-        by_nasx=False,
-        licence=licence if licence and isinstance(licence, str) else match.files.licence,
-        trained_on_name=record.dataset,
+    return _Rebuilt(
+        match,
+        candidate,
+        tensor_bytes(network.state_dict()),
+        tuple(names) if names and len(names) == match.classes else None,
+        licence if licence and isinstance(licence, str) else match.files.licence,
+        TrainingRecord.of(settings),
     )
-    return ImportedModel.of(file, candidate, network, about)
 
 
-def _from_yolox_weights(stored: Mapping[str, Any], file: Path) -> ImportedModel:
+def _from_yolox_weights(stored: Mapping[str, Any], file: Path) -> _Rebuilt:
     # Training on several GPUs can leave this prefix on every name.
     tensors = {
         name.removeprefix("module."): value
@@ -102,12 +131,9 @@ def _from_yolox_weights(stored: Mapping[str, Any], file: Path) -> ImportedModel:
     _check_pixel_values(stored_layers[0], file)
     network = new_network(match.candidate, match.classes)
     load_layers(own_layers(network), layers)
-    names = COCO_CLASSES if match.classes == len(COCO_CLASSES) else None
-    record = TrainingRecord().completed(file, match)
-    about = Metadata(
-        names=names, input_wh=record.input_wh, by_nasx=False, licence=match.files.licence
-    )
-    return ImportedModel.of(file, match.candidate, network, about)
+    names = tuple(COCO_CLASSES) if match.classes == len(COCO_CLASSES) else None
+    weights = tensor_bytes(network.state_dict())
+    return _Rebuilt(match, match.candidate, weights, names, match.files.licence, TrainingRecord())
 
 
 def _check_pixel_values(stem: Layer, file: Path) -> None:

@@ -22,13 +22,15 @@ from nasx.artifacts.importing.matching import match_family
 from nasx.artifacts.importing.onnx_layers import read_layers
 from nasx.artifacts.importing.own_exports import read_own_export
 from nasx.artifacts.importing.training_record import TrainingRecord
+from nasx.artifacts.weights import tensor_bytes
 from nasx.deploy.onnx.detector import OnnxDetector
 from nasx.deploy.onnx.file import OpenSize, has_half_weights, load_onnx
 from nasx.deploy.onnx.layouts import Layout
+from nasx.deploy.onnx.metadata import Metadata
 from nasx.deploy.onnx.pixel_values import PixelValues
 from nasx.deploy.onnx.probe_image import probe_image
 from nasx.deploy.onnx.quantised import is_quantised
-from nasx.models.detector import Decoding
+from nasx.models.detector import Decoding, Detector
 from nasx.models.heads.anchors import ANCHORS
 from nasx.spec.candidate import Candidate
 from nasx.spec.model import MAX_SIDE
@@ -63,7 +65,7 @@ def import_onnx(file: Path) -> ImportedModel:
             raise NotRebuilt(f"{file} no longer computes what the network in its metadata does.")
         names = about.names and about.names[: network.classes]
         about = replace(about, names=names, input_wh=original.input_wh)
-        return ImportedModel.of(file, candidate, network, about)
+        return _imported(file, candidate, network, about)
 
     found = read_layers(model, file)
     match = match_family(found.layers, found.strides, file)
@@ -95,7 +97,14 @@ def import_onnx(file: Path) -> ImportedModel:
         raise Misfit(file, f"it has the layers of {match.name}, but decodes its boxes otherwise")
     record = TrainingRecord(original.input_wh if has_size else None).completed(file, match)
     about = replace(about, input_wh=record.input_wh, licence=about.licence or match.files.licence)
-    return ImportedModel.of(file, candidate, network, about)
+    return _imported(file, candidate, network, about)
+
+
+def _imported(
+    file: Path, candidate: Candidate, network: Detector, about: Metadata
+) -> ImportedModel:
+    weights = tensor_bytes(network.state_dict())
+    return ImportedModel.of(file, candidate, network.classes, weights, about)
 
 
 def _raw_predictions(

@@ -98,26 +98,35 @@ def _gathered(
     for name in weights:
         interpreter.stored[name].requires_grad_(True)
     rng = torch.Generator().manual_seed(0)
+    wanted = [*names, *weights]
     for image in images:
-        tensors = interpreter.tensors(image.clone().requires_grad_(True))
+        tensors = interpreter.tensors(image.clone().requires_grad_(True), wanted)
         found = traits(tensors[interpreter.output], tensors[interpreter.output].detach())
         # Along a random direction, a squared gradient is on average that of all traits together.
         direction = torch.randn(found.shape, generator=rng).to(found.device)
-        wanted = [*names, *weights]
         gradients = torch.autograd.grad(found, [tensors[name] for name in wanted], direction)
         for name, gradient in zip(wanted, gradients, strict=True):
-            square = gradient.square()
             if name in squares:
-                squares[name] += square
-                continue
-            low, high = bounds[name]
-            bins = ((tensors[name].detach() - low) * ((_BINS - 1) / (high - low)) + 0.5).int()
-            square += _EVEN_SHARE * square.mean()
-            counts[name] += bins.flatten().bincount(square.flatten(), _BINS).cpu().numpy()
+                squares[name].addcmul_(gradient, gradient)
+            else:
+                counts[name] += _weighted_counts(tensors[name].detach(), gradient, bounds[name])
     histograms = {
         name: _Histogram(np.linspace(*bounds[name], _BINS), counts[name]) for name in names
     }
     return histograms, {name: square.cpu().numpy() for name, square in squares.items()}
+
+
+def _weighted_counts(values: Tensor, gradient: Tensor, bounds: Range) -> NDArray[np.float32]:
+    low, high = bounds
+    bins = (_flat(values) - low).mul_((_BINS - 1) / (high - low)).add_(0.5).int()
+    weights = _flat(gradient).square()
+    weights += _EVEN_SHARE * weights.mean()
+    return bins.bincount(weights, _BINS).cpu().numpy()
+
+
+def _flat(tensor: Tensor) -> Tensor:
+    """In the order in which a channels-last tensor is stored, which spares a copy."""
+    return tensor.movedim(1, -1).flatten()
 
 
 @torch.no_grad()
@@ -127,8 +136,8 @@ def _extremes(
     """Every range holds 0, and is never empty."""
     bounds = dict.fromkeys(names, (0.0, 1e-6))
     for image in images:
-        tensors = interpreter.tensors(image)
+        tensors = interpreter.tensors(image, names)
         for name, (low, high) in bounds.items():
-            least, most = map(float, tensors[name].aminmax())
+            least, most = map(float, _flat(tensors[name]).aminmax())
             bounds[name] = min(low, least), max(high, most)
     return bounds

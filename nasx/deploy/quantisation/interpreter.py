@@ -4,7 +4,7 @@ ONNX Runtime gives no gradients, and on a CPU it computes a float16 graph in flo
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import onnx
@@ -77,6 +77,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "BatchNormalization": lambda x, scale, shift, mean, variance, epsilon=1e-5, **_: F.batch_norm(
         x, mean, variance, scale, shift, eps=epsilon
     ),
+    "Cast": lambda x, to: x.to(_TYPES[to]),
     "Clip": torch.clamp,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
     "Conv": _convolved,
@@ -108,6 +109,8 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Transpose": lambda x, perm: x.permute(perm),
     "Unsqueeze": lambda x, axes: x.unsqueeze(int(axes)),
 }
+# In float16, torch gives these the float32 result, rounded, so they need no conversions.
+_ROUNDED_ONCE = {"Add", "Cast", "Concat", "Mul", "Relu", "Sigmoid", "Split"}
 
 
 class Interpreter:
@@ -115,7 +118,7 @@ class Interpreter:
 
     def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
         graph = model.graph
-        unknown = {node.op_type for node in graph.node} - {*_OPERATORS, "Cast"}
+        unknown = {node.op_type for node in graph.node} - _OPERATORS.keys()
         if unknown:
             raise NasxError(
                 f"nasx cannot lower the precision of a network with the operator {min(unknown)}. "
@@ -126,29 +129,41 @@ class Interpreter:
             (node, {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute})
             for node in graph.node
         ]
-        self.stored = {
-            tensor.name: torch.from_numpy(onnx.numpy_helper.to_array(tensor).copy()).to(device)
-            for tensor in graph.initializer
+        self._last_reads = {
+            name: place for place, node in enumerate(graph.node) for name in node.input
         }
+        self.stored = {tensor.name: _stored(tensor, device) for tensor in graph.initializer}
 
     def __call__(self, images: Tensor) -> Tensor:
         return self.tensors(images)[self.output]
 
-    def tensors(self, images: Tensor) -> dict[str, Tensor]:
-        """Every tensor of the graph, by name."""
+    def tensors(self, images: Tensor, names: Collection[str] = ()) -> dict[str, Tensor]:
+        """The output and these tensors, by name. The others are freed once they have been read."""
         values = self.stored | {self._input: images}
-        for node, attributes in self._steps:
-            if node.op_type == "Cast":
-                values[node.output[0]] = values[node.input[0]].to(_TYPES[attributes["to"]])
-                continue
-            inputs = [values.get(name) for name in node.input]
-            is_half = values[node.input[0]].dtype is torch.float16
-            # As on a GPU, float16 is summed in float32, and each result is rounded.
-            outputs = _OPERATORS[node.op_type](*map(_widened, inputs), **attributes)
-            outputs = outputs if isinstance(outputs, tuple) else (outputs,)
-            for name, output in zip(node.output, outputs, strict=True):
-                values[name] = output.half() if is_half and output.is_floating_point() else output
-        return values
+        wanted = {*names, self.output}
+        for place, (node, attributes) in enumerate(self._steps):
+            outputs = _applied(node.op_type, [values.get(name) for name in node.input], attributes)
+            values.update(zip(node.output, outputs, strict=True))
+            for name in node.input:
+                if self._last_reads[name] == place and name not in wanted:
+                    values.pop(name, None)
+        return {name: values[name] for name in wanted}
+
+
+def _stored(tensor: onnx.TensorProto, device: torch.device) -> Tensor:
+    values = torch.from_numpy(onnx.numpy_helper.to_array(tensor).copy()).to(device)
+    # The images come channels-last, so other weights would be reordered at every call.
+    return values.to(memory_format=torch.channels_last) if values.ndim == 4 else values
+
+
+def _applied(op_type: str, inputs: list[Any], attributes: dict[str, Any]) -> list[Tensor]:
+    """A node's outputs. As on a GPU, float16 is summed in float32, and each result is rounded."""
+    is_widened = inputs[0].dtype is torch.float16 and op_type not in _ROUNDED_ONCE
+    if is_widened:
+        inputs = list(map(_widened, inputs))
+    found = _OPERATORS[op_type](*inputs, **attributes)
+    outputs = found if isinstance(found, tuple) else (found,)
+    return [each.half() if is_widened and each.is_floating_point() else each for each in outputs]
 
 
 def _widened(tensor: Tensor | None) -> Tensor | None:

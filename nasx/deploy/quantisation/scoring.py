@@ -1,6 +1,7 @@
 """Scoring the graphs that an export considers, all on the same images."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import onnx
 
@@ -9,6 +10,7 @@ from nasx.common.progress import SILENT
 from nasx.data.dataset import Dataset
 from nasx.deploy.onnx.metadata import Metadata
 from nasx.deploy.quantisation.interpreter import Interpreter
+from nasx.inference.networks import in_parts
 from nasx.inference.pipeline import Pipeline
 from nasx.inference.predictor import Predictor
 from nasx.metrics.coco import Scores, score
@@ -31,7 +33,8 @@ class Scorer:
         if Metadata.of(model).precision != "fp16":
             return predictor
         device = inference_device()
-        return replace(predictor, network=Interpreter(model, device), device=device)
+        network = partial(in_parts, Interpreter(model, device))
+        return replace(predictor, network=network, device=device)
 
     def detections(self, model: onnx.ModelProto, split: str = "val") -> Detections:
         key = digest(model.SerializeToString()), split, self.pipeline

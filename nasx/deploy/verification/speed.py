@@ -33,11 +33,11 @@ def speed_of(
     progress: Progress,
 ) -> Speed | None:
     """None if the device has another runtime than the one that the file is made for."""
-    graphs = [Graph.of(exact), Graph.of(lowered)]
     progress.status("Timing both precisions")
     with connect(options) as device:
         if device.setup.runtime != runtime:
             return None
+        graphs = [Graph.of(exact), Graph.of(lowered)]
         if device.alternates:
             before, after = device.compare(graphs, progress=progress)
             return Speed(device.setup.place, "fp32", before.latency_ms, after.latency_ms)
