@@ -60,6 +60,7 @@ def compare(
     dataset, predictors = ready_to_score(found, data, split, unseen, progress)
     images = dataset.split(split)
     check_scorable(images, split, saving=False)
+    predictors = [predictor.for_images(len(images)) for predictor in predictors]
     detected = [predictor.detect_split(dataset, images, progress) for predictor in predictors]
     rows = _rows(predictors, detected, images)
     without_near_copies = None

@@ -110,7 +110,7 @@ def evaluate(
     check_scorable(images, split, saving=bool(save_detections))
 
     if predictor:
-        rows = predictor.detect_split(dataset, images, progress)
+        rows = predictor.for_images(len(images)).detect_split(dataset, images, progress)
         kind = "own" if predictor.by_nasx else "foreign"
     else:
         assert detections

@@ -21,7 +21,7 @@ from nasx.data.images import BadImage, Pixels, decode, header, range_of
 from nasx.data.media import VIDEO_BOXES_SUFFIX, media_files, output_stems, page_count
 from nasx.data.pixel_range import PixelRange
 from nasx.data.threads import pixel_pool
-from nasx.data.video import BadVideo, NoPyAV, VideoReader, is_video, video_writer
+from nasx.data.video import BadVideo, NoPyAV, VideoReader, is_video, stated_frames, video_writer
 from nasx.metrics.detections import Detections
 from nasx.metrics.thresholds import USUAL_CONFIDENCE
 
@@ -116,6 +116,9 @@ def predict(
     if heatmaps:
         models[0] = models[0].as_network("draw heatmaps of")
     predictors = [with_input_size(each, None, progress).predictor(progress) for each in models]
+    if not heatmaps:
+        count = sum(stated_frames(path) if is_video(path) else 1 for path in paths)
+        predictors = [predictor.for_images(count) for predictor in predictors]
     ranges = [predictor.pixel_range or _range_in(paths) for predictor in predictors]
     pool = pixel_pool()
     drawer = _Drawer(predictors, ranges, confidence, heatmaps, out, progress, pool)

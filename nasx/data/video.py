@@ -1,7 +1,8 @@
 """Reading and writing video files, with PyAV."""
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,6 +76,31 @@ def is_video(path: str) -> bool:
     return path.lower().endswith(VIDEO_SUFFIXES)
 
 
+def stated_frames(path: str) -> float:
+    """The frames that a video says it has: infinite if it does not say, and 0 if it is unusable."""
+    with suppress(BadVideo, NoPyAV), _opened(path) as video:
+        stream = video.streams.best("video")
+        if stream is not None:
+            return int(stream.frames) or math.inf
+    return 0
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    av = _pyav()
+    try:
+        with open(path, "rb") as file:
+            if is_lfs_pointer(file.peek()):
+                raise BadVideo(path, LFS_POINTER)
+            options = {"format_whitelist": ",".join(_FORMATS)}
+            with av.open(file, options=options, **_any_tags(av)) as video:
+                yield video
+    except (FileNotFoundError, PermissionError) as error:
+        raise BadVideo(path, str(error.strerror)) from error
+    except (av.FFmpegError, OSError) as error:
+        raise BadVideo(path, "it is damaged, cut short, or of an unknown format") from error
+
+
 class VideoReader:
     """A video's frames, one at a time. It reads on past damage, and names it after the last."""
 
@@ -89,19 +115,8 @@ class VideoReader:
         self._stated_frames = 0
 
     def __iter__(self) -> Iterator[VideoFrame]:
-        av = _pyav()
-        try:
-            with open(self.path, "rb") as file:
-                if is_lfs_pointer(file.peek()):
-                    raise BadVideo(self.path, LFS_POINTER)
-                options = {"format_whitelist": ",".join(_FORMATS)}
-                with av.open(file, options=options, **_any_tags(av)) as video:
-                    yield from self._shown_frames(video)
-        except (FileNotFoundError, PermissionError) as error:
-            raise BadVideo(self.path, str(error.strerror)) from error
-        except (av.FFmpegError, OSError) as error:
-            cause = "it is damaged, cut short, or of an unknown format"
-            raise BadVideo(self.path, cause) from error
+        with _opened(self.path) as video:
+            yield from self._shown_frames(video)
         if not self._frames:
             raise BadVideo(self.path, "none of its frames can be decoded")
 

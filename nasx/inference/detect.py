@@ -73,7 +73,7 @@ def as_predicted(detections: Detections, split: Split, scoring_iou: float) -> Ju
 def batch_size(input_wh: tuple[int, int]) -> int:
     """The images that a network is given at once."""
     width, height = input_wh
-    return max(_BATCH_PIXELS // (width * height), 1)
+    return max(round(_BATCH_PIXELS / (width * height)), 1)
 
 
 @torch.no_grad()

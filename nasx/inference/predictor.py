@@ -1,6 +1,7 @@
 """Trained weights or an ONNX file, behind one interface."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from nasx.artifacts.imported import ImportedModel
 from nasx.artifacts.trained import TrainedModel
-from nasx.artifacts.weights import load_detector, pixel_range_of, seen_by
+from nasx.artifacts.weights import pixel_range_of, seen_by
 from nasx.common.errors import NasxError
 from nasx.common.progress import SILENT, Progress, count
 from nasx.data.class_names import MERGED
@@ -26,11 +27,10 @@ from nasx.data.seen import SeenImages
 from nasx.data.store import DecodedFile, ImageStore
 from nasx.data.threads import pixel_pool
 from nasx.deploy.onnx.box_format import BoxFormat
-from nasx.deploy.onnx.detector import OnnxDetector
 from nasx.deploy.onnx.layouts import Layout
 from nasx.inference.detect import NMS_IOU, Network, as_predicted, detect, prediction_iou, suppress
 from nasx.inference.frames import Frames, as_input
-from nasx.inference.networks import InferenceNetwork
+from nasx.inference.networks import OnnxNetwork, TorchNetwork, torch_network
 from nasx.inference.pipeline import Pipeline
 from nasx.metrics.detections import Detections, rows_with
 from nasx.metrics.misreads import SUSPECT_AP50, is_far_better, other_class_order
@@ -38,24 +38,9 @@ from nasx.metrics.thresholds import Judged
 from nasx.metrics.voc import voc_ap50
 from nasx.models.torch_device import exact_float32, inference_device
 
+EXPORT_PIXELS = 8_000_000  # of input, in which ONNX Runtime gains the time that an export takes
 _PROBE_IMAGES = 32  # on which other readings of a file's boxes are tried
 _LEAST_AP50 = 0.1  # that confirms a pairing for which only the order of some classes speaks
-
-
-@dataclass(frozen=True)
-class _OnnxNetwork:
-    """An ONNX file as a `Network`, with its boxes read in one format."""
-
-    detector: OnnxDetector
-    box_format: BoxFormat
-
-    def __call__(self, images: Tensor) -> Tensor:
-        columns = [self.detector.columns(x[None].numpy()) for x in images]
-        # After an NMS, each image may have another number of boxes.
-        most = max(each.shape[2] for each in columns)
-        padded = [np.pad(x, [(0, 0), (0, 0), (0, most - x.shape[2])]) for x in columns]
-        outputs = np.concatenate(padded)
-        return torch.from_numpy(self.box_format.to_standard(outputs, self.detector.input_wh))
 
 
 @dataclass(frozen=True)
@@ -83,7 +68,7 @@ class Predictor:
         numbers = [str(label) for label in range(len(trained.classes))]
         return cls(
             name,
-            InferenceNetwork(load_detector(trained), device),
+            torch_network(trained, device),
             device,
             trained.candidate.input_wh,
             trained.classes,
@@ -97,12 +82,13 @@ class Predictor:
 
     @classmethod
     def from_onnx(cls, model: onnx.ModelProto, name: str) -> Self:
-        detector = OnnxDetector(model, name)
+        network = OnnxNetwork.of(model, name)
+        detector = network.detector
         metadata = detector.metadata
         numbers = [str(label) for label in range(detector.classes)]
         return cls(
             name,
-            _OnnxNetwork(detector, detector.box_format),
+            network,
             torch.device("cpu"),
             detector.input_wh,
             detector.names or numbers,
@@ -114,6 +100,20 @@ class Predictor:
             has_names=metadata.by_nasx or detector.names not in (None, numbers),
             confidence=metadata.confidence,
         )
+
+    def for_images(self, count: float) -> Self:
+        """On a CPU, it is exported to ONNX Runtime if this many images make up for the export."""
+        is_long = count * math.prod(self.input_wh) >= EXPORT_PIXELS
+        if not (is_long and self.device.type == "cpu" and isinstance(self.network, TorchNetwork)):
+            return self
+        from nasx.deploy.onnx.to_onnx import to_onnx
+
+        try:
+            graph = to_onnx(self.network.detector, self.classes)
+            return replace(self, network=OnnxNetwork.of(graph, self.name))
+        except (NasxError, RuntimeError):
+            # A user's own part may not export, and torch still runs it.
+            return self
 
     def as_trained_on(self, dataset: Dataset, progress: Progress) -> Dataset:
         """The dataset, with its classes merged into one if this model's were."""
@@ -145,7 +145,7 @@ class Predictor:
         if missing:
             yield f"{self.name} lacks these classes, which score 0: {', '.join(missing)}."
         network = self.network
-        if isinstance(network, _OnnxNetwork) and network.detector.layout is Layout.AFTER_NMS:
+        if isinstance(network, OnnxNetwork) and network.detector.layout is Layout.AFTER_NMS:
             yield (
                 f"{self.name} is scored with its own NMS, which drops faint detections and so "
                 "understates its AP. For the full AP, export it without NMS."
@@ -206,7 +206,7 @@ class Predictor:
 
     def _check_box_format(self, split: Split, pairs: ClassPairs, detections: Detections) -> None:
         """Labels can show a format that the file's output did not show by itself."""
-        if self.by_nasx or not isinstance(self.network, _OnnxNetwork):
+        if not isinstance(self.network, OnnxNetwork) or self.network.detector.metadata.by_nasx:
             return
         own_ap50 = voc_ap50(detections, split)
         if own_ap50 > SUSPECT_AP50:
@@ -245,7 +245,7 @@ class Predictor:
     @torch.no_grad()
     def feature_maps(self, pixels: Pixels) -> dict[str, dict[int, NDArray[np.float32]]]:
         """By part and stride, the largest value over the channels, without the padding."""
-        assert isinstance(self.network, InferenceNetwork)
+        assert isinstance(self.network, TorchNetwork)
         letterbox, image = self._input(pixels)
         (x, y), (w, h) = letterbox.corners_xy[0], letterbox.fitted_wh[0]
 

@@ -32,12 +32,12 @@ class OnnxDetector:
     A probe image shows how to read its output. That reading is checked again on every real image.
     """
 
-    def __init__(self, model: onnx.ModelProto, name: object) -> None:
+    def __init__(self, model: onnx.ModelProto, name: object, threads: int = 0) -> None:
         self._name = name
         self.metadata = Metadata.of(model)
         if self.metadata.task != "detect":
             raise OtherTask(name, self.metadata.task)
-        self._session = open_session(model)
+        self._session = open_session(model, threads)
         first, *others = inputs = self._session.get_inputs()
         if others or len(first.shape) != 4 or first.shape[1] != 3 or "float" not in first.type:
             raise self._unknown("takes", [f"{each.shape} as {each.type}" for each in inputs])

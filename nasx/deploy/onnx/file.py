@@ -111,10 +111,11 @@ def set_batch(model: onnx.ModelProto, batch: int) -> None:
             dim.dim_value = batch
 
 
-def open_session(model: onnx.ModelProto) -> Any:
-    """An ONNX Runtime session on the CPU."""
+def open_session(model: onnx.ModelProto, threads: int = 0) -> Any:
+    """An ONNX Runtime session on the CPU. With 0 `threads`, it has one for each core."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = threads
     # Spinning threads would take the cores from torch between two calls.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
