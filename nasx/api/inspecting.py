@@ -26,14 +26,17 @@ def inspect(
 ) -> Inspection:
     """Count a model's parameters and MACs."""
     found = resolve(model, image_size).as_network("inspect")
-    detector, names = found.detector(classes)
+    spec, names = found.need_candidate(), found.class_names(classes)
 
+    from nasx.artifacts.importing.layers import new_network
     from nasx.models.counts import count
     from nasx.training.start import provenance_of, usual_start
 
+    # The counts need no weights. Only a folder's are loaded, since they may not fit its spec.
+    is_folder = found.trained and not found.is_imported
+    detector = found.detector(classes)[0] if is_folder else new_network(spec, len(names))
     counts = count(detector)
     parts = {n: sum(w.numel() for w in part.parameters()) for n, part in detector.named_children()}
-    spec = found.need_candidate()
     weights_from = (
         found.trained.provenance if found.trained else provenance_of(usual_start(spec), spec)
     )

@@ -132,19 +132,23 @@ class Model:
         assert self.candidate
         return self.candidate
 
-    def detector(self, classes: int | None) -> tuple["Detector", list[str]]:
-        """The network and its class names. Its weights are random unless it is trained."""
-        candidate = self.need_candidate()
+    def class_names(self, classes: int | None) -> list[str]:
+        """Its own, or else numbers for this many classes."""
         if classes is not None and not 1 <= classes <= MAX_CLASSES:
             raise NasxError(f"--classes must be from 1 to {MAX_CLASSES:,}, not {classes}.")
         if self.classes and classes not in (None, len(self.classes)):
             raise NasxError(
                 f"{self.name} has {count(len(self.classes), 'class')}. Leave out --classes."
             )
+        return self.classes or [str(label) for label in range(classes or DEFAULT_CLASSES)]
+
+    def detector(self, classes: int | None) -> tuple["Detector", list[str]]:
+        """The network and its class names. Its weights are random unless it is trained."""
+        candidate, names = self.need_candidate(), self.class_names(classes)
+
         from nasx.artifacts.weights import load_detector
         from nasx.models.detector import untrained
 
-        names = self.classes or [str(label) for label in range(classes or DEFAULT_CLASSES)]
         if self.trained:
             return load_detector(self.trained), names
         return untrained(candidate, len(names)), names

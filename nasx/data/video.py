@@ -250,15 +250,16 @@ def video_writer(path: Path) -> Iterator[Callable[[float, Image.Image], None]]:
         # With x264's usual preset, encoding a frame takes about as long as detecting in it.
         options = {"preset": "superfast"} if codec == "libx264" else {}
         stream = video.add_stream(codec, _USUAL_RATE, options)
-        stream.codec_context.time_base = _TICK if codec == "libx264" else Fraction(1, 1000)
+        encoder = stream.codec_context
+        encoder.time_base = _TICK if codec == "libx264" else Fraction(1, 1000)
         ticks: list[int] = []
 
         def add(seconds: float, picture: Image.Image) -> None:
             if not ticks:
                 # Video codecs want even sides.
-                stream.width, stream.height = (side + side % 2 for side in picture.size)
+                encoder.width, encoder.height = (side + side % 2 for side in picture.size)
             frame = av.VideoFrame.from_ndarray(np.asarray(picture), format="rgb24")
-            frame.time_base = stream.codec_context.time_base
+            frame.time_base = encoder.time_base
             ticks.append(max(round(seconds / frame.time_base), ticks[-1] + 1 if ticks else 0))
             frame.pts = ticks[-1]
             video.mux(stream.encode(frame))

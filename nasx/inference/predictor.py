@@ -111,8 +111,8 @@ class Predictor:
         try:
             graph = to_onnx(self.network.detector, self.classes)
             return replace(self, network=OnnxNetwork.of(graph, self.name))
-        except (NasxError, RuntimeError):
-            # A user's own part may not export, and torch still runs it.
+        except Exception:
+            # A user's own part can fail to export in any way, and torch still runs it.
             return self
 
     def as_trained_on(self, dataset: Dataset, progress: Progress) -> Dataset:

@@ -1,6 +1,7 @@
 """`predict` reads every file that it is given as a viewer shows it, or says what it could not."""
 
 import json
+import math
 import shutil
 import struct
 import sys
@@ -15,7 +16,7 @@ from PIL import Image
 from nasx import api
 from nasx.cli.predict import predict
 from nasx.data.loading import load_dataset
-from nasx.data.video import VideoReader
+from nasx.data.video import VideoReader, stated_frames
 from tests.support.constant_onnx import constant_detector
 from tests.support.listener import Listener, interrupt_at
 from tests.support.scenes import put
@@ -35,7 +36,7 @@ def write_video(name, frames=2, *, codec="libx264", width=64, aspect=1, sound_s=
     Path(name).parent.mkdir(exist_ok=True)
     with av.open(name, "w", **container) as video:
         stream = video.add_stream(codec, 25, width=width, height=64)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         stream.codec_context.gop_size = 10
         sound = video.add_stream("aac", 8000, layout="mono") if sound_s else None
@@ -90,6 +91,12 @@ def test_usual_containers_are_read_whole_and_in_time(model, name, codec, contain
     (video,) = api.predict(model, [write_video(name, 12, codec=codec, format=container)])
     assert [frame.seconds for frame in video.frames] == pytest.approx(np.arange(12) / 25)
     assert video.damage is None
+
+
+def test_a_videos_length_is_known_before_it_is_decoded():
+    assert stated_frames(str(write_video("a.mp4", 5))) == 5
+    assert stated_frames(str(write_video("a.mkv", 5))) == math.inf
+    assert stated_frames(str(put(Path("b.mp4"), "no video"))) == 0
 
 
 def test_tags_in_another_encoding_do_no_harm(model):

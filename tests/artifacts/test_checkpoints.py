@@ -5,11 +5,13 @@ import os
 import shutil
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
 
 from nasx import api
+from nasx.artifacts.importing import from_checkpoint
 from nasx.artifacts.importing.from_checkpoint import import_checkpoint
 from nasx.artifacts.importing.pickles import StandIn, load_checkpoint
 from nasx.artifacts.lookup import resolve
@@ -38,6 +40,18 @@ def test_a_function_that_a_checkpoint_names_is_not_called(function):
     # The file is a real trap: an ordinary loader does call it.
     torch.load("best.pt", weights_only=False)
     assert Path("b").exists()
+
+
+def test_a_checkpoint_is_read_again_only_when_it_has_changed(parents):
+    file = Path(shutil.copy(parents / "yolov5n.pt", Path.cwd() / "best.pt"))
+    with mock.patch.object(from_checkpoint, "load_checkpoint", wraps=load_checkpoint) as load:
+        assert import_checkpoint(file).facts["size_is_guess"]
+        put(Path("opt.yaml"), "imgsz: 320")
+        assert import_checkpoint(file).candidate.input_wh == (320, 320)
+        assert load.call_count == 1
+        names = [f"kind {number}" for number in range(80)]
+        changed_copy(parents / "yolov5n.pt", file, {"names": names})
+        assert import_checkpoint(file).classes == names
 
 
 def test_a_module_that_it_names_is_not_imported(parents, monkeypatch):

@@ -16,9 +16,9 @@ def about(monkeypatch):
     """What a file is found to say of itself."""
     said, of = [], ImportedModel.of
 
-    def listening(file, candidate, network, about):
+    def listening(file, candidate, class_count, content, about):
         said.append(about)
-        return of(file, candidate, network, about)
+        return of(file, candidate, class_count, content, about)
 
     def read(file):
         model = resolve(file).as_network("test")

@@ -9,8 +9,9 @@ import torch
 from nasx import api
 from nasx.common.progress import SILENT
 from nasx.data.loading import load_dataset
-from nasx.deploy.quantisation import int8, tuning
+from nasx.deploy.quantisation import int8, interpreter, tuning
 from nasx.deploy.quantisation.calibration import Calibration, traits
+from nasx.deploy.quantisation.half import to_half
 from nasx.deploy.quantisation.int8_layout import Int8Layout
 from nasx.deploy.quantisation.interpreter import Interpreter
 from nasx.deploy.quantisation.lowering import lowered
@@ -98,6 +99,14 @@ def test_fp16_loses_next_to_nothing_and_an_overflow_is_refused(shipped, scorer):
             0.01,
             SILENT,
         )
+
+
+def test_fp16_is_rounded_alike_whether_or_not_an_operator_is_widened(shipped, monkeypatch):
+    half = Interpreter(to_half(onnx.load(shipped)), CPU)
+    images = torch.rand(2, 3, 96, 96, generator=torch.Generator().manual_seed(0))
+    direct = half(images)
+    monkeypatch.setattr(interpreter, "_ROUNDED_ONCE", {"Cast"})
+    torch.testing.assert_close(direct, half(images), atol=1e-3, rtol=1e-3)
 
 
 def test_a_lower_precision_needs_data(trained):

@@ -104,7 +104,8 @@ def _gathered(
         found = traits(tensors[interpreter.output], tensors[interpreter.output].detach())
         # Along a random direction, a squared gradient is on average that of all traits together.
         direction = torch.randn(found.shape, generator=rng).to(found.device)
-        gradients = torch.autograd.grad(found, [tensors[name] for name in wanted], direction)
+        # Given the direction as an argument, torch would import SymPy to check its shape.
+        gradients = torch.autograd.grad((found * direction).sum(), [tensors[n] for n in wanted])
         for name, gradient in zip(wanted, gradients, strict=True):
             if name in squares:
                 squares[name].addcmul_(gradient, gradient)

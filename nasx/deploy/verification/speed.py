@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import onnx
 
 from nasx.common.progress import Progress
+from nasx.devices import agent
 from nasx.devices.device import connect
 from nasx.devices.graph import Graph
 from nasx.devices.records import DeviceOptions
+from nasx.devices.runtimes.tensorrt import TensorRT
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ def speed_of(
     progress: Progress,
 ) -> Speed | None:
     """None if the device has another runtime than the one that the file is made for."""
+    is_named = options.remote or options.runtime or options.trtexec or options.ssh_config
+    if runtime == TensorRT.name and not is_named and not agent.which("trtexec"):
+        # Identifying this machine would start two Pythons, only to find that out.
+        return None
     progress.status("Timing both precisions")
     with connect(options) as device:
         if device.setup.runtime != runtime:
