@@ -251,7 +251,9 @@ class Bench:
 
     def command_line(self, tool, side, sizes):
         """Wall and CPU seconds for each input."""
-        program = NASX if tool == "nasx" else [Path(self.peer_python).with_name("yolo")]
+        # The script's own first line is wrong once its environment has been moved.
+        yolo = [self.peer_python, Path(self.peer_python).with_name("yolo")]
+        program = NASX if tool == "nasx" else yolo
         times = []
         for size in sizes:
             run = self.fresh_folder()

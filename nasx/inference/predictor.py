@@ -38,7 +38,7 @@ from nasx.metrics.thresholds import Judged
 from nasx.metrics.voc import voc_ap50
 from nasx.models.torch_device import exact_float32, inference_device
 
-EXPORT_PIXELS = 8_000_000  # of input, in which ONNX Runtime gains the time that an export takes
+EXPORT_PIXELS = 12_000_000  # of input, in which ONNX Runtime gains the time that an export takes
 _PROBE_IMAGES = 32  # on which other readings of a file's boxes are tried
 _LEAST_AP50 = 0.1  # that confirms a pairing for which only the order of some classes speaks
 

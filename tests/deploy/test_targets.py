@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,11 @@ from torchvision.ops import batched_nms
 
 from nasx import api
 from nasx.data.letterbox import Letterbox
+from nasx.data.loading import load_dataset
 from nasx.deploy.onnx.file import open_session
 from nasx.deploy.onnx.metadata import set_entries
 from nasx.deploy.quantisation.lowering import lowered_for_timing
+from nasx.deploy.quantisation.scoring import Scorer
 from nasx.deploy.targets.folder import folder_files
 from nasx.deploy.targets.target import target_named
 from nasx.metrics.detections import DETECTION
@@ -31,10 +34,13 @@ def output_for(file, picture):
     return open_session(onnx.load(file)).run(None, {"images": images})[0]
 
 
-def test_the_deepstream_parser_gives_predicts_boxes(trained):
+def test_the_deepstream_parser_gives_predicts_boxes(trained, shapes):
     need(shutil.which("g++") and shutil.which("make"), "there is no C++ compiler")
     done = api.export(trained.folder, Path("out"), target="deepstream")
-    assert done.accuracy.target_ap != done.accuracy.ap
+    graph, own = onnx.load(done.path), Scorer(load_dataset(shapes), "model")
+    theirs = replace(own, pipeline=target_named("deepstream").pipeline)
+    assert done.accuracy.target_ap == theirs.scores(graph).ap
+    assert len(theirs.detections(graph)) != len(own.detections(graph))
     config = configparser.ConfigParser()
     config.read("out/config_infer.txt")
     model, classes = config["property"], config["class-attrs-all"]
