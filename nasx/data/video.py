@@ -1,7 +1,8 @@
 """Reading and writing video files, with PyAV."""
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,6 +76,31 @@ def is_video(path: str) -> bool:
     return path.lower().endswith(VIDEO_SUFFIXES)
 
 
+def stated_frames(path: str) -> float:
+    """The frames that a video says it has: infinite if it does not say, and 0 if it is unusable."""
+    with suppress(BadVideo, NoPyAV), _opened(path) as video:
+        stream = video.streams.best("video")
+        if stream is not None:
+            return int(stream.frames) or math.inf
+    return 0
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    av = _pyav()
+    try:
+        with open(path, "rb") as file:
+            if is_lfs_pointer(file.peek()):
+                raise BadVideo(path, LFS_POINTER)
+            options = {"format_whitelist": ",".join(_FORMATS)}
+            with av.open(file, options=options, **_any_tags(av)) as video:
+                yield video
+    except (FileNotFoundError, PermissionError) as error:
+        raise BadVideo(path, str(error.strerror)) from error
+    except (av.FFmpegError, OSError) as error:
+        raise BadVideo(path, "it is damaged, cut short, or of an unknown format") from error
+
+
 class VideoReader:
     """A video's frames, one at a time. It reads on past damage, and names it after the last."""
 
@@ -89,20 +115,8 @@ class VideoReader:
         self._stated_frames = 0
 
     def __iter__(self) -> Iterator[VideoFrame]:
-        av = _pyav()
-        try:
-            with open(self.path, "rb") as file:
-                if is_lfs_pointer(file.peek()):
-                    raise BadVideo(self.path, LFS_POINTER)
-                options = {"format_whitelist": ",".join(_FORMATS)}
-                # Cameras write their tags in any encoding.
-                with av.open(file, options=options, metadata_errors="replace") as video:
-                    yield from self._shown_frames(video)
-        except (FileNotFoundError, PermissionError) as error:
-            raise BadVideo(self.path, str(error.strerror)) from error
-        except (av.FFmpegError, OSError) as error:
-            cause = "it is damaged, cut short, or of an unknown format"
-            raise BadVideo(self.path, cause) from error
+        with _opened(self.path) as video:
+            yield from self._shown_frames(video)
         if not self._frames:
             raise BadVideo(self.path, "none of its frames can be decoded")
 
@@ -236,15 +250,16 @@ def video_writer(path: Path) -> Iterator[Callable[[float, Image.Image], None]]:
         # With x264's usual preset, encoding a frame takes about as long as detecting in it.
         options = {"preset": "superfast"} if codec == "libx264" else {}
         stream = video.add_stream(codec, _USUAL_RATE, options)
-        stream.codec_context.time_base = _TICK if codec == "libx264" else Fraction(1, 1000)
+        encoder = stream.codec_context
+        encoder.time_base = _TICK if codec == "libx264" else Fraction(1, 1000)
         ticks: list[int] = []
 
         def add(seconds: float, picture: Image.Image) -> None:
             if not ticks:
                 # Video codecs want even sides.
-                stream.width, stream.height = (side + side % 2 for side in picture.size)
+                encoder.width, encoder.height = (side + side % 2 for side in picture.size)
             frame = av.VideoFrame.from_ndarray(np.asarray(picture), format="rgb24")
-            frame.time_base = stream.codec_context.time_base
+            frame.time_base = encoder.time_base
             ticks.append(max(round(seconds / frame.time_base), ticks[-1] + 1 if ticks else 0))
             frame.pts = ticks[-1]
             video.mux(stream.encode(frame))
@@ -252,6 +267,12 @@ def video_writer(path: Path) -> Iterator[Callable[[float, Image.Image], None]]:
         yield add
         if ticks:
             video.mux(stream.encode())
+
+
+def _any_tags(av: Any) -> dict[str, str]:
+    """Cameras write their tags in any encoding. A PyAV without this setting takes them all."""
+    has_setting = hasattr(av.container.Container, "metadata_errors")
+    return {"metadata_errors": "replace"} if has_setting else {}
 
 
 def _pyav() -> Any:
