@@ -30,7 +30,7 @@ def inspect(
         "repeats": csp and "/".join(map(str, spec.repeats)),
         "Ghost ratio": csp and spec.backbone_ghost_ratio,
         "convolutions": csp and spec.separable and "separable",
-        "blocks dropped": from_timm and spec.backbone.truncate,
+        "blocks dropped": spec.backbone.truncate,
         "blocks from ImageNet": from_timm and ("all" if pretrained is None else pretrained),
     }
     neck: dict[str, object] = {

@@ -6,18 +6,22 @@ from typing import Any
 from nasx.spec.axis import Axis, Params, Value
 from nasx.spec.base import Settings
 from nasx.spec.candidate import Candidate
-from nasx.spec.model import STRIDES, ModelSpec
+from nasx.spec.model import MOST_CSP_TRUNCATE, STRIDES, ModelSpec
 
 PARENT, NO_PARENT = "parent", "none"  # an axis, and its choice for a space's own networks
 CHILD = "child."  # the start of the name of each axis that changes a parent
 RATE = "child.learning_rate"
 _LOWER_RATE = 0.25  # of the recipe's own
 _WIDTHS = Axis(choices=(0.5, 0.75, 1.0))
-_SCALES = {3: Axis(choices=(2, 3)), 4: Axis(low=2, high=4, step=1)}  # by the parent's
+_SCALES, _MAX_STRIDE = "child.scales", "child.max_stride"
 _FIELDS = {
     RATE: "recipe.learning_rate",
     "child.ghost_ratio": "ghost_ratio",
-    "child.scales": "head.scales",
+    _SCALES: "head.scales",
+    _MAX_STRIDE: "head.max_stride",
+    "child.truncate": "backbone.truncate",
+    "child.neck_blocks": "neck.blocks",
+    "child.tower_depth": "head.tower_depth",
     "child.rfcr_inputs": "rfcr.inputs",
     "child.rfcr_kernel": "rfcr.kernel",
     **{f"child.blocks_{stride}": f"stages.stride_{stride}.repeats" for stride in STRIDES},
@@ -49,12 +53,13 @@ def can_descend(child: ModelSpec, parent: ModelSpec) -> bool:
         return *parts, spec.separable, spec.nested_blocks
 
     def sizes(spec: ModelSpec) -> tuple[int, ...]:
-        return *spec.channels, *spec.repeats, spec.neck_repeats
+        depths = *spec.repeats, spec.neck_repeats, spec.head.tower_depth, -spec.backbone.truncate
+        return *spec.channels, *depths, spec.head.max_stride
 
     has_ghosts = child.backbone_ghost_ratio > 1 or child.neck_ghost_ratio > 1
     if not can_be_cut(parent) or kinds(child) != kinds(parent) or (has_ghosts and child.separable):
         return False
-    if not set(child.strides) <= set(parent.strides):
+    if not set(child.strides) & set(parent.strides):
         return False
     return all(own <= theirs for own, theirs in zip(sizes(child), sizes(parent), strict=True))
 
@@ -85,25 +90,35 @@ class Parent(Settings):
         if not can_be_cut(spec):
             return {}
         axes = {f"child.width_{stride}": _WIDTHS for stride in STRIDES}
-        for stride, repeats in zip(STRIDES, spec.repeats, strict=True):
-            if repeats > 1:
-                axes[f"child.blocks_{stride}"] = Axis(low=1, high=repeats, step=1)
+        for name, depth in self._depths().items():
+            axes[name] = Axis(low=0, high=depth, step=1)
+        if not spec.backbone.truncate:
+            axes["child.truncate"] = Axis(low=0, high=MOST_CSP_TRUNCATE, step=1)
         if not spec.separable:
             # A Ghost convolution costs more than the separable one that it would replace.
             axes["child.ghost_ratio"] = Axis(choices=(1, 2))
-        if spec.head.scales in _SCALES:
-            axes["child.scales"] = _SCALES[spec.head.scales]
+        if spec.head.max_stride == 32 and spec.head.scales >= 3:
+            axes[_SCALES] = Axis(choices=(2, 3, 4))
+            axes[_MAX_STRIDE] = Axis(choices=(16, 32))
         axes["child.rfcr_inputs"] = Axis(choices=(0, 3, 4))
         axes["child.rfcr_kernel"] = Axis(choices=(3, 5), when={"child.rfcr_inputs": [3, 4]})
         return axes
 
+    def _depths(self) -> dict[str, int]:
+        """By axis, the blocks or layers of each part that has some to lose."""
+        spec = self.spec
+        depths = {f"child.blocks_{s}": n for s, n in zip(STRIDES, spec.repeats, strict=True)}
+        depths["child.neck_blocks"] = spec.neck_repeats
+        if "tower_depth" in spec.head.part.uses:
+            depths["child.tower_depth"] = spec.head.tower_depth
+        return {name: depth for name, depth in depths.items() if depth}
+
     def unchanged(self) -> Params:
         """Its own values on its axes."""
-        own: Params = {"child.ghost_ratio": 1, "child.rfcr_inputs": 0}
-        own["child.scales"] = self.spec.head.scales
+        own: Params = {"child.ghost_ratio": 1, "child.rfcr_inputs": 0, "child.truncate": 0}
+        own |= {_SCALES: self.spec.head.scales, _MAX_STRIDE: 32}
         own[RATE] = self.spec.recipe.learning_rate
-        for stride, repeats in zip(STRIDES, self.spec.repeats, strict=True):
-            own |= {f"child.width_{stride}": 1.0, f"child.blocks_{stride}": repeats}
+        own |= {f"child.width_{stride}": 1.0 for stride in STRIDES} | self._depths()
         return {name: own[name] for name in self.axes() if name in own}
 
     def child(self, params: Mapping[str, Value], source: object) -> Candidate:
@@ -119,6 +134,9 @@ class Parent(Settings):
                 changes[f"stages.stride_{stride}.width"] = self.spec.stages.widths[stride] * value
             else:
                 changes[_FIELDS.get(name, name)] = value
+        if "head.max_stride" in changes:
+            # The finest output stays where `child.scales` puts it.
+            changes["head.scales"] = changes.get("head.scales", self.spec.head.scales) - 1
         if RATE in params:
             # A trunk takes its usual share of either rate.
             changes["recipe.adapt"] = self.spec.recipe.adapt

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
@@ -15,6 +15,7 @@ from nasx.spec.custom import Role, check_name, is_custom
 
 STRIDES = (4, 8, 16, 32)  # at which a network can have outputs
 MAX_SIDE = 4096
+MOST_CSP_TRUNCATE = 2  # The last stage of a CSP backbone has that many parts after its first layer.
 
 GhostRatio = Annotated[int, Field(ge=1, le=8)]
 Fusion = Literal["concat", "aff", "iaff"]
@@ -26,7 +27,6 @@ _YOLOV5_ANCHORS = (
     ((30.0, 61.0), (62.0, 45.0), (59.0, 119.0)),
     ((116.0, 90.0), (156.0, 198.0), (373.0, 326.0)),
 )
-_STRIDE_4_ANCHORS = ((5.0, 6.5), (8.0, 15.0), (16.5, 11.5))  # half of those at stride 8
 
 
 class StemSpec(Settings):
@@ -38,7 +38,7 @@ class StemSpec(Settings):
 class StageSpec(StemSpec):
     """The layers at one stride."""
 
-    repeats: int | None = Field(default=None, ge=1, le=36)  # in the backbone; None follows `depth`
+    repeats: int | None = Field(default=None, ge=0, le=36)  # in the backbone; None follows `depth`
 
 
 class StagesSpec(Settings):
@@ -88,7 +88,7 @@ class BackboneSpec(PartSpec):
 
     @property
     def from_timm(self) -> bool:
-        return "truncate" in self.part.uses
+        return "pretrained_blocks" in self.part.uses
 
     @property
     def pretrained(self) -> bool:
@@ -103,6 +103,8 @@ class BackboneSpec(PartSpec):
             pretrained_blocks=self.pretrained_blocks,
             ghost_ratio=(self.ghost_ratio or 1) > 1,
         )
+        if self.truncate > MOST_CSP_TRUNCATE and not self.from_timm:
+            raise ValueError(f"truncate can be at most {MOST_CSP_TRUNCATE} for '{self.name}'")
         return self
 
 
@@ -123,6 +125,7 @@ class NeckSpec(PartSpec):
 
     kind: str = "csp"
     depth: float | None = Field(default=None, gt=0, le=4)  # None follows the model's
+    blocks: int | None = Field(default=None, ge=0, le=12)  # in each node; None follows the depth
     fusion: Fusion = "concat"
     ghost_ratio: GhostRatio | None = None
     repeats: int = Field(default=1, ge=1, le=8)  # of BiFPN
@@ -141,6 +144,7 @@ class NeckSpec(PartSpec):
             fusion=self.fusion != "concat",
             ghost_ratio=(self.ghost_ratio or 1) > 1,
             depth=self.depth,
+            blocks=self.blocks is not None,
             repeats=self.repeats > 1,
             outputs=self.outputs,
         )
@@ -157,6 +161,7 @@ class HeadSpec(PartSpec):
     anchors: tuple[ScaleAnchors, ...] = Field(min_length=1, max_length=4, default=_YOLOV5_ANCHORS)
     # Of the class towers of YOLOv8, YOLO11 and YOLO26. None follows the number of classes.
     class_width: int | None = Field(default=None, ge=8, le=2048)
+    tower_depth: Literal[0, 1, 2] = 2  # the layers of each tower, in a head that has towers
     end_to_end: bool = False  # YOLO26 ships its one-to-one branch, which needs no NMS.
     single_class_factor: bool = False  # A lone class's score counts too, as in YOLOv5's own files.
 
@@ -173,16 +178,22 @@ class HeadSpec(PartSpec):
         return "anchors" in self.part.uses
 
     def anchors_at(self, strides: tuple[int, ...]) -> tuple[ScaleAnchors, ...]:
-        """The rows for those of the strides that have one."""
-        is_usual = self.anchors == _YOLOV5_ANCHORS
-        rows = (_STRIDE_4_ANCHORS, *self.anchors) if is_usual else self.anchors
-        by_stride = dict(zip(STRIDES[-len(rows) :], rows, strict=True))
+        """The rows for those of the strides that have one. Stride 4 may take half of stride 8's."""
+        by_stride = dict(zip(STRIDES[-len(self.anchors) :], self.anchors, strict=True))
+        if 8 in by_stride:
+            halves = tuple((width / 2, height / 2) for width, height in by_stride[8])
+            by_stride.setdefault(4, cast(ScaleAnchors, halves))
         return tuple(by_stride[stride] for stride in strides if stride in by_stride)
 
     @model_validator(mode="after")
     def _fields_apply(self) -> Self:
         check_name("head", self.kind, list(HEADS))
-        self._refuse_unused(f"the head '{self.kind}'", self.part, end_to_end=self.end_to_end)
+        self._refuse_unused(
+            f"the head '{self.kind}'",
+            self.part,
+            end_to_end=self.end_to_end,
+            tower_depth=self.tower_depth < 2,
+        )
         if len(self.strides) < self.scales:
             raise ValueError(
                 f"with max_stride {self.max_stride}, scales can be at most {len(self.strides)}"
@@ -206,7 +217,7 @@ class ModelSpec(Settings):
     rfcr: RfcrSpec = RfcrSpec()
     neck: NeckSpec = NeckSpec()
     head: HeadSpec = HeadSpec()
-    image_size: int | str = 640  # the long side, or "WIDTHxHEIGHT"
+    image_size: int | str = 640  # the long side, or "WIDTHxHEIGHT"; rounded up to 32
     coco_weights: CocoName | None = None  # A training starts from those of this preset.
 
     @field_validator("image_size", mode="before")
@@ -214,11 +225,12 @@ class ModelSpec(Settings):
     def _sides(cls, size: object) -> int | str:
         match = re.fullmatch(r"(\d+)(?:\.0)?(?:\s*[xX\u00d7]\s*(\d+))?", str(size).strip())
         sides = [int(side) for side in match.groups() if side] if match else []
-        if not sides or any(side % 32 or not 32 <= side <= MAX_SIDE for side in sides):
+        if not sides or not all(32 <= side <= MAX_SIDE for side in sides):
             raise ValueError(
-                f"{size} is not an input size. Give multiples of 32 up to {MAX_SIDE}, "
+                f"{size} is not an input size. Give sides from 32 to {MAX_SIDE}, "
                 "as in 320 or 640x384."
             )
+        sides = [math.ceil(side / 32) * 32 for side in sides]
         return sides[0] if len(sides) == 1 else f"{sides[0]}x{sides[1]}"
 
     def scaled(self, base: int, stride: int) -> int:
@@ -244,11 +256,14 @@ class ModelSpec(Settings):
     def repeats(self) -> tuple[int, ...]:
         """The backbone's blocks at strides 4, 8, 16 and 32."""
         usual = self.backbone.part.repeats(self.depth)
-        return tuple(own or other for own, other in zip(self.stages.repeats, usual, strict=True))
+        pairs = zip(self.stages.repeats, usual, strict=True)
+        return tuple(by_depth if own is None else own for own, by_depth in pairs)
 
     @property
     def neck_repeats(self) -> int:
         """The blocks in each of the neck's nodes."""
+        if self.neck.blocks is not None:
+            return self.neck.blocks
         return deepened(self.neck.part.repeats, self.neck.depth or self.depth)
 
     @property
@@ -336,6 +351,7 @@ class ModelSpec(Settings):
             "linear SPPF": "linear_sppf" in uses and backbone.linear_sppf,
             "head width": head.part.width and head.part.width(self),
             "class width": "class_width" in uses and head.class_width,
+            "tower depth": head.tower_depth < 2 and str(head.tower_depth),
             "end to end": head.end_to_end,
             "single class factor": head.has_anchors and head.single_class_factor,
             "max stride": head.max_stride < 32 and head.max_stride,

@@ -19,7 +19,7 @@ Metric = Literal["ap", "ap50", "voc_ap50"]
 Objective = Literal["latency", "params", "flops", "size", "energy", "none"]
 MODEL, SEED = "model", "seed"  # axes that are no fields: an entry of `models`, and the training's
 
-_CHANGED_SHARE = 0.3  # of a parent's axes, in a random descendant
+_REDRAWN_AXES = 3  # of a parent's, on average, in a random descendant
 _INPUT_SIZES = Axis(low=128, high=1280, step=32, log=True)  # for descendants, if a space has none
 # A space's other fields describe its own networks, and a recipe that suits those.
 _FOR_DESCENDANTS = ("image_size", "recipe.epochs", "recipe.batch_size", "recipe.augment.")
@@ -134,7 +134,7 @@ class Space(Settings):
             axis = whole.given(params)
             if kept and name in kept and axis.holds(kept[name]):
                 params[name] = kept[name]
-            elif name in inherited and not kept and rng.random() > _CHANGED_SHARE:
+            elif name in inherited and not kept and rng.random() > _REDRAWN_AXES / len(inherited):
                 params[name] = inherited[name]
             else:
                 params[name] = axis.at(rng.random() ** (1.0 if axis.choices else bias))

@@ -41,6 +41,13 @@ def test_one_with_every_cut_at_once(preset):
     assert_read_back(child, to_half(graph), 0.05)
 
 
+@pytest.mark.parametrize("preset", ["yolox-nano", "yolo11-n"])
+def test_one_with_the_fewest_layers(preset):
+    params = {f"child.blocks_{stride}": 0 for stride in (4, 8, 16, 32)}
+    params |= {"child.neck_blocks": 0, "child.tower_depth": 0, "child.truncate": 2}
+    assert_read_back(*exported_child(preset, params | {"child.max_stride": 16}))
+
+
 @pytest.mark.parametrize("preset", ["yolov5-n", "yolo11-n", "yolox-nano"])
 def test_a_narrowed_one_by_its_shapes_alone_as_release_0_3_wrote_it(preset):
     child, graph = exported_child(preset, NARROWED)

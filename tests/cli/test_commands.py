@@ -56,7 +56,7 @@ def nasx(capfd, monkeypatch):
         ("reproduce --study run1", "lists models"),
         ("train yoga-n --data . --recipe yoga", "unknown recipe"),
         ("inspect yoga_n", "Did you mean 'yoga-n'?"),
-        ("inspect yoga-n --image-size 100", "multiples of 32"),
+        ("inspect yoga-n --image-size 5000", "sides from 32 to 4096"),
         ("inspect yoga-n --classes 0", "--classes"),
         ("export run1:7", "no trial 7"),
         ("train yoga-n", "--data"),

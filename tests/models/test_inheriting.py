@@ -71,6 +71,25 @@ def test_every_cut_at_once_still_follows_the_parent(family):
     assert fitted_error(family, cuts) < 0.2
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "cuts",
+    [
+        {f"stages.stride_{stride}.repeats": 0 for stride in (4, 8, 16, 32)} | {"neck.blocks": 0},
+        {"backbone.truncate": 2},
+        {"head.scales": 4},
+    ],
+)
+def test_a_child_without_whole_parts_or_with_a_finer_output_follows_the_parent(family, cuts):
+    assert fitted_error(family, cuts) < 0.3
+
+
+@pytest.mark.parametrize("family", FAMILIES[1:])
+@pytest.mark.parametrize("depth", [0, 1])
+def test_so_does_one_with_shallower_towers(family, depth):
+    assert fitted_error(family, {"head.tower_depth": depth}) < 0.3
+
+
 def test_a_narrower_child_of_a_trained_model_detects_without_any_training(trained, shapes):
     parent = resolve(trained.folder).trained
     child = parent.candidate.changed({"stages.stride_16.width": 0.5, "stages.stride_32.width": 0.5})

@@ -13,7 +13,6 @@ from nasx.models.inheriting.inherit import Source, copy_weights
 from nasx.spec.candidate import Candidate
 from nasx.spec.descent import Parent
 from nasx.spec.model import STRIDES
-from nasx.spec.space import load_space
 from tests.support.onnx_ops import assert_tensorrt_8_reads
 
 RUNS = [STRIDES[first:end] for first, end in itertools.combinations(range(5), 2)]
@@ -86,8 +85,22 @@ def test_impossible_outputs_are_refused(changes, message):
         BASE.changed(changes)
 
 
-def test_no_child_gets_more_scales_than_its_parent():
-    space = load_space("edge_detector").with_parents({"p2": Parent(spec=at(STRIDES))})
-    scales = space.vary["child.scales"]
-    assert scales.given({"parent": "p2"}).grid() == [2, 3, 4]
-    assert scales.given({"parent": "yolox-s"}).grid() == [2, 3]
+@pytest.mark.parametrize(
+    ("params", "strides"),
+    [
+        ({"child.scales": 2}, (16, 32)),
+        ({"child.max_stride": 16}, (8, 16)),
+        ({"child.scales": 2, "child.max_stride": 16}, (16,)),
+        ({"child.scales": 4, "child.max_stride": 16}, (4, 8, 16)),
+        ({"child.scales": 4, "child.max_stride": 32}, STRIDES),
+    ],
+)
+def test_a_childs_finest_and_coarsest_outputs_are_separate_axes(params, strides):
+    own_anchors = BASE.with_anchors([[[2.0, 3.0]] * 3] * 3)
+    head = Parent(spec=own_anchors).child(params, "test").head
+    assert head.strides == strides and head.anchors_at((4, 8)) == (((1, 1.5),) * 3, ((2, 3),) * 3)
+
+
+@pytest.mark.parametrize(("given", "size"), [("1920x1080", "1920x1088"), (300, 320), (320, 320)])
+def test_an_input_is_rounded_up_to_the_coarsest_stride(given, size):
+    assert BASE.changed({"image_size": given}).image_size == size

@@ -26,7 +26,9 @@ class CSPBackbone(nn.Module):
             stage = Site(spec, style, *shape)
             if stage.stride <= spec.deepest_stride:
                 down = style.conv(self.channels[stage.stride // 2], stage.inputs, 3, 2)
-                self.stages.append(nn.Sequential(down, *blocks(stage)))
+                parts = blocks(stage)
+                dropped = spec.backbone.truncate if stage.stride == 32 else 0
+                self.stages.append(nn.Sequential(down, *parts[: len(parts) - dropped]))
                 self.channels[stage.stride] = stage.outputs
 
     def forward(self, images: Tensor) -> dict[int, Tensor]:

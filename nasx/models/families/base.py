@@ -77,7 +77,7 @@ def csp_backbone(
 ) -> BackboneKind:
     """`blocks` gives a list of them for the `Site` of each stage."""
     build = module("backbones.csp.CSPBackbone", blocks=blocks, stem_kernel=stem_kernel)
-    uses = CSP_SETTINGS | {"linear_sppf"} | traits.pop("uses", set())
+    uses = CSP_SETTINGS | {"linear_sppf", "truncate"} | traits.pop("uses", set())
     return BackboneKind(name, build, uses, **traits)
 
 
@@ -86,7 +86,9 @@ def pan_neck(
 ) -> NeckKind:
     """`block` gives one for the `Site` of each node."""
     build = module("necks.pan.PANet", block=block, narrows=narrows)
-    return NeckKind(name, build, CSP_SETTINGS | {"fusion"} | traits.pop("uses", set()), **traits)
+    return NeckKind(
+        name, build, CSP_SETTINGS | {"fusion", "blocks"} | traits.pop("uses", set()), **traits
+    )
 
 
 @dataclass(frozen=True)

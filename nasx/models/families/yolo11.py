@@ -55,7 +55,7 @@ FAMILY = Family(
     parts=(
         backbone("yolo11", stage),
         neck("yolo11", _node),
-        HeadKind("yolo11", module("heads.distances.DistanceHead"), {"class_width"}),
+        HeadKind("yolo11", module("heads.distances.DistanceHead"), yolov8.HEAD_SETTINGS),
     ),
     presets=presets("yolo11"),
     files=replace(yolov8.FILES, modules=_MODULES),

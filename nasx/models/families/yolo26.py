@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from nasx.models.families import yolo11
+from nasx.models.families import yolo11, yolov8
 from nasx.models.families.base import Family, HeadKind, module
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ FAMILY = Family(
     parts=(
         yolo11.backbone("yolo26", partial(yolo11.stage, residual_sppf=True)),
         yolo11.neck("yolo26", _node),
-        HeadKind("yolo26", _HEAD, {"class_width", "end_to_end"}),
+        HeadKind("yolo26", _HEAD, yolov8.HEAD_SETTINGS | {"end_to_end"}),
     ),
     presets=yolo11.presets("yolo26"),
     files=yolo11.FAMILY.files,

@@ -30,15 +30,14 @@ _SIZES = {
     "l": (1.00, 1.00, 512),
     "x": (1.00, 1.25, 512),
 }
+HEAD_SETTINGS = {"class_width", "tower_depth"}
 FILES = Files("Ultralytics' AGPL-3.0", "args.yaml", {"C2f", "DFL"})
 FAMILY = Family(
     "YOLOv8",
     parts=(
         csp_backbone("yolov8", _stage, 3, can_be_cut=True, repeats=scaled_repeats(3, 6, 6, 3)),
         pan_neck("yolov8", lambda site: site.c2f("plain"), can_be_cut=True),
-        HeadKind(
-            "yolov8", module("heads.distances.DistanceHead", separable=False), {"class_width"}
-        ),
+        HeadKind("yolov8", module("heads.distances.DistanceHead", separable=False), HEAD_SETTINGS),
     ),
     presets=sized("yolov8", _PARTS, _SIZES),
     files=FILES,

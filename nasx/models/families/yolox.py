@@ -42,7 +42,9 @@ FAMILY = Family(
     parts=(
         # Its Focus layer and its 3x3 convolution equal one 6x6 convolution, which is faster.
         csp_backbone("yolox", _stage, stem_kernel=6, can_be_cut=True, repeats=_repeats),
-        HeadKind("yolox", module("heads.yolox.YoloxHead"), {"separable"}, _head_width),
+        HeadKind(
+            "yolox", module("heads.yolox.YoloxHead"), {"separable", "tower_depth"}, _head_width
+        ),
     ),
     presets={
         "yolox-nano": _preset(

@@ -1,6 +1,7 @@
 """The heads of YOLOv5u, YOLOv8, YOLO11 and YOLO26, which predict how far each side of a box is."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -30,13 +31,14 @@ class _Scale(nn.Module):
     ) -> None:
         super().__init__()
         inputs, finest = channels[place], channels[0]
-        box_width = max(16, finest // 4, 4 * bins)
-        self.box_tower = nn.Sequential(Conv(inputs, box_width, 3), Conv(box_width, box_width, 3))
-        self.box = Conv2d(box_width, 4 * bins, 1)
-        width = spec.class_tower_width(finest, classes)
+        depth = spec.head.tower_depth
+        widths = [inputs, *[max(16, finest // 4, 4 * bins)] * depth]
+        self.box_tower = nn.Sequential(*(Conv(*pair, 3) for pair in pairwise(widths)))
+        self.box = Conv2d(widths[-1], 4 * bins, 1)
+        widths = [inputs, *[spec.class_tower_width(finest, classes)] * depth]
         layer = Separable if separable else Conv
-        self.class_tower = nn.Sequential(layer(inputs, width, 3), layer(width, width, 3))
-        self.classes = Conv2d(width, classes, 1)
+        self.class_tower = nn.Sequential(*(layer(*pair, 3) for pair in pairwise(widths)))
+        self.classes = Conv2d(widths[-1], classes, 1)
 
         assert self.box.bias is not None and self.classes.bias is not None
         if bins == 1:

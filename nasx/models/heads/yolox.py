@@ -17,13 +17,13 @@ _MOST_GROWTH = 8.0  # of a side's logarithm, in cells, so that no box overflows
 class _Scale(nn.Module):
     """A tower for the box and its objectness, and another for the classes."""
 
-    def __init__(self, inputs: int, width: int, classes: int, style: ConvStyle) -> None:
+    def __init__(self, inputs: int, width: int, classes: int, style: ConvStyle, depth: int) -> None:
         super().__init__()
         self.stem = Conv(inputs, width)
-        self.box_tower = nn.Sequential(style.conv(width, width, 3), style.conv(width, width, 3))
+        self.box_tower = nn.Sequential(*(style.conv(width, width, 3) for _ in range(depth)))
         self.box = Conv2d(width, 4, 1)
         self.objectness = Conv2d(width, 1, 1)
-        self.class_tower = nn.Sequential(style.conv(width, width, 3), style.conv(width, width, 3))
+        self.class_tower = nn.Sequential(*(style.conv(width, width, 3) for _ in range(depth)))
         self.classes = Conv2d(width, classes, 1)
         assert self.objectness.bias is not None and self.classes.bias is not None
         nn.init.constant_(self.objectness.bias, math.log(_PRIOR / (1 - _PRIOR)))
@@ -47,7 +47,9 @@ class YoloxHead(Head):
         width = spec.head.part.width(spec)
         self._fields = [2, 2, 1, classes]
         style = ConvStyle(separable=spec.separable)
-        self.scales = nn.ModuleList(_Scale(inputs, width, classes, style) for inputs in channels)
+        self.scales = nn.ModuleList(
+            _Scale(inputs, width, classes, style, spec.head.tower_depth) for inputs in channels
+        )
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
         """Logits per scale, [batch, 5 + classes, height, width]."""
