@@ -51,7 +51,7 @@ def export(
     *,
     classes: int | None = None,
     image_size: ImageSize = None,
-    precision: str = "fp32",
+    precision: str | None = None,
     target: str | None = None,
     batch: int = 1,
     data: str | Path | None = None,
@@ -64,8 +64,10 @@ def export(
 
     A lower precision is scored on `data` first, and then timed on `device`. Only what nasx wrote
     and nobody has changed is replaced, and only if it is named as `path`. A preset gets its COCO
-    weights if it has any, unless `classes` is given.
+    weights if it has any, unless `classes` is given. Without a `precision` the file is in FP32, and
+    a folder's TensorRT engine is in FP16, as a search times it.
     """
+    engine_precision, precision = precision or "fp16", precision or "fp32"
     if precision not in get_args(Precision):
         raise NasxError(
             f"There is no --precision {precision}. {suggest(precision, get_args(Precision))}"
@@ -117,7 +119,8 @@ def export(
         _note_doubtful_threshold(found, progress)
     about, shipped = Metadata.of(graph), with_batch(wanted.fitted(graph), batch)
     if target:
-        write_folder(path, folder_files(wanted, shipped, about.names or []), progress)
+        files = folder_files(wanted, shipped, about.names or [], engine_precision)
+        write_folder(path, files, progress)
     else:
         write_output(path, shipped.SerializeToString())
 

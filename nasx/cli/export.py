@@ -36,7 +36,13 @@ def export(
             help="Write a folder for tensorrt, onnxruntime, deepstream, isaac_ros or frigate.",
         ),
     ] = None,
-    precision: Annotated[str, Option(metavar="NAME", help="fp32, fp16 or int8.")] = "fp32",
+    precision: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="fp32, fp16 or int8. By default the file is in fp32, and its engine in fp16.",
+        ),
+    ] = None,
     data: Annotated[
         str | None, Option(metavar="PATH", help="To score and calibrate on. Default: the model's.")
     ] = None,
@@ -82,7 +88,7 @@ def export(
         _show_accuracy(done, done.accuracy)
     elif done.trained and target:
         show("It was not scored. Give --data for its AP and its threshold on this target.")
-    if precision != "fp32":
+    if done.precision != "fp32":
         _show_speed(done)
     if target:
         show("", f"{done.path.with_name('README.md')} has the commands to run it.")
@@ -145,6 +151,8 @@ def _show_speed(done: "Exported") -> None:
         f"          on {speed.device}",
     )
     if speed.speedup < _LEAST_SPEEDUP:
-        show(f"          {done.precision.upper()} buys nothing there. Ship {against}.")
+        show(
+            f"          {done.precision.upper()} buys nothing there. Ship {against}, with --precision {speed.against}."
+        )
     else:
         show(f"          That is {speed.speedup:.2f} times the speed.")

@@ -44,6 +44,7 @@ def test_the_deepstream_parser_gives_predicts_boxes(trained, shapes):
     config = configparser.ConfigParser()
     config.read("out/config_infer.txt")
     model, classes = config["property"], config["class-attrs-all"]
+    assert (done.precision, model["network-mode"]) == ("fp32", "2")
     assert float(classes["pre-cluster-threshold"]) == done.confidence
     assert float(model["net-scale-factor"]) == 1 / 255
     subprocess.run(["make", "-C", "out", f"DEEPSTREAM={DEEPSTREAM}"], check=True)
@@ -132,7 +133,7 @@ def build_command(files):
 def test_the_engine_is_built_in_the_precision_that_is_shipped(shipped, precision, flags, mode):
     model = lowered_for_timing(onnx.load(shipped), precision, "symmetric")
     for name in ("tensorrt", "isaac_ros", "deepstream"):
-        files = folder_files(target_named(name), model, ["a", "b"])
+        files = folder_files(target_named(name), model, ["a", "b"], precision)
         assert {"--fp16", "--int8"}.intersection(build_command(files)) == flags
     config = configparser.ConfigParser()
     config.read_string(files["config_infer.txt"].decode())
@@ -140,12 +141,18 @@ def test_the_engine_is_built_in_the_precision_that_is_shipped(shipped, precision
     assert ("onnx-file" in config["property"]) == (precision == "fp32")
 
 
+@pytest.mark.parametrize(("precision", "is_half"), [(None, True), ("fp32", False)])
+def test_an_engine_is_in_fp16_unless_fp32_is_asked_for(trained, precision, is_half):
+    api.export(trained.folder, Path("out"), target="tensorrt", precision=precision)
+    assert ("--fp16" in build_command({"README.md": Path("out/README.md").read_bytes()})) == is_half
+
+
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 @pytest.mark.parametrize("name", ["tensorrt", "isaac_ros"])
 def test_the_build_keeps_every_step_after_the_logits_in_float32(shipped, name, precision):
     target = target_named(name)
     model = target.fitted(lowered_for_timing(onnx.load(shipped), precision, "symmetric"))
-    command = build_command(folder_files(target, model, ["a", "b"]))
+    command = build_command(folder_files(target, model, ["a", "b"], precision))
     flags = dict(word.split("=") for word in command if "=" in word)
     assert flags["--precisionConstraints"] == "obey"
     assert flags["--layerOutputTypes"] == flags["--layerPrecisions"]

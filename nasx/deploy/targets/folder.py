@@ -47,7 +47,9 @@ def _built_from_model(folder: Path) -> list[Path]:
     return [*folder.glob("model.engine"), *folder.glob(f"{MODEL}*.engine")]
 
 
-def folder_files(target: Target, model: onnx.ModelProto, classes: list[str]) -> dict[str, bytes]:
+def folder_files(
+    target: Target, model: onnx.ModelProto, classes: list[str], engine_precision: str = "fp16"
+) -> dict[str, bytes]:
     """Their contents, by name."""
     about = Metadata.of(model)
     assert about.input_wh
@@ -72,7 +74,7 @@ def folder_files(target: Target, model: onnx.ModelProto, classes: list[str]) -> 
         LABELS: "".join(f"{line}\n" for line in lines).encode(),
         SETTINGS: json_bytes(settings),
     }
-    build_flags = _build_flags(model, about.precision or "fp32")
+    build = {"engine": engine_precision, "build_flags": _build_flags(model, engine_precision)}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -83,14 +85,14 @@ def folder_files(target: Target, model: onnx.ModelProto, classes: list[str]) -> 
     for path in _own(target):
         if path.suffix == ".j2":
             template = environment.get_template(f"{target.name}/{path.name}")
-            files[path.stem] = template.render(settings, build_flags=build_flags).encode()
+            files[path.stem] = template.render(settings | build).encode()
         else:
             files[path.name] = path.read_bytes()
     return files
 
 
 def _build_flags(model: onnx.ModelProto, precision: str) -> list[str]:
-    """trtexec's, for an engine in the file's precision."""
+    """trtexec's, for an engine in this precision."""
     if precision == "fp32":
         return []
     decoding = [node.name for node in model.graph.node if node.name in DECODING_NAMES]
