@@ -151,8 +151,7 @@ def _show_speed(done: "Exported") -> None:
         f"          on {speed.device}",
     )
     if speed.speedup < _LEAST_SPEEDUP:
-        show(
-            f"          {done.precision.upper()} buys nothing there. Ship {against}, with --precision {speed.against}."
-        )
+        advice = f"Ship {against}, with --precision {speed.against}."
+        show(f"          {done.precision.upper()} buys nothing there. {advice}")
     else:
         show(f"          That is {speed.speedup:.2f} times the speed.")
