@@ -17,6 +17,20 @@ FINETUNE = SHORT.changed(
 )
 # A model that has already learnt the data loses what it knows at the rate that new classes need.
 REFINE = FINETUNE.changed({"learning_rate": 0.0003, "adapt": False})
+# A start with this AP50 counts as a finished model. Strong augmentation and the noisy statistics
+# of small batches would harm it, so it trains with frozen batch norms and `gentle` augmentation.
+FINISHED_AP50 = 0.75
+_GENTLE = {"mosaic": 0.0, "scale": 1.1, "shift": 0.05, "colour": 0.1}
+
+
+def gentle(augmentation: Augmentation) -> Augmentation:
+    """For a finished model. A field that differs from fine-tuning's is the user's, and stays."""
+    usual = dict(FINETUNE.augment)
+    changes = {
+        name: _GENTLE[name] for name in _GENTLE if getattr(augmentation, name) == usual[name]
+    }
+    return augmentation.model_copy(update=changes)
+
 
 _PUBLISHED = Recipe(
     grow_batch=False,

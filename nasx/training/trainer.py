@@ -18,7 +18,7 @@ from nasx.metrics.detections import Detections
 from nasx.metrics.thresholds import Judged
 from nasx.models.detector import Deployed, Detector
 from nasx.spec.candidate import Candidate
-from nasx.spec.recipes import FINETUNE
+from nasx.spec.recipes import FINISHED_AP50, gentle
 from nasx.training.anchors import fit_anchors
 from nasx.training.augmentation.batch import augment
 from nasx.training.average import Average
@@ -31,10 +31,6 @@ from nasx.training.schedule import Schedule
 
 _CHECK_STEPS = 100  # reading the loss waits for the device, so it is not done at every step
 _FEWEST_FINISH_UPDATES = 100  # Batch norm's statistics take that long to catch up with the weights.
-# A start with this AP50 counts as a finished model. Strong augmentation and the noisy statistics
-# of small batches would harm it, so it trains with frozen batch norms and the gentle augmentation.
-_FINISHED_AP50 = 0.75
-_GENTLE = {"mosaic": 0.0, "scale": 1.1, "shift": 0.05, "colour": 0.1}
 
 
 @dataclass
@@ -127,14 +123,11 @@ class Trainer:
     def suit_start(self, ap50: float) -> None:
         """Before the first step, adapt a trunk to what its start already scores on this data."""
         self.schedule = replace(self.schedule, start_ap50=ap50)
-        if not (self.recipe.finish and self.recipe.adapt and ap50 >= _FINISHED_AP50):
+        if not (self.recipe.finish and self.recipe.adapt and ap50 >= FINISHED_AP50):
             return
         self._frozen_norms = True
         self._freeze(self._frozen_stride)
-        # A field that differs from the fine-tuning recipe's was set by the user, so it stays.
-        usual, own = FINETUNE.augment, self.augmentation
-        gentle = {k: v for k, v in _GENTLE.items() if getattr(own, k) == getattr(usual, k)}
-        self.augmentation = own.model_copy(update=gentle)
+        self.augmentation = gentle(self.augmentation)
 
     def run_epoch(self) -> Epoch:
         for _ in self.epoch_steps():
