@@ -74,7 +74,7 @@ def test_models_of_a_study_file_keep_their_own_epochs(shapes):
 
 def test_an_error_names_the_baseline_as_it_was_typed(shapes, tiny_space):
     constant_detector(Path("mine.onnx"), scenes.FIXED_BOXES, scenes.CLASSES)
-    for name in ("mine.onnx@256", "mine.onnx@100"):
+    for name in ("mine.onnx@256", "mine.onnx@10"):
         with pytest.raises(api.NasxError, match=r"mine\.onnx") as caught:
             api.plan(api.SearchOptions(space=tiny_space, data=str(shapes), baseline=[name]))
         assert "--image-size" not in str(caught.value)

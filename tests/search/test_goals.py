@@ -36,8 +36,9 @@ def test_each_goal_prefers_its_own_part_of_the_front(goal, wanted):
 
 
 def test_the_marks_are_densest_at_the_goal_and_reach_from_the_users_cost_to_an_eighth():
-    costs, weights = Goal(most_cost=8, your_cost=16).marks(POINTS, EXTENT)
+    costs, weights, for_newcomers = Goal(most_cost=8, your_cost=16).marks(POINTS, EXTENT)
     assert np.exp(costs[[0, weights.argmax(), -1]]) == pytest.approx([2 * 2**0.25, 8, 16])
+    assert (weights.sum(), for_newcomers.sum()) == pytest.approx((1.4, 1.02))
 
 
 def view_of(trials, **settings):

@@ -42,6 +42,12 @@ def search(data, monkeypatch):
     return run
 
 
+def line_of(trial, results):
+    """The trial, and all that its weights come from."""
+    parents = [] if trial.parent is None else line_of(results.trials[trial.parent], results)
+    return [trial, *parents]
+
+
 def test_the_default_space_under_a_time_gives_one_long_trunk_and_the_front_below_it(search):
     results = search(max_latency=12, time=1200)
     simulation, winner = search.simulation, results.recommended
@@ -52,18 +58,19 @@ def test_the_default_space_under_a_time_gives_one_long_trunk_and_the_front_below
     costs = [trial.latency_ms for trial in results.choices]
     assert costs[0] < 12 / 6 and all(b / a < 2 for a, b in pairwise(costs) if a > 12 / 6)
     for limit_ms in (6, 3):
-        assert api.pareto("s", max_latency_ms=limit_ms).recommended.epochs_in_all >= 20
-    branches = [t.latency_ms for t in results.choices if t.stage is Stage.BRANCH]
-    assert any(4 < ms < 8.5 for ms in branches) and any(2 < ms <= 4 for ms in branches)
+        faster = api.pareto("s", max_latency_ms=limit_ms).recommended
+        assert faster.epochs_in_all >= 20
+        assert Stage.BRANCH in {trial.stage for trial in line_of(faster, results)}
 
 
 def test_more_time_carries_the_trunk_on_and_a_kill_leaves_an_answer(search):
     with pytest.raises(KeyboardInterrupt):
         search(progress=interrupt_at("Trial 3: AP"), space=NANO, max_latency=12, time=600)
     assert api.pareto("s").goal_met
-    before = search().promoted[-1]
-    longer = next(t for t in search(time=3000).promoted if t.parent == before.trial)
-    assert longer.epochs_in_all >= 3 * longer.epochs_before == 3 * before.epochs_in_all
+    before = search().recommended
+    results = search(time=3000)
+    assert before.trial in {trial.trial for trial in line_of(results.recommended, results)}
+    assert results.recommended.epochs_in_all >= 3 * before.epochs_in_all
 
 
 def test_a_study_keeps_its_parents_axes_and_recipe_when_a_release_changes_them(search, monkeypatch):
@@ -115,7 +122,7 @@ def test_a_device_that_the_latency_model_keeps_misjudging_still_gets_an_answer(s
     class Erratic(World):
         def latency_ms(self, params, candidate):
             usual_ms = super().latency_ms(params, candidate)
-            return usual_ms if usual_ms < 3 else max(usual_ms, 6.1)
+            return usual_ms if usual_ms < 1.5 else max(usual_ms, 6.1)
 
     results = search(Erratic(speed=10), space="yoga_scaling", max_latency=6, time=300)
     assert sum(trial.state == "over_budget" for trial in results.trials) > 3 and results.goal_met

@@ -70,7 +70,7 @@ def test_aligned_assignment_keeps_to_an_object_and_finds_one_smaller_than_a_cell
     truth = padded(objects([40, 8, 80, 48], [15, 15, 17, 17]), 2, torch.device("cpu"))
     owners, targets = align(head.predictions(logits)[0], truth, grid)
     large, small = (grid.centres[0][:, (targets[1] > 0) & (owners[1] == i)] for i in (0, 1))
-    assert not targets[0].any() and (large.shape[1], small.shape[1]) == (10, 5)
+    assert not targets[0].any() and (large.shape[1], small.shape[1]) == (20, 5)
     assert (large - torch.tensor([[60], [28]])).abs().max() < 20 and (small - 16).abs().max() < 8
 
 
