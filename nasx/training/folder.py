@@ -104,7 +104,7 @@ def _job_for(
     images = len(dataset.split("train"))
     if is_new:
         candidate = candidate.model_copy(update={"recipe": candidate.recipe.for_trunk()})
-        candidate = candidate.with_batch(_grown_batch(images // ranks.count, candidate))
+        candidate = _with_grown_batch(candidate, images, ranks)
     recipe = candidate.recipe
     epochs = recipe.epochs or recipe.full_epochs(images)
     candidate = candidate.changed({"recipe.epochs": epochs})
@@ -118,11 +118,14 @@ def _job_for(
     return TrainingJob(candidate, start, dataset, request.seed, antialias)
 
 
-def _grown_batch(images: int, candidate: Candidate) -> int | None:
-    memory_bytes = gpu_bytes(training_device())
+def _with_grown_batch(candidate: Candidate, images: int, ranks: Ranks) -> Candidate:
+    memory_bytes, own_images = gpu_bytes(training_device()), images // ranks.count
     if memory_bytes:
-        return gpu_batch(images, memory_bytes)
-    return cpu_batch(images, math.prod(candidate.input_wh))
+        return candidate.with_batch(gpu_batch(own_images, memory_bytes))
+    # A CPU's time goes by the images and not by the steps, so a larger batch earns no more epochs.
+    epochs = candidate.recipe.epochs or candidate.recipe.full_epochs(images)
+    candidate = candidate.changed({"recipe.epochs": epochs})
+    return candidate.with_batch(cpu_batch(own_images, math.prod(candidate.input_wh)))
 
 
 def _train_in_folder(

@@ -67,7 +67,8 @@ def test_more_time_carries_the_trunk_on_and_a_kill_leaves_an_answer(search):
     with pytest.raises(KeyboardInterrupt):
         search(progress=interrupt_at("Trial 3: AP"), space=NANO, max_latency=12, time=600)
     assert api.pareto("s").goal_met
-    before = search().recommended
+    results = search()
+    before = next(trial for trial in line_of(results.recommended, results) if trial.epochs)
     results = search(time=3000)
     assert before.trial in {trial.trial for trial in line_of(results.recommended, results)}
     assert results.recommended.epochs_in_all >= 3 * before.epochs_in_all

@@ -3,6 +3,7 @@
 import os
 import weakref
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import torch
@@ -222,6 +223,14 @@ def test_a_cards_trainings_and_their_batch(gigabytes, cores, trainings, batch):
 )
 def test_a_cpus_batch_is_bounded_by_its_pixels_and_by_the_steps_of_an_epoch(images, side, batch):
     assert cpu_batch(images, side * side) == batch
+
+
+def test_a_cpus_larger_batch_keeps_the_default_epochs(shapes, monkeypatch):
+    monkeypatch.setattr("nasx.spec.batch._EPOCH_STEPS", 1)
+    monkeypatch.setattr("nasx.spec.recipe.Recipe.full_epochs", lambda self, _: self.batch_size // 8)
+    Path("tiny.yaml").write_text("{base: yolov5-n, width: 0.06, image_size: 32}")
+    done = api.train("tiny.yaml", shapes)
+    assert done.epochs == 1 and api.inspect(done.folder).spec.recipe.batch_size > 8
 
 
 def test_a_batch_grows_with_its_rate_unless_it_was_chosen():
