@@ -119,6 +119,9 @@ class Scheduler:
         # quickest to show some gain is seldom the best.
         best = int(np.argmax(np.where(possible, gains * due, -1)))
         enough = gains * due >= _SAMPLERS_LEEWAY * gains[best] * due[best]
+        # A parent as it is goes before cuts that promise little more, since they start from it.
+        plain = [row for row in self._pool.plain_rows if enough[row] & due[row] & matters[row]]
+        best = max(plain, key=gains.__getitem__, default=best)
         # Before any score, or where only the input is to be chosen, the sampler can add nothing.
         networks, parent = self._pool.array("network"), newcomers.parents[best]
         is_known = parent and networks[best] == networks[self._pool.row_of(parent)]
