@@ -35,9 +35,9 @@ def can_be_cut(spec: ModelSpec) -> bool:
     return is_plain and parts_allow and spec.neck.fusion == "concat" and not spec.custom_parts
 
 
-def is_cut(params: Params) -> bool:
-    """Whether a trial with these params has other layers than its parent."""
-    return any(name.startswith(CHILD) and name != RATE for name in params)
+def cut_count(params: Params) -> int:
+    """On how many axes a trial with these params has other layers than its parent."""
+    return sum(name.startswith(CHILD) and name != RATE for name in params)
 
 
 def has_lower_rate(params: Params) -> bool:

@@ -16,7 +16,7 @@ from nasx.search import events
 from nasx.search.costs.estimates import TRAINING_S
 from nasx.search.costs.operations import Operations
 from nasx.search.executors.task import Machine
-from nasx.spec.descent import is_cut
+from nasx.spec.descent import cut_count
 from nasx.study.trial import Network, Outcome, Stage
 from tests.support.fakes import Mirror
 
@@ -50,7 +50,7 @@ class World:
         pixels = math.prod(candidate.input_wh)
         size = Operations.of(candidate, 2).macs / pixels
         best = 0.6 * pixels / (pixels + 40_000) * size / (size + 1000)
-        best += 0.01 * drawn(self.seed, candidate.architecture()) - 0.02 * is_cut(params)
+        best += 0.01 * drawn(self.seed, candidate.architecture()) - 0.02 * (cut_count(params) > 0)
         halfway = 200 if candidate.coco_weights else 1500 if candidate.start else 5000
         return best * steps / (steps + halfway)
 

@@ -10,7 +10,7 @@ from nasx.common.files import digest
 from nasx.search.sampling.samplers import sampler_kind
 from nasx.spec.axis import Params
 from nasx.spec.candidate import Candidate
-from nasx.spec.descent import NO_PARENT, PARENT, is_cut
+from nasx.spec.descent import NO_PARENT, PARENT, cut_count
 from nasx.spec.space import SEED
 from nasx.study.settings import StudySettings
 from nasx.study.trial import Trial
@@ -24,7 +24,7 @@ class Traits(NamedTuple):
 
     start: int  # equal for rows that descend from the same weights
     network: int  # equal for rows that differ only in their input
-    is_cut: bool  # Its layers are not its parent's.
+    cuts: int  # the axes on which its layers are not its parent's
     side: int  # the longer of its input
     pixels: int
     epochs: int  # of its first training
@@ -145,7 +145,7 @@ class Pool:
         return Traits(
             start=self.start_numbers.setdefault(start, len(self.start_numbers)),
             network=self._networks.setdefault(network, len(self._networks)),
-            is_cut=is_cut(changes),
+            cuts=cut_count(changes),
             side=max(width, height),
             pixels=width * height,
             epochs=recipe.epochs or 1,

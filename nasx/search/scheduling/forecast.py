@@ -58,6 +58,7 @@ class Models:
     novelty: Any  # how much its start has to learn, where COCO's weights have 1
     slowness: Any  # the steps that its start needs for one of theirs
     size: Any  # log MACs a pixel
+    cuts: Any  # the axes on which it differs from the detector that it descends from
     side: Any  # the longer of its input
     steps_per_epoch: Any
     own_steps: Any  # of its own training
@@ -113,8 +114,9 @@ class Models:
 
     def from_weights_of(self, parent: "Models") -> Self:
         """These, if they start from another's weights."""
-        # Even a cut that saves nothing has some layers to fit anew.
-        cut = (self.network != parent.network) * (0.2 + np.abs(self.size - parent.size))
+        # Each cut has some layers to fit anew, even if it saves nothing.
+        refits = 0.2 * np.maximum(self.cuts - parent.cuts, 1)
+        cut = (self.network != parent.network) * (refits + np.abs(self.size - parent.size))
         stretch = np.square(2 * np.log(self.side / parent.side))
         return replace(
             self,

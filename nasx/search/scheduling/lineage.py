@@ -87,6 +87,7 @@ class Lineage:
             novelty=novelty,
             slowness=slowness,
             size=size,
+            cuts=pool.array("cuts")[rows],
             side=side,
             steps_per_epoch=pool.array("steps_per_epoch")[rows],
             own_steps=zeros,
@@ -95,10 +96,11 @@ class Lineage:
             cut=zeros,
         )
         start_size, start_side = own_start
-        is_cut = pool.array("is_cut")[rows]
+        is_cut = models.cuts > 0
         start = replace(
             models,
             network=np.where(is_cut, -1, models.network),
+            cuts=zeros,
             size=np.where(is_cut, start_size, size),
             side=np.where(start_side > 0, start_side, side),
         )
@@ -122,7 +124,7 @@ class Lineage:
             if may_cut and space.parent(pool.params[row]) and starts[row] not in cut_starts:
                 for other in np.flatnonzero((starts == starts[row]) & (parents < 0)).tolist():
                     heirs[other] |= pool.remembered(can_descend, other, row)
-                if not pool.array("is_cut")[row]:
+                if not pool.array("cuts")[row]:
                     cut_starts.add(starts[row])
             parents[heirs & (parents < 0)] = place
         return parents

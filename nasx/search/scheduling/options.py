@@ -193,7 +193,7 @@ class Options:
     def _trainings(self, rows: Rows, parents: Rows, epochs: Rows) -> Trainings:
         models = self.lineage.untrained(rows, self.prices.figures.macs[rows], parents)
         networks = np.append(self.lineage.models.network, -1)[parents]
-        is_cut = self.prices.pool.array("is_cut")[rows]
+        is_cut = self.prices.pool.array("cuts")[rows] > 0
         refits = np.where(parents < 0, is_cut, networks != models.network)
         models = models.trained_for(epochs * models.steps_per_epoch)
         return self._with_times(rows, models, np.zeros(len(rows)), refits)
