@@ -13,13 +13,13 @@ CHILD = "child."  # the start of the name of each axis that changes a parent
 RATE = "child.learning_rate"
 _LOWER_RATE = 0.25  # of the recipe's own
 _WIDTHS = Axis(choices=(0.5, 0.75, 1.0))
-_SCALES, _MAX_STRIDE = "child.scales", "child.max_stride"
+_SCALES, _MAX_STRIDE, _TRUNCATE = "child.scales", "child.max_stride", "child.truncate"
 _FIELDS = {
     RATE: "recipe.learning_rate",
     "child.ghost_ratio": "ghost_ratio",
     _SCALES: "head.scales",
     _MAX_STRIDE: "head.max_stride",
-    "child.truncate": "backbone.truncate",
+    _TRUNCATE: "backbone.truncate",
     "child.neck_blocks": "neck.blocks",
     "child.tower_depth": "head.tower_depth",
     "child.rfcr_inputs": "rfcr.inputs",
@@ -93,7 +93,7 @@ class Parent(Settings):
         for name, depth in self._depths().items():
             axes[name] = Axis(low=0, high=depth, step=1)
         if not spec.backbone.truncate:
-            axes["child.truncate"] = Axis(low=0, high=MOST_CSP_TRUNCATE, step=1)
+            axes[_TRUNCATE] = Axis(low=0, high=MOST_CSP_TRUNCATE, step=1)
         if not spec.separable:
             # A Ghost convolution costs more than the separable one that it would replace.
             axes["child.ghost_ratio"] = Axis(choices=(1, 2))
@@ -115,11 +115,22 @@ class Parent(Settings):
 
     def unchanged(self) -> Params:
         """Its own values on its axes."""
-        own: Params = {"child.ghost_ratio": 1, "child.rfcr_inputs": 0, "child.truncate": 0}
+        own: Params = {"child.ghost_ratio": 1, "child.rfcr_inputs": 0, _TRUNCATE: 0}
         own |= {_SCALES: self.spec.head.scales, _MAX_STRIDE: 32}
         own[RATE] = self.spec.recipe.learning_rate
         own |= {f"child.width_{stride}": 1.0 for stride in STRIDES} | self._depths()
         return {name: own[name] for name in self.axes() if name in own}
+
+    def mildest_cuts(self) -> list[Params]:
+        """Each is the least change on one axis that makes its network smaller."""
+        own, cuts = self.unchanged(), []
+        for name, axis in self._network_axes().items():
+            if name in own:
+                values = axis.grid()
+                place = values.index(own[name])
+                step = 1 if name == _TRUNCATE else -1
+                cuts += [{name: values[place + step]}] if place + step >= 0 else []
+        return cuts
 
     def child(self, params: Mapping[str, Value], source: object) -> Candidate:
         """The descendant with these values: on its axes, or of fields by their dotted paths."""

@@ -10,6 +10,7 @@ from nasx.deploy.onnx.to_onnx import to_onnx
 from nasx.models.detector import Decoding, Detector, untrained
 from nasx.models.families import NECKS
 from nasx.models.inheriting.inherit import Source, copy_weights
+from nasx.search.costs.operations import Operations
 from nasx.spec.candidate import Candidate
 from nasx.spec.descent import Parent
 from nasx.spec.model import STRIDES
@@ -99,6 +100,15 @@ def test_a_childs_finest_and_coarsest_outputs_are_separate_axes(params, strides)
     own_anchors = BASE.with_anchors([[[2.0, 3.0]] * 3] * 3)
     head = Parent(spec=own_anchors).child(params, "test").head
     assert head.strides == strides and head.anchors_at((4, 8)) == (((1, 1.5),) * 3, ((2, 3),) * 3)
+
+
+@pytest.mark.parametrize("preset", ["yolox-nano", "yolov5-n"])
+def test_each_of_the_mildest_cuts_saves_work(preset):
+    parent = Parent(spec=Candidate.preset(preset))
+    cuts = parent.mildest_cuts()
+    assert {"child.max_stride": 16} in cuts and {"child.width_32": 0.75} in cuts
+    macs = [Operations.of(parent.child(cut, "test"), 2).macs for cut in cuts]
+    assert max(macs) < Operations.of(parent.spec, 2).macs
 
 
 @pytest.mark.parametrize(("given", "size"), [("1920x1080", "1920x1088"), (300, 320), (320, 320)])

@@ -60,7 +60,17 @@ def test_the_default_space_under_a_time_gives_one_long_trunk_and_the_front_below
     for limit_ms in (6, 3):
         faster = api.pareto("s", max_latency_ms=limit_ms).recommended
         assert faster.epochs_in_all >= 20
-        assert Stage.BRANCH in {trial.stage for trial in line_of(faster, results)}
+    # At a quarter of the limit, a resize of the trunk has lost too much.
+    assert Stage.BRANCH in {trial.stage for trial in line_of(faster, results)}
+
+
+def test_a_parent_is_tried_uncut_first_on_a_device_far_faster_than_expected(search):
+    class Fast(World):
+        def latency_ms(self, params, candidate):
+            return super().latency_ms(params, candidate) / 6
+
+    first = search(Fast(), space="edge_detector", max_latency=1.8, time=60).trials[0]
+    assert first.trained and first.params == {"parent": "yolox-nano", "image_size": 128}
 
 
 def test_more_time_carries_the_trunk_on_and_a_kill_leaves_an_answer(search):

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,8 +132,15 @@ class Pool:
         if row in self._surrounded:
             return
         self._surrounded.add(row)
+        space, params = self._settings.space, self.params[row]
         for _ in range(NEIGHBOURS if len(self) < 2 * DRAWS else NEIGHBOURS // 6):
-            self.add(self._settings.space.neighbour(self.params[row], self._rng))
+            self.add(space.neighbour(params, self._rng))
+        # A mild cut can pay for the next larger input, and draws seldom hit on such a pair.
+        parent, side = space.parent(params), self._traits[row].side
+        larger = [each for each in self.ladder(row) if self._traits[each].side > side]
+        for cut, each in product(parent.mildest_cuts() if parent else [], [row, *larger[:1]]):
+            if cut.keys() <= params.keys():
+                self.add(space.completed(self.params[each] | cut))
 
     def _traits_of(self, params: Params, candidate: Candidate) -> Traits:
         label, recipe = str(params.get(PARENT, NO_PARENT)), candidate.recipe

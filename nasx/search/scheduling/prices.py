@@ -56,7 +56,11 @@ class Prices:
     def hope(self) -> Floats:
         """The chance of being within the latency limit."""
         room = np.log((self.view.max_latency_ms or math.inf) / self._latencies_ms) + 1e-10
-        return np.asarray(stdtr(_TAILS, room / self.doubts))
+        hope = np.asarray(stdtr(_TAILS, room / self.doubts))
+        if self.pool.plain_rows and not self.costs.knows_device:
+            # A guess at the device's speed must not rule the parents out. The fastest will tell it.
+            hope[min(self.pool.plain_rows, key=self._latencies_ms.__getitem__)] = 1
+        return hope
 
     @cached_property
     def timing_s(self) -> Floats:
