@@ -28,7 +28,7 @@ class Span(NamedTuple):
     low: float
     high: float
     weight: float
-    newcomer_share: float = 1.0  # of that, which counts for a new candidate
+    newcomer_share: float = 1.0  # the share of the weight that counts for a new candidate
 
 
 class Marks(NamedTuple):

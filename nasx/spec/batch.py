@@ -5,7 +5,7 @@ from collections.abc import Iterable
 _GB = 10**9
 _EPOCH_STEPS = 24  # that a growing batch leaves, at least
 _GPU_BYTES = {16: 0, 32: 8 * _GB, 64: 16 * _GB}  # by batch
-# A CPU's process is killed when memory runs out. So a step stays within the usual one at 640 px.
+# A CPU's process is killed when memory runs out. So a step has at most these pixels.
 _CPU_PIXELS = 8 * 640 * 640
 
 

@@ -55,7 +55,8 @@ class Recipe(Settings):
     epochs: int | None = Field(default=None, ge=1)  # None follows from the dataset and the budget
     full_steps: int = Field(default=2500, ge=100)  # about, of a full training without `epochs`
     batch_size: int = Field(default=8, ge=2)  # attention fusion normalises over the batch
-    grow_batch: bool = True  # where there is room. Setting `batch_size` turns that off.
+    # The batch grows where the memory allows. Setting `batch_size` turns that off.
+    grow_batch: bool = True
     accumulate_to: int = Field(default=1, ge=1)  # images, about, for each update
 
     optimizer: Literal["adam", "adamw", "muon", "sgd"] = "muon"

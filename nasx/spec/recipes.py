@@ -9,7 +9,7 @@ FINETUNE = SHORT.changed(
         "optimizer": "adamw",
         "learning_rate": 0.002,
         "loss": "aligned",
-        "class_gain": 0.25,  # At more, the noise of the classes' gradient drowns that of the boxes.
+        "class_gain": 0.25,  # A lighter class term gives tighter boxes. See docs/benchmarks.md.
         "fit_anchors": False,
         "pretrained_rate": 1.0,
         "augment": {"mosaic": 0.5, "mosaic_until": 0.7, "scale": 1.5, "colour": 0.3},
@@ -25,10 +25,8 @@ _GENTLE = {"mosaic": 0.0, "scale": 1.1, "shift": 0.05, "colour": 0.1}
 
 def gentle(augmentation: Augmentation) -> Augmentation:
     """For a finished model. A field that differs from fine-tuning's is the user's, and stays."""
-    usual = dict(FINETUNE.augment)
-    changes = {
-        name: _GENTLE[name] for name in _GENTLE if getattr(augmentation, name) == usual[name]
-    }
+    usual, own = dict(FINETUNE.augment), dict(augmentation)
+    changes = {name: value for name, value in _GENTLE.items() if own[name] == usual[name]}
     return augmentation.model_copy(update=changes)
 
 

@@ -139,6 +139,7 @@ class Pool:
         parent, side = space.parent(params), self._traits[row].side
         larger = [each for each in self.ladder(row) if self._traits[each].side > side]
         for cut, each in product(parent.mildest_cuts() if parent else [], [row, *larger[:1]]):
+            # A study from an earlier release may lack the cut's axis.
             if cut.keys() <= params.keys():
                 self.add(space.completed(self.params[each] | cut))
 

@@ -119,7 +119,7 @@ class Scheduler:
         # quickest to show some gain is seldom the best.
         best = int(np.argmax(np.where(possible, gains * due, -1)))
         enough = gains * due >= _SAMPLERS_LEEWAY * gains[best] * due[best]
-        # A parent as it is goes before cuts that promise little more, since they start from it.
+        # An uncut parent goes first if it is nearly as promising, since cuts start from its trunk.
         plain = [row for row in self._pool.plain_rows if enough[row] & due[row] & matters[row]]
         best = max(plain, key=gains.__getitem__, default=best)
         # Before any score, or where only the input is to be chosen, the sampler can add nothing.
